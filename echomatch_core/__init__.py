@@ -1,0 +1,33 @@
+"""EchoMatch: the overlap and the map of two partial 3D shapes.
+
+The names below load on first use, so importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from echomatch_core.errors import InputError
+
+if TYPE_CHECKING:
+    from echomatch_core.matching.match import Match
+    from echomatch_core.matching.matcher import Matcher
+    from echomatch_core.matching.settings import EchoSettings
+    from echomatch_core.shapes.files import load_shape
+    from echomatch_core.shapes.shape import Shape
+
+__version__ = "0.1.0"
+__all__ = ["EchoSettings", "InputError", "Match", "Matcher", "Shape", "load_shape"]
+
+_HOMES = {
+    "EchoSettings": "matching.settings",
+    "Match": "matching.match",
+    "Matcher": "matching.matcher",
+    "Shape": "shapes.shape",
+    "load_shape": "shapes.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Benchmark layouts, map files, and shapes made for training."""

@@ -1,0 +1,52 @@
+"""What is known to be true of a pair of shapes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echomatch_core.arrays import Indices, Mask
+from echomatch_core.shapes.shape import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class SideTruth:
+    """The truth as seen from one shape, in the files' own numbering."""
+
+    sources: Indices  # (p,) vertices of this shape with a true match; empty if no map is known
+    targets: Indices  # (p,) those matches, on the other shape
+    overlap: Mask | None  # (m,) None if it is not known
+    scale: float  # errors are distances on the other shape, over this
+
+    @classmethod
+    def from_map(cls, target: Indices, scale: float) -> "SideTruth":
+        """From one entry for each vertex: its match, or -1 outside the overlap."""
+        sources = np.flatnonzero(target >= 0)
+        return cls(sources, target[sources], target >= 0, scale)
+
+    @classmethod
+    def without_map(cls, overlap: Mask | None, scale: float) -> "SideTruth":
+        nothing = np.empty(0, dtype=np.int64)
+        return cls(nothing, nothing, overlap, scale)
+
+    def as_map(self, count: int) -> Indices:
+        """(count,) each vertex's true match, or -1."""
+        target = np.full(count, -1)
+        target[self.sources] = self.targets
+        return target
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    a: SideTruth  # from A to B
+    b: SideTruth  # from B to A
+    normalisation: str  # completes "errors are divided by ...", for legends and reports
+
+    def swapped(self) -> "Truth":
+        return Truth(self.b, self.a, self.normalisation)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    a: Shape
+    b: Shape
+    truth: Truth

@@ -1,0 +1,1 @@
+"""What the extractor is fed."""

@@ -1,0 +1,1 @@
+"""Running a checkpoint on two shapes, and what comes out."""

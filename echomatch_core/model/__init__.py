@@ -1,0 +1,1 @@
+"""The EchoMatch network, its losses and its checkpoint files."""

@@ -1,0 +1,1 @@
+"""From files to shapes, their working copies, operators and geodesics. NumPy only."""

@@ -1,0 +1,1 @@
+"""Presets, the trainer and the run folder."""

@@ -1,0 +1,1 @@
+"""The echoviewer application: command line, window and figures."""
