@@ -1,0 +1,49 @@
+"""The OBJ format: the `v` lines in order and the `f` lines, whatever their objects and materials."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.records import leading_numbers, triangulate
+from echomatch_core.storage import read_text
+
+_COMMENT = re.compile(r"#.*")
+_CONTINUATION = re.compile(r"\\[ \t]*\n(?=[ \t]*[-+.\d])")
+_RECORD = re.compile(r"^[ \t]*([vf])(?:[ \t]+(.*)|$)", re.MULTILINE)
+_TEXTURE_AND_NORMAL = re.compile(r"/\S*")
+
+
+def read_obj(path: Path) -> tuple[Floats, Indices]:
+    text = _CONTINUATION.sub(" ", _COMMENT.sub("", "\n".join(read_text(path).splitlines())))
+    records = _RECORD.findall(text)
+    is_vertex = np.array([kind == "v" for kind, _ in records])
+    if not is_vertex.any():
+        raise InputError(f"{path}: has no vertices, so it is not an OBJ mesh. It starts with {text[:30]!r}.")
+    vertices = leading_numbers(path, [row or "v" for kind, row in records if kind == "v"], 3, "vertex")
+    faces = [row for kind, row in records if kind == "f"]
+    return vertices, _faces(path, faces, np.cumsum(is_vertex)[~is_vertex], len(vertices))
+
+
+def _faces(path: Path, rows: list[str], vertices_before: Indices, vertex_count: int) -> Indices:
+    """Corners count from 1, or back from the last vertex before their face if they are negative."""
+    sizes = np.array([len(row.split()) for row in rows], dtype=np.int64)
+    if (short := np.flatnonzero(sizes < 3)).size:
+        raise InputError(
+            f"{path}: the face {'f ' + rows[short[0]]!r} has only {sizes[short[0]]} corners. "
+            "The file looks cut off: copy or export it again."
+        )
+    words = _TEXTURE_AND_NORMAL.sub("", " ".join(rows)).split()
+    try:
+        given = np.array(words, dtype=np.int64).reshape(sizes.sum())
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path}: a face has a corner that is not a vertex index: {error}.") from error
+    corners = np.where(given < 0, given + np.repeat(vertices_before, sizes), given - 1)
+    if (bad := given[(corners < 0) | (corners >= vertex_count)]).size:
+        raise InputError(
+            f"{path}: a face names vertex {bad[0]}, which is out of range: OBJ counts this file's "
+            f"vertices from 1 to {vertex_count}."
+        )
+    return triangulate(path, corners, sizes)

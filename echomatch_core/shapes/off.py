@@ -1,0 +1,67 @@
+"""The OFF format, with its COFF, NOFF and STOFF variants."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.records import leading_numbers, triangulate
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.storage import read_text
+
+_COMMENT = re.compile(r"#[^\r\n]*")
+_HEADER = re.compile(
+    r"\s*(?:(?:ST)?C?N?OFF\s*)?(\d{1,18})\s+(\d{1,18})(?:[ \t]+(\d{1,18}))?[ \t]*(?:[\r\n]|$)", re.IGNORECASE
+)
+
+
+def read_off(path: Path) -> tuple[Floats, Indices]:
+    text = _COMMENT.sub("", read_text(path))
+    header = _HEADER.match(text)
+    if header is None:
+        raise InputError(
+            f"{path}: is not a text OFF mesh: it starts with {text.strip()[:30]!r}, "
+            "where OFF and the numbers of vertices and faces should be."
+        )
+    vertex_count, face_count, edge_count = (int(count) for count in header.groups("0"))
+    rows = list(filter(str.strip, text[header.end() :].splitlines()))
+    spare = len(rows) - vertex_count - face_count
+    promise = f"its header promises {vertex_count:,} vertices and {face_count:,} faces"
+    if spare < 0:
+        found = min(len(rows), vertex_count)
+        raise InputError(
+            f"{path}: ends early: {promise}, but there are lines for only {found:,} vertices and "
+            f"{len(rows) - found:,} faces. Copy or export it again."
+        )
+    if spare not in (0, edge_count):
+        raise InputError(f"{path}: {promise}, but {spare:,} more lines follow them. Correct the header.")
+    vertices = leading_numbers(path, rows[:vertex_count], 3, "vertex")
+    return vertices, _faces(path, rows[vertex_count : vertex_count + face_count])
+
+
+def _faces(path: Path, rows: list[str]) -> Indices:
+    """Each row is a count, that many corners and perhaps a colour."""
+    table = leading_numbers(path, rows, 4, "face")
+    if (table[:, 0] == 3).all():
+        return triangulate(path, table[:, 1:].ravel(), np.full(len(rows), 3))
+    polygons = []
+    for index, (row, size) in enumerate(zip(rows, table[:, 0], strict=True)):
+        words = row.split()
+        if size not in range(len(words)) or not all(map(str.isdecimal, words[1 : int(size) + 1])):
+            raise InputError(
+                f"{path}: face {index} (counting from 0) reads {row[:60]!r}, where a count and that "
+                "many vertex indices should be. Is the file cut off, or are the header's counts wrong?"
+            )
+        polygons.append(words[1 : int(size) + 1])
+    corners = np.array([corner for polygon in polygons for corner in polygon], dtype=np.float64)
+    return triangulate(path, corners, table[:, 0].astype(np.int64))
+
+
+def off_text(shape: Shape) -> str:
+    """The shape as OFF, with as many digits as give the same float64 back."""
+    lines = ["OFF", f"{len(shape)} {len(shape.faces)} 0"]
+    lines += [f"{x!r} {y!r} {z!r}" for x, y, z in shape.vertices.tolist()]
+    lines += [f"3 {a} {b} {c}" for a, b, c in shape.faces.tolist()]
+    return "\n".join(lines) + "\n"
