@@ -1,0 +1,156 @@
+"""Map and mask files, and the truth that loose ones give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import isfinite, sqrt
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.datasets.truth import SideTruth, Truth
+from echomatch_core.datasets.vectors import VECTOR_SUFFIXES, read_vector
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.geometry import surface_area
+from echomatch_core.shapes.records import is_whole
+from echomatch_core.shapes.shape import Shape
+
+MAP_SUFFIXES = VECTOR_SUFFIXES
+_BASE_FLAG = "--truth-base"
+
+
+def read_map(
+    path: str | Path, source_count: int, target_count: int, base: int | None = None, flag: str = _BASE_FLAG
+) -> Indices:
+    """(source_count,) each vertex's match, 0-based, or -1.
+
+    Args:
+        base: the number of the target's first vertex in the file; None to infer it.
+        flag: the option that sets `base`, for the message when it cannot be inferred.
+    """
+    return read_map_and_tail(path, source_count, target_count, base, flag)[0]
+
+
+def read_map_and_tail(
+    path: str | Path,
+    source_count: int,
+    target_count: int,
+    base: int | None = None,
+    flag: str = _BASE_FLAG,
+    names: Sequence[str] = ("a_to_b",),
+) -> tuple[Indices, Mask | None]:
+    """As `read_map`, with the target's overlap if it is appended, as in CP2P. `names` picks an array."""
+    path = Path(path)
+    values = read_vector(path, (source_count, source_count + target_count), names)
+    head, tail = values[:source_count], values[source_count:]
+    has_tail = len(tail) == target_count and bool(np.isin(tail, (0, 1)).all())
+    if len(values) != source_count and not has_tail:
+        raise InputError(
+            f"{path}: has {len(values):,} entries, but its source shape has {source_count:,} vertices. "
+            + _why_the_length(len(values), source_count, target_count)
+        )
+    if base is None:
+        base = 0 if has_tail and head.max() < target_count else _infer_base(path, head, target_count, flag)
+    return to_indices(path, head, target_count, base), tail == 1 if has_tail else None
+
+
+def _why_the_length(length: int, source_count: int, target_count: int) -> str:
+    if length == target_count:
+        return "That is the other shape's count, so this looks like the reverse map: swap the shapes."
+    if length == source_count + target_count:
+        return (
+            f"That is both shapes' counts together, as in CP2P, but the last {target_count:,} entries are "
+            "not a mask of 0 and 1. Is it the reverse map?"
+        )
+    if length == source_count + 1:
+        return "Is the first number a count, or a column's heading? Then remove it."
+    return "Is it cut off, or the map of other shapes, or of these before they were remeshed?"
+
+
+def _infer_base(path: Path, values: Floats, target_count: int, flag: str) -> int:
+    """The only base under which the entries make sense."""
+    _check_entries(path, values, target_count, f"the target has {target_count:,} vertices")
+    if (values == target_count).any():
+        if (values == 0).any() and (values == -1).any():
+            raise InputError(
+                f"{path}: has both -1 and 0, as a 0-based map does, but also {target_count}, which is out "
+                f"of range for that. Is it the map of other shapes? If it is 1-based, give {flag} 1."
+            )
+        return 1
+    if (values == -1).any():
+        return 0
+    zeros = "0 is either the first vertex or no match" if (values == 0).any() else "either fits its entries"
+    raise InputError(
+        f"{path}: could be 0-based or 1-based: {zeros}. Give {flag} 0 if it counts vertices from 0, "
+        f"as NumPy does, or {flag} 1 if from 1, as MATLAB does."
+    )
+
+
+def to_indices(path: Path, values: Floats, target_count: int, base: int) -> Indices:
+    """A file's entries as 0-based indices. -1 is no match in either base, and so is 0 in base 1."""
+    if base not in (0, 1):
+        raise InputError(f"{path}: its index base must be 0 or 1, not {base}.")
+    last = target_count - 1 + base
+    _check_entries(path, values, last, f"the target's vertices are {base} to {last} in a {base}-based map")
+    return np.maximum(values.astype(np.int64) - base, -1)
+
+
+def _check_entries(path: Path, values: Floats, last: int, limit: str) -> None:
+    if (bad := np.flatnonzero(~is_whole(values))).size:
+        raise InputError(
+            f"{path}: entry {bad[0]} (counting from 0) is {values[bad[0]]:g}, which is not a vertex index. "
+            "A map holds whole numbers, with -1 for no match."
+        )
+    if (bad := np.flatnonzero((values < -1) | (values > last))).size:
+        raise InputError(
+            f"{path}: entry {bad[0]} (counting from 0) is {values[bad[0]]:.0f}, which is out of range: "
+            f"{limit}, and -1 is no match. Is it the map of other shapes, or in another index base?"
+        )
+
+
+def read_mask(path: str | Path, count: int) -> Floats:
+    """(count,) each vertex's overlap, from 0 to 1."""
+    values = read_vector(Path(path), (count,))
+    if len(values) != count:
+        raise InputError(
+            f"{path}: has {len(values):,} entries, but its shape has {count:,} vertices. "
+            "Is it the other shape's mask?"
+        )
+    if (bad := np.flatnonzero(~((values >= 0) & (values <= 1)))).size:
+        raise InputError(
+            f"{path}: entry {bad[0]} (counting from 0) is {values[bad[0]]:g}, but a mask holds 0 and 1, "
+            "true and false, or probabilities from 0 to 1."
+        )
+    return values
+
+
+def read_truth(
+    a: Shape, b: Shape, forward: Path | None, back: Path | None, scale: float | None, base: int | None
+) -> Truth:
+    """The truth from loose files: `forward` maps A to B, and `back` maps B to A."""
+    if scale is not None and not (isfinite(scale) and scale > 0):
+        raise InputError(f"--scale must be a positive number, not {scale:g}.")
+    a_to_b = b_to_a = overlap_a = overlap_b = None
+    if forward is not None:
+        a_to_b, overlap_b = read_map_and_tail(forward, len(a), len(b), base)
+    if back is not None:
+        b_to_a, overlap_a = read_map_and_tail(back, len(b), len(a), base, names=("b_to_a", "a_to_b"))
+    return Truth(
+        side_truth(a_to_b, overlap_a, scale or root_area(b)),
+        side_truth(b_to_a, overlap_b, scale or root_area(a)),
+        "the root of the target's area" if scale is None else f"{scale:g}, as given by --scale",
+    )
+
+
+def side_truth(target: Indices | None, overlap: Mask | None, scale: float) -> SideTruth:
+    """One side from what is known of it. A stated overlap takes the place of the one that the map implies."""
+    if target is None:
+        return SideTruth.without_map(overlap, scale)
+    side = SideTruth.from_map(target, scale)
+    return side if overlap is None else replace(side, overlap=overlap)
+
+
+def root_area(shape: Shape) -> float:
+    if not (area := surface_area(shape)) > 0:
+        raise InputError(f"{shape.name}: has no area to divide errors by. Give a length with --scale.")
+    return sqrt(area)
