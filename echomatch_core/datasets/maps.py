@@ -95,6 +95,16 @@ def to_indices(path: Path, values: Floats, target_count: int, base: int) -> Indi
     return np.maximum(values.astype(np.int64) - base, -1)
 
 
+def require_matches(path: Path, matches: Indices) -> Indices:
+    """The entries of a 1-based file whose layout gives every line a vertex."""
+    if (bad := np.flatnonzero(matches < 0)).size:
+        raise InputError(
+            f"{path}: entry {bad[0]} (counting from 0) is below 1, but in this layout every entry is a "
+            "vertex, counted from 1. If the file is 0-based, add 1 to its entries."
+        )
+    return matches
+
+
 def _check_entries(path: Path, values: Floats, last: int, limit: str) -> None:
     if (bad := np.flatnonzero(~is_whole(values))).size:
         raise InputError(

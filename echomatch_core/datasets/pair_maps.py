@@ -104,6 +104,13 @@ def _shapes_of(map_file: Path, shapes: dict[str, Path]) -> tuple[Path, Path]:
     if known:
         readings = " or ".join(f"from {a} to {b}" for a, b in known)
         raise InputError(f"{map_file}: could be the map {readings}. Rename one of these shapes.")
-    missing = [b if a in shapes else a for a, b in splits if a in shapes or b in shapes]
-    cause = f"its shape {missing[-1]}.off is missing" if missing else "both of its shapes are missing"
-    raise InputError(f"{map_file}: {cause}. Restore the dataset's shapes, or remove this map.")
+    half_known = [(a, b) for a, b in splits if a in shapes or b in shapes]
+    if not half_known:
+        raise InputError(
+            f"{map_file}: names no shape of this dataset. Name it <source>_<target>{map_file.suffix} after "
+            "two shapes, restore them, or remove it."
+        )
+    # A missing shape gets a path too, so that its pair fails when loaded and the others still count.
+    a, b = half_known[-1]
+    present = shapes.get(a) or shapes[b]
+    return present.with_stem(a), present.with_stem(b)

@@ -1,5 +1,6 @@
 """A benchmark's pairs, as names and paths: nothing is read until a sample is loaded."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,6 +47,11 @@ class Layout(Protocol):
 
     def between(self, a: Path, b: Path) -> Sample | None:
         """The sample whose map runs from mesh file `a` to mesh file `b`, if there is one."""
+
+
+def absolute(path: Path) -> Path:
+    """The path from the root, with no `..` in it and its links kept."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def entries(folder: Path, suffix: str = "") -> list[Path]:
