@@ -92,7 +92,7 @@ def _stored_type(name: str, encoding: str) -> np.dtype:
     name = _TYPES.get(name, name)
     if name not in (*_TYPES.values(), "int64", "uint64"):
         raise ValueError(name)
-    return np.dtype("float64" if encoding == "ascii" else name).newbyteorder(_BYTE_ORDERS[encoding])
+    return np.dtype(_BYTE_ORDERS[encoding] + ("d" if encoding == "ascii" else np.dtype(name).char))
 
 
 def _as_doubles(path: Path, text: bytes) -> bytes:
