@@ -64,7 +64,10 @@ def _why_the_length(length: int, source_count: int, target_count: int) -> str:
         )
     if length == source_count + 1:
         return "Is the first number a count, or a column's heading? Then remove it."
-    return "Is it cut off, or the map of other shapes, or of these before they were remeshed?"
+    other = "the map of other shapes, or of these before they were remeshed?"
+    if length > source_count + target_count:
+        return f"Is it {other}"
+    return f"Is it cut off, or are cells blank or words where -1 should be? Or is it {other}"
 
 
 def _infer_base(path: Path, values: Floats, target_count: int, flag: str) -> int:

@@ -1,6 +1,7 @@
 """One number for each vertex, from a text, NumPy or MATLAB file."""
 
 import io
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ _TEXT_SUFFIXES = (".txt", ".vts", ".map", ".csv")
 VECTOR_SUFFIXES = (*_TEXT_SUFFIXES, ".npy", ".npz", ".mat")
 _SEPARATORS = str.maketrans(',;"', "   ")
 _TRUTH_WORDS = {"true": 1.0, "false": 0.0}
+# What spreadsheets and data frames write for a missing value, which would pass for a comment or a heading.
+_MISSING = re.compile(r'\s*"?(?:N/?A|n/a|NULL|None|#N/A|#[A-Z]+(?:/0)?[!?])"?\s*')
+_NOTE = re.compile(r'[,;\t][ "]*(?!true\b|false\b|nan\b|inf\b)[^\W\d][^,;\t]*$', re.IGNORECASE)
 
 
 def read_vector(path: Path, lengths: Collection[int] = (), names: Sequence[str] = ()) -> Floats:
@@ -86,7 +90,7 @@ def _read_mat(path: Path) -> dict[str, np.ndarray]:
 
 
 def _read_table(path: Path) -> Floats:
-    """(r, c) the numbers of a text file, without its comments, headings and numbering column."""
+    """(r, c) the numbers of a text file, without its comments, headings, notes and numbering column."""
     lines = read_text(path).splitlines()
     try:
         plain = np.array(lines, dtype=np.float64)  # how benchmarks write it, and many times as fast
@@ -96,6 +100,11 @@ def _read_table(path: Path) -> Floats:
         return plain
     rows: list[list[float]] = []
     for number, line in enumerate(lines, 1):
+        if _MISSING.fullmatch(line):
+            raise InputError(
+                f"{path}: line {number} reads {line.strip()!r}, a missing value. Write a number there: "
+                "a map has -1 for no match."
+            )
         cells = _cells(line)
         values = [value for cell in cells if (value := _number(cell)) is not None]
         if not cells or (not rows and _is_heading(cells)):
@@ -114,9 +123,9 @@ def _read_table(path: Path) -> Floats:
 
 
 def _cells(line: str) -> list[str]:
-    """A line's cells, whether commas, semicolons or blanks part them."""
+    """A line's cells, whether commas, semicolons or blanks part them, without a last column of words."""
     bare = line.partition("#")[0].partition("%")[0].strip().strip("[]").replace("\N{MINUS SIGN}", "-")
-    return bare.translate(_SEPARATORS).split()
+    return _NOTE.sub("", bare).translate(_SEPARATORS).split()
 
 
 def _number(cell: str) -> float | None:
@@ -127,7 +136,7 @@ def _number(cell: str) -> float | None:
 
 
 def _is_heading(cells: list[str]) -> bool:
-    return _number(cells[0]) is None
+    return _number(cells[0]) is None and not cells[0].lstrip("-")[:1].isdecimal()
 
 
 def _without_numbering(table: Floats) -> Floats:
