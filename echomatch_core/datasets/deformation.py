@@ -1,0 +1,68 @@
+"""New poses and proportions of a labelled body of about unit area."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from scipy.spatial.transform import Rotation
+
+from echomatch_core.arrays import Floats
+from echomatch_core.datasets.bodies import Body
+from echomatch_core.shapes.geometry import half_edges, surface_area, vertex_normals
+from echomatch_core.shapes.operators import compute_operators
+from echomatch_core.shapes.shape import Shape
+
+_FIELD_MODES, _BLEND_MODES = 30, 40
+
+
+class Deformer:
+    """Factorises a body once, then draws any number of deformations of it."""
+
+    def __init__(self, body: Body) -> None:
+        self.body = body
+        shape = body.shape
+        self._operators = compute_operators(shape, _BLEND_MODES, tolerance=1e-4)
+        directed = half_edges(shape.faces)
+        rows, signs = np.repeat(np.arange(len(directed)), 2), np.tile([-1.0, 1.0], len(directed))
+        self._differences = sparse.csr_matrix((signs, (rows, directed.ravel())))
+        stiffness = self._differences.T @ self._differences + 1e-9 * sparse.identity(len(shape))
+        self._factor = splu(stiffness.tocsc())
+
+    def deformed(self, partner: Body, strength: float, rng: np.random.Generator) -> Shape:
+        """Blended with `partner`, bent and fattened; of unit area, with its vertex mean at the origin."""
+        faces = self.body.shape.faces
+        points = self.body.shape.vertices + rng.uniform(-0.4, 0.6) * self._displacement_to(partner)
+        bent = Shape(self._bent(points, strength, rng), faces)
+        thickness = (0.002 + 0.008 * strength * self._fields(1, rng)).clip(-0.004, 0.03 * strength)
+        fattened = Shape(bent.vertices + thickness * vertex_normals(bent), faces)
+        points = fattened.vertices - fattened.vertices.mean(axis=0)
+        return Shape(points / np.sqrt(surface_area(fattened)), faces)
+
+    def _fields(self, count: int, rng: np.random.Generator) -> Floats:
+        """(m, count) smooth random functions, which share a deviation between 0.3 and 1.3."""
+        weights = (1 + self._operators.eigenvalues[1:_FIELD_MODES, None] / 30) ** -0.5
+        fields = self._operators.basis[:, 1:_FIELD_MODES] @ (weights * rng.normal(size=(len(weights), count)))
+        return (fields / fields.std(axis=0)).clip(-3, 3) * rng.uniform(0.3, 1.3)
+
+    def _bent(self, points: Floats, strength: float, rng: np.random.Generator) -> Floats:
+        """Give each triangle a rotation and a stretch, and find the vertices that fit them best."""
+        faces = self.body.shape.faces
+
+        def on_faces(count: int, deviation: float) -> Floats:
+            return self._fields(count, rng)[faces].mean(axis=1) * deviation * strength
+
+        stretch = on_faces(9, 0.1).reshape(-1, 3, 3) + rng.normal(0, 0.08 * strength, (3, 3))
+        jacobians = Rotation.from_rotvec(on_faces(3, 0.2)).as_matrix() @ (np.eye(3) + (stretch + stretch.mT) / 2)
+        jacobians *= np.exp(on_faces(1, 0.13))[:, :, None]
+        wanted = (self._differences @ points).reshape(-1, 3, 3) @ jacobians.mT
+        return self._factor.solve(self._differences.T @ wanted.reshape(-1, 3))
+
+    def _displacement_to(self, partner: Body) -> Floats:
+        """(m, 3) the smooth part of the way to the partner, once that is aligned rigidly."""
+        opposite = partner.from_template[self.body.labels]
+        trusted = self.body.reliable & partner.reliable[opposite]
+        own, other = self.body.shape.vertices[trusted], partner.shape.vertices[opposite[trusted]]
+        own, other = own - own.mean(axis=0), other - other.mean(axis=0)
+        gap = Rotation.align_vectors(own, other)[0].apply(other) - own
+        basis = self._operators.basis
+        gram = basis[trusted].T @ basis[trusted] + 0.02 * len(own) * np.eye(_BLEND_MODES)
+        return basis @ np.linalg.solve(gram, basis[trusted].T @ gap)

@@ -1,0 +1,35 @@
+"""A method's matches over a dataset's samples."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from echomatch_core.datasets.samples import Sample
+from echomatch_core.datasets.truth import Pair
+from echomatch_core.matching.match import Match
+from echomatch_core.matching.settings import EchoSettings
+from echomatch_core.shapes.shape import Shape
+
+
+class Method(Protocol):
+    def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match: ...
+
+
+def by_shape_pair(samples: Sequence[Sample]) -> list[list[Sample]]:
+    """The samples in groups of the same two shapes: usually a pair's two directions."""
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[frozenset((sample.a, sample.b))].append(sample)
+    return list(groups.values())
+
+
+def predictions(
+    samples: Sequence[Sample], method: Method, settings: EchoSettings | None = None
+) -> Iterator[tuple[Sample, Pair, Match]]:
+    """Each pair of shapes is matched once, for both of its directions."""
+    for first, *others in by_shape_pair(samples):
+        pair = first.load()
+        match = method.match(pair.a, pair.b, settings)
+        yield first, pair, match
+        for sample in others:
+            yield sample, sample.load(), match if sample.a == first.a else match.swapped()

@@ -1,0 +1,55 @@
+"""Finding the file that a checkpoint's name stands for. Needs no torch."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from echomatch_core.errors import InputError
+
+_BUNDLED = Path(__file__).parents[1] / "weights"
+_ALIASES = {"default": "psmal-xyz"}
+CHECKPOINT_SUFFIXES = (".safetensors", ".pth", ".pt")
+
+
+def bundled_names() -> list[str]:
+    return [*_ALIASES, *sorted(path.stem for path in _BUNDLED.glob("*.safetensors"))]
+
+
+def checkpoint_file(name: str | Path) -> Path:
+    """From a bundled name, a checkpoint's path, or a run folder, which stands for its best weights."""
+    if isinstance(name, str) and name in bundled_names():
+        return _BUNDLED / f"{_ALIASES.get(name, name)}.safetensors"
+    path = Path(name).expanduser()
+    if path.is_dir():
+        if not (path / "best.safetensors").is_file():
+            raise InputError(f"{name}: is not a run folder with weights: it has no best.safetensors yet.")
+        return path / "best.safetensors"
+    if not path.exists():
+        raise InputError(
+            f"{name}: there is no such checkpoint. Give a file, a run folder, or one of "
+            f"{', '.join(bundled_names())}."
+        )
+    return path
+
+
+def short_name(name: str | Path) -> str:
+    """A bundled checkpoint's name, a folder's name, or a file's stem."""
+    if isinstance(name, str) and name in bundled_names():
+        return name
+    path = Path(name).expanduser().absolute()
+    return path.name if path.is_dir() else path.stem
+
+
+def distinct_names(names: Sequence[str | Path]) -> list[str]:
+    """Short names. Those that clash, as every run's `best` does, get their folder, and then a number."""
+    short = [short_name(name) for name in names]
+    longer = [
+        f"{Path(name).absolute().parent.name}/{stem}" if short.count(stem) > 1 and Path(name).exists() else stem
+        for name, stem in zip(names, short, strict=True)
+    ]
+    seen: Counter[str] = Counter()
+    result = []
+    for name in longer:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result

@@ -1,0 +1,94 @@
+"""The result of matching two shapes."""
+
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.storage import replacing
+
+FORMAT = 1
+ARRAY_NAMES = (
+    *("a_to_b", "b_to_a", "nearest_a_to_b", "nearest_b_to_a"),
+    *("overlap_a", "overlap_b", "echo_a", "echo_b"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One shape's half of a match, with an entry for each vertex of its file."""
+
+    nearest: Indices  # (m,) on the other shape; -1 only where a map made elsewhere gives none
+    overlap: Floats  # (m,) probability; all NaN if a map made elsewhere says nothing of this shape
+    echo: Floats  # (m,) NaN for a map made elsewhere
+
+    @property
+    def has_overlap(self) -> bool:
+        return not np.isnan(self.overlap[0])
+
+    @property
+    def has_echo(self) -> bool:
+        return not np.isnan(self.echo[0])
+
+    def inside(self, threshold: float) -> Mask:
+        return self.overlap > threshold
+
+    def masked(self, threshold: float) -> Indices:
+        return np.where(self.inside(threshold), self.nearest, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    a: Side
+    b: Side
+    threshold: float = 0.5
+    provenance: dict[str, Any] = field(default_factory=dict)  # the checkpoint and the settings
+
+    @property
+    def a_to_b(self) -> Indices:
+        """Each vertex's match, 0-based; -1 outside the predicted overlap."""
+        return self.a.masked(self.threshold)
+
+    @property
+    def b_to_a(self) -> Indices:
+        return self.b.masked(self.threshold)
+
+    @property
+    def nearest_a_to_b(self) -> Indices:
+        """Each vertex's match, whatever the predicted overlap."""
+        return self.a.nearest
+
+    @property
+    def nearest_b_to_a(self) -> Indices:
+        return self.b.nearest
+
+    @property
+    def overlap_a(self) -> Floats:
+        """The refined probability that each vertex has a partner."""
+        return self.a.overlap
+
+    @property
+    def overlap_b(self) -> Floats:
+        return self.b.overlap
+
+    @property
+    def echo_a(self) -> Floats:
+        """The raw echo of each vertex, summed over its neighbourhood."""
+        return self.a.echo
+
+    @property
+    def echo_b(self) -> Floats:
+        return self.b.echo
+
+    def swapped(self) -> "Match":
+        return replace(self, a=self.b, b=self.a)
+
+    def save(self, path: str | Path) -> None:
+        """Write the eight arrays, `threshold`, `format` and `provenance` (JSON) as an .npz file."""
+        arrays = {name: getattr(self, name) for name in ARRAY_NAMES}
+        arrays |= {"threshold": self.threshold, "format": FORMAT, "provenance": json.dumps(self.provenance)}
+        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, **arrays)

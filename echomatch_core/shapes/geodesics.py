@@ -1,0 +1,64 @@
+"""Shortest paths along a mesh's edges. Separate pieces are infinitely far apart."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.shapes.geometry import border_vertices, edges
+from echomatch_core.shapes.shape import Shape
+
+_ENTRIES_AT_ONCE = 1 << 23
+
+
+def edge_graph(shape: Shape) -> sparse.csr_matrix:
+    """(m, m) symmetric. An edge between coincident vertices is a stored zero, which is still an edge."""
+    pairs = edges(shape.faces)
+    tail, head = np.concatenate([pairs, pairs[:, ::-1]]).T
+    lengths = np.linalg.norm(shape.vertices[head] - shape.vertices[tail], axis=1)
+    return sparse.csr_matrix((lengths, (tail, head)), shape=(len(shape), len(shape)))
+
+
+def distances_from(shape: Shape, sources: Indices) -> Floats:
+    """(s, m) from each source to every vertex."""
+    return dijkstra(edge_graph(shape), indices=sources)
+
+
+def distances_between(shape: Shape, first: Indices, second: Indices) -> Floats:
+    """(p,) from first[i] to second[i]. Each search is widened only until it has found its targets."""
+    graph = edge_graph(shape)
+    if len(np.unique(second)) < len(np.unique(first)):
+        first, second = second, first
+    result = np.where(first == second, 0.0, np.inf)
+    straight = np.linalg.norm(shape.vertices[first] - shape.vertices[second], axis=1)
+    extent = float(np.linalg.norm(np.ptp(shape.vertices, axis=0)))
+    rows = max(1, _ENTRIES_AT_ONCE // len(shape))
+    for limit in (extent / 16, extent / 4, np.inf):
+        waiting = np.flatnonzero(np.isinf(result) & (straight <= limit))
+        sources, row = np.unique(first[waiting], return_inverse=True)
+        for start in range(0, len(sources), rows):
+            found = dijkstra(graph, indices=sources[start : start + rows], limit=limit)
+            here = (row >= start) & (row < start + rows)
+            result[waiting[here]] = found[row[here] - start, second[waiting[here]]]
+    return result
+
+
+def distance_to_border(shape: Shape) -> Floats:
+    """(m,) infinite on a closed piece."""
+    border = np.flatnonzero(border_vertices(shape))
+    if not border.size:
+        return np.full(len(shape), np.inf)
+    return dijkstra(edge_graph(shape), indices=border, min_only=True)
+
+
+def farthest_points(shape: Shape, count: int) -> tuple[Indices, Floats]:
+    """(count,) evenly spread vertices of a connected mesh, and (count, m) their distances to all."""
+    graph = edge_graph(shape)
+    nearest = dijkstra(graph, indices=0)
+    chosen: list[int] = []
+    rows = []
+    for _ in range(count):
+        chosen.append(int(nearest.argmax()))
+        rows.append(dijkstra(graph, indices=chosen[-1]))
+        nearest = rows[0] if len(rows) == 1 else np.minimum(nearest, rows[-1])
+    return np.array(chosen), np.array(rows)

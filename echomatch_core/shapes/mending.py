@@ -1,0 +1,74 @@
+"""Mending a mesh's connectivity. No vertex is moved."""
+
+import numpy as np
+
+from echomatch_core.arrays import Indices, Mask
+from echomatch_core.shapes.geometry import (
+    area_vectors,
+    edge_keys,
+    edges_with_counts,
+    face_areas,
+    groups,
+    half_edges,
+    sum_at_vertices,
+)
+from echomatch_core.shapes.shape import Shape
+
+
+def seam_partners(shape: Shape) -> Indices:
+    """(m,) the vertex that each one becomes when triangle soup and split seams are welded.
+
+    Only border edges that lie exactly on one another are joined, so surfaces that touch stay apart.
+    """
+    pairs, counts = edges_with_counts(shape.faces)
+    border = pairs[counts == 1]
+    ends, inverse = np.unique(border, return_inverse=True)
+    place = np.unique(shape.vertices[ends], axis=0, return_inverse=True)[1].ravel()[inverse].reshape(-1, 2)
+    border = np.where(place[:, :1] < place[:, 1:], border, border[:, ::-1])
+    first, second = _equal_neighbours(edge_keys(place))
+    # An edge of no length, or two edges from one vertex, are coincident vertices and no seam.
+    seam = (place[first, 0] != place[first, 1]) & (border[first] != border[second]).all(axis=1)
+    label = groups(len(shape), np.stack([border[first[seam]].ravel(), border[second[seam]].ravel()], axis=1))
+    return np.unique(label, return_index=True)[1][label]
+
+
+def _equal_neighbours(keys: Indices) -> tuple[Indices, Indices]:
+    """Pairs of positions that chain together all equal keys."""
+    order = np.argsort(keys, kind="stable")
+    same = keys[order[1:]] == keys[order[:-1]]
+    return order[:-1][same], order[1:][same]
+
+
+def sound_faces(shape: Shape) -> Mask:
+    """(f,) false for repeats, for faces that hold a vertex with no area around it, and for specks."""
+    corners = np.sort(shape.faces, axis=1)
+    keep = np.zeros(len(corners), dtype=bool)
+    keep[np.unique(corners, axis=0, return_index=True)[1]] = True
+    keep &= (np.diff(corners, axis=1) > 0).all(axis=1)
+    areas = face_areas(shape) * keep
+    keep &= (sum_at_vertices(shape, areas) > 1e-8 * areas.mean())[shape.faces].all(axis=1)
+    piece = groups(len(shape), half_edges(shape.faces[keep]))[shape.faces[:, 0]]
+    piece_areas = np.bincount(piece, areas)
+    return keep & (piece_areas >= 0.005 * piece_areas.max())[piece]
+
+
+def faces_to_reverse(shape: Shape) -> Mask:
+    """(f,) what makes each piece's winding consistent, and outward: enclosing a positive volume."""
+    count, directed = len(shape.faces), half_edges(shape.faces)
+    keys = edge_keys(directed)
+    first, second = _equal_neighbours(keys)
+    shared, uses = np.unique(keys[first], return_counts=True)
+    manifold = np.isin(keys[first], shared[uses == 1])
+    first, second = first[manifold], second[manifold]
+
+    # Node i is face i as it is, and node count + i the same face reversed; links join those that agree.
+    clash = count * (directed[first, 0] == directed[second, 0])
+    links = np.stack([first // 3, second // 3 + clash], axis=1)
+    label = groups(2 * count, np.concatenate([links, (links + count) % (2 * count)])).reshape(2, count)
+    reverse, piece = label[0] > label[1], np.unique(label.min(axis=0), return_inverse=True)[1]
+
+    areas, centres = face_areas(shape), shape.vertices[shape.faces].mean(axis=1)
+    middles = np.stack([np.bincount(piece, areas * axis) for axis in centres.T], axis=1)
+    middles /= np.bincount(piece, areas)[:, None] + 1e-300
+    volumes = ((centres - middles[piece]) * area_vectors(shape)).sum(axis=1) * np.where(reverse, -1, 1)
+    return reverse ^ (np.bincount(piece, volumes) < 0)[piece]

@@ -1,0 +1,91 @@
+"""The spectral operators that DiffusionNet runs on. Their small constants suit bodies of about unit area."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import potpourri3d
+from scipy import linalg, sparse
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
+
+from echomatch_core.arrays import Floats
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.geometry import edges, unit, vertex_areas, vertex_normals
+from echomatch_core.shapes.shape import Shape
+
+_SHIFT = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Operators:
+    """Diffused values lie in the span of the basis, so the basis's gradients stand in for Gx and Gy."""
+
+    mass: Floats  # (m,)
+    eigenvalues: Floats  # (k,) ascending
+    basis: Floats  # (m, k) orthonormal under the mass
+    basis_dx: Floats  # (m, k) its gradient along each vertex's first tangent
+    basis_dy: Floats  # (m, k) and along the second
+
+
+def compute_operators(shape: Shape, count: int, tolerance: float = 1e-8) -> Operators:
+    """Built in float64 and returned in float32. A mesh of under `count` vertices gets zero columns."""
+    mass = vertex_areas(shape)
+    mass += 1e-8 * mass.mean()
+    eigenvalues, basis = _eigenpairs(shape, mass, count, tolerance)
+    dx, dy = gradient_matrices(shape)
+    arrays = (mass, eigenvalues, basis, dx @ basis, dy @ basis)
+    return Operators(*(np.ascontiguousarray(array, dtype=np.float32) for array in arrays))
+
+
+def _eigenpairs(shape: Shape, mass: Floats, count: int, tolerance: float) -> tuple[Floats, Floats]:
+    """Solved in the symmetric form M^-1/2 L M^-1/2, which spares ARPACK its products with the mass."""
+    size, root = len(shape), np.sqrt(mass)
+    stiffness = potpourri3d.cotan_laplacian(shape.vertices, shape.faces, denom_eps=1e-10)
+    stiffness = stiffness + _SHIFT * sparse.identity(size)
+    if size <= 3 * count:
+        values, vectors = linalg.eigh(stiffness.toarray() / np.outer(root, root))
+    else:
+        offset = 1 / mass.sum()  # far below the second eigenvalue, and enough to make the factor regular
+        try:
+            factor = splu(
+                (stiffness + sparse.diags(offset * mass)).tocsc(),
+                permc_spec="MMD_AT_PLUS_A",
+                diag_pivot_thresh=0,
+                options={"SymmetricMode": True},
+            )
+            inverse = LinearOperator((size, size), lambda x: root * factor.solve(root * x), dtype=np.float64)
+            start = np.random.default_rng(0).normal(size=size)
+            inverted, vectors = eigsh(inverse, count, v0=start, tol=tolerance)
+        except (ArpackError, RuntimeError) as error:
+            raise InputError(f"{shape.name}: its Laplacian cannot be solved ({error}). Remesh it.") from error
+        values = 1 / inverted - offset
+    order = np.argsort(values)[:count]
+    missing = count - len(order)
+    return (
+        np.pad(values[order].clip(min=0), (0, missing), mode="edge"),
+        np.pad(vectors[:, order] / root[:, None], ((0, 0), (0, missing))),
+    )
+
+
+def tangent_frames(shape: Shape) -> Floats:
+    """(m, 2, 3) two tangents a vertex. The second follows the winding, which tells left from right."""
+    normals = vertex_normals(shape)
+    normals[~normals.any(axis=1)] = (0, 0, 1)
+    axis = np.where(np.abs(normals[:, :1]) < 0.9, (1.0, 0, 0), (0, 1.0, 0))
+    first = unit(axis - normals * (axis * normals).sum(axis=1, keepdims=True))
+    return np.stack([first, np.cross(normals, first)], axis=1)
+
+
+def gradient_matrices(shape: Shape) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+    """Two (m, m) matrices: the least-squares gradient over each vertex's edges, in its tangent frame."""
+    size, pairs = len(shape), edges(shape.faces)
+    tail, head = np.concatenate([pairs, pairs[:, ::-1]]).T
+    x, y = np.einsum("eij,ej->ie", tangent_frames(shape)[tail], shape.vertices[head] - shape.vertices[tail])
+    xx, xy, yy = (np.bincount(tail, product, size)[tail] for product in (x * x, x * y, y * y))
+    xx, yy = xx + 1e-5, yy + 1e-5
+    determinant = xx * yy - xy * xy
+
+    def differences(weights: Floats) -> sparse.csr_matrix:
+        matrix = sparse.csr_matrix((weights, (tail, head)), shape=(size, size))
+        return matrix - sparse.diags(np.bincount(tail, weights, size))
+
+    return differences((yy * x - xy * y) / determinant), differences((xx * y - xy * x) / determinant)

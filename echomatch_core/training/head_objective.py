@@ -1,0 +1,126 @@
+"""Teaching the head on the frozen extractor's real echoes, at every neighbourhood size."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file
+from torch import Tensor
+from torch.nn import functional
+
+from echomatch_core.arrays import Indices, Mask
+from echomatch_core.errors import InputError
+from echomatch_core.matching.encoding import extract
+from echomatch_core.model.basis import Basis, sample_vertices, sampled
+from echomatch_core.model.config import MAX_NEIGHBOURS
+from echomatch_core.model.echo import Tiling, echo, soft_map
+from echomatch_core.model.head import Outlook, cue_values, sum_inputs, summed_counts
+from echomatch_core.progress import tracked
+from echomatch_core.shapes.neighbourhoods import euclidean_neighbours, geodesic_neighbours
+from echomatch_core.shapes.operators import Operators
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.training.augmentation import augmented
+from echomatch_core.training.objective import Context, warm_hold_fall
+from echomatch_core.training.pool import Arrays, Piece, Pool, prepared, prepared_bodies
+from echomatch_core.training.preset import HeadStage
+
+_SIZES = sorted({round(2 ** (half / 2)) for half in range(2 * MAX_NEIGHBOURS.bit_length() - 1)})
+_OPERATORS = ("mass", "eigenvalues", "basis", "basis_dx", "basis_dy")
+_OVERLAP_RANGE = (0.05, 0.95)
+_UNUSUAL = 0.2  # the chance of each: any overlap, another temperature, another density, geodesic neighbours
+
+
+def true_overlap(piece: Piece, other: Piece) -> tuple[Mask, Mask]:
+    """(m,) whether each vertex has its partner on `other`, and whether the labels can be trusted on that."""
+    partner = other.body.from_template[piece.body.labels[piece.origin]]
+    if piece.body is other.body:
+        return np.isin(piece.origin, other.origin), np.ones(len(partner), dtype=bool)
+    return np.isin(partner, other.origin), piece.body.reliable[piece.origin] & other.body.reliable[partner]
+
+
+class HeadObjective:
+    def __init__(self, stage: HeadStage, context: Context) -> None:
+        self._stage, self._model = stage, context.model.eval()
+        self.trained = context.model.head
+        bodies = prepared_bodies(context.scratch, context.data.training, context.progress)
+        folder, self._seed = context.scratch / "head-pieces", context.seed
+        self._pool = Pool(folder, bodies, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress)
+        self._features = lru_cache(maxsize=2000)(self._extract)
+        self._files = [context.scratch / "echoes" / f"{index:05}.safetensors" for index in range(stage.pairs)]
+        for index in tracked(range(stage.pairs), "Computing echoes", context.progress):
+            prepared(self._files[index], lambda: self._example(index))  # noqa: B023
+        self._features.cache_clear()
+
+    def rate_factor(self, step: int) -> float:
+        return warm_hold_fall(step, self._stage.steps)
+
+    def losses(self, step: int, rng: np.random.Generator) -> dict[str, Tensor]:
+        inputs, operators, truths = [], [], []
+        for index in rng.integers(len(self._files), size=self._stage.batch):
+            stored, side = load_file(self._files[index]), rng.integers(2)
+            size = int(rng.choice(_SIZES))
+            sums = stored["sums"][side][:, [_SIZES.index(count) for count in summed_counts(size)]]
+            shown = sum_inputs(torch.from_numpy(sums), size, float(stored["temperature"][side, 0]))
+            inputs.append(torch.cat([shown, torch.from_numpy(stored["cues"][side])], dim=1))
+            operators.append(Operators(*(stored[name][side] for name in _OPERATORS)))
+            truths.append(torch.from_numpy(stored["truth"][side]))
+        device = self._model.device
+        logits = self.trained(torch.stack(inputs).to(device), Basis.of_samples(operators, device))
+        overlap, trusted = torch.stack(truths, dim=1).float().to(device)
+        return {"overlap": functional.binary_cross_entropy_with_logits(logits, overlap, trusted)}
+
+    def _extract(self, index: int) -> Tensor:
+        piece, rng = self._pool[index], np.random.default_rng([self._seed, 21, index])
+        points, normals = augmented(piece.points, piece.normals, self._stage.augmentation, rng)
+        features = extract(self._model, points, normals, Basis.of(piece.operators, self._model.device))
+        return functional.normalize(features, dim=1)
+
+    def _draw_pair(self, rng: np.random.Generator) -> Indices:
+        """Mostly with a partial overlap; else with any, so that the head also meets none and all."""
+        low, high = (0, 1) if rng.random() < _UNUSUAL else _OVERLAP_RANGE
+        for _ in range(1000):
+            indices = rng.choice(len(self._pool), 2, replace=False)
+            a, b = (self._pool[index] for index in indices)
+            if all(low <= true_overlap(*order)[0].mean() <= high for order in ((a, b), (b, a))):
+                return indices
+        raise InputError("No two of the head's pieces overlap in part. Raise 'head.pieces'.")
+
+    @torch.no_grad()
+    def _example(self, index: int) -> Arrays:
+        """Both sides of one pair, at sampled vertices: each array has a leading axis of two."""
+        rng, device = np.random.default_rng([self._seed, 22, index]), self._model.device
+        indices = self._draw_pair(rng)
+        pieces = [self._pool[i] for i in indices]
+        other_temperature, thinned, geodesic = rng.random(3) < _UNUSUAL
+        temperature = self._model.temperature.item() * (3 ** rng.uniform(-1, 1.3) if other_temperature else 1)
+        sparse_side = rng.integers(2) if thinned and not geodesic else None
+        kept = [
+            np.flatnonzero(rng.random(len(piece.points)) < (rng.uniform(0.3, 0.8) if side == sparse_side else 1))
+            for side, piece in enumerate(pieces)
+        ]
+        features = [self._features(int(i))[rows] for i, rows in zip(indices, kept, strict=True)]
+        borders = [torch.from_numpy(p.border[rows]).to(device) for p, rows in zip(pieces, kept, strict=True)]
+        similarities = [features[0] @ features[1].T, features[1] @ features[0].T]
+        maps = [soft_map(similarity, temperature) for similarity in similarities]
+
+        def one_side(own: int) -> Arrays:
+            piece, other = pieces[own], 1 - own
+            operators = sampled(piece.operators, kept[own]) if own == sparse_side else piece.operators
+            rows = sample_vertices(operators, self._stage.vertices, rng)
+            points = piece.points[kept[own]]
+            if geodesic:
+                neighbours = geodesic_neighbours(Shape(points, piece.faces), MAX_NEIGHBOURS, rows)
+            else:
+                neighbours = euclidean_neighbours(points, MAX_NEIGHBOURS, rows)
+            returned = echo(maps[own][rows], maps[other], Tiling.of(points[rows], neighbours, device))
+            best = similarities[own].amax(dim=1)
+            outlook = Outlook(best, maps[own], maps[other], borders[own], borders[other])
+            return vars(sampled(operators, rows)) | {
+                "sums": returned.cumsum(dim=1)[:, [size - 1 for size in _SIZES]].cpu().numpy(),
+                "cues": cue_values(self._model.config.cues, outlook)[rows].cpu().numpy(),
+                "truth": np.stack(true_overlap(piece, pieces[other]))[:, kept[own][rows]],
+                "temperature": np.array([temperature]),
+            }
+
+        first, second = one_side(0), one_side(1)
+        return {name: np.stack([first[name], second[name]]) for name in first}

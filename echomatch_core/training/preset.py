@@ -1,0 +1,138 @@
+"""A training recipe: a model, and up to three stages that teach it."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from echomatch_core.errors import InputError
+from echomatch_core.model.config import ModelConfig
+from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
+
+STAGES = ("anchors", "head", "pairs")  # in the order in which they run
+
+
+class Augmentation(Schema):
+    """Changes to the extractor's input alone: operators and neighbourhoods stay those of the clean shape."""
+
+    rotation: Literal["none", "small", "about_y", "free"] = "small"  # "small" is 30 degrees about each axis
+    free_share: float = Field(0, ge=0, le=1)  # of the shapes that are turned freely all the same
+    tilt: float = Field(0, ge=0)  # deviation of a further rotation vector, in radians
+    noise: float = Field(0, ge=0)  # deviation on each vertex, clipped at five times that
+    stretch: float = Field(0, ge=0, lt=1)  # each axis is scaled by 1 plus or minus this
+    shift: float = Field(0, ge=0)  # deviation on the whole shape
+
+
+class Stage(Schema):
+    steps: int = Field(ge=1)
+    optimiser: Literal["adam", "muon"] = "adam"
+    rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0, ge=0)
+    augmentation: Augmentation = Augmentation()
+
+
+class PieceStage(Stage):
+    """Trains on deformed, cut bodies. The rate warms up, holds, and falls to zero."""
+
+    pieces: int = Field(ge=2)
+    deformation: float = Field(1, ge=0, le=3)
+    batch: int = Field(4, ge=1)
+    vertices: int = Field(512, ge=32)  # sampled from each piece of a batch
+
+
+class AnchorStage(PieceStage):
+    """The extractor learns, one shape at a time, where on the template each vertex lies."""
+
+    anchors: int = Field(512, ge=8)
+
+
+class HeadStage(PieceStage):
+    """The head learns the overlap from the frozen extractor's echoes."""
+
+    pairs: int = Field(ge=1)
+
+
+class LossWeights(Schema):
+    functional_map: float = Field(1, ge=0)
+    overlap: float = Field(1, ge=0)
+    contrastive: float = Field(1, ge=0)
+
+
+class PairStage(Stage):
+    """The paper's training: everything learns from the dataset's own pairs, one a step."""
+
+    halve_every: int = Field(100, ge=1)  # epochs
+    losses: LossWeights = LossWeights()
+    pruning: Literal["source", "none", "both"] = "source"
+    samples: int | None = Field(None, ge=1)  # use only the dataset's first so many
+
+
+class Preset(Schema):
+    format: Literal[1] = 1
+    seed: int = Field(0, ge=0)
+    model: ModelConfig = ModelConfig()
+    start_from: str | None = None  # a checkpoint with the same extractor; its head too is kept if it fits
+    holdout: tuple[str, ...] = ()  # species whose pairs validate, and never train
+    validation_pairs: int = Field(40, ge=1)
+    validate_every: int = Field(1000, ge=1)  # steps; the weights of these steps are kept
+    anchors: AnchorStage | None = None
+    head: HeadStage | None = None
+    pairs: PairStage | None = None
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        return {name: stage for name in STAGES if (stage := getattr(self, name))}
+
+    @property
+    def steps(self) -> int:
+        return sum(stage.steps for stage in self.stages.values())
+
+    @model_validator(mode="after")
+    def _stages_suit_the_model(self) -> Self:
+        if not self.stages:
+            raise ValueError(f"there is nothing to train: give one of the stages {', '.join(STAGES)}")
+        if (self.anchors or self.head) and self.model.frame != "centred":
+            raise ValueError("the stages 'anchors' and 'head' need 'model.frame: centred'")
+        if self.anchors and self.anchors.anchors < self.model.features:
+            raise ValueError("'anchors.anchors' must be at least 'model.features'")
+        if self.head and self.model.head_input != "sums":
+            raise ValueError("the stage 'head' needs 'model.head_input: sums'")
+        if self.head and not (self.anchors or self.start_from):
+            raise ValueError("the stage 'head' needs a trained extractor: give 'anchors' or 'start_from'")
+        if self.pairs and not any(self.pairs.losses.model_dump().values()):
+            raise ValueError("all of 'pairs.losses' are zero, so nothing would be learnt")
+        return self
+
+
+def bundled_presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("echomatch_presets"))).glob("*.yaml"))}
+
+
+def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
+    """A bundled preset or a YAML file, with changes such as "anchors.steps=2000"."""
+    path = bundled_presets().get(str(name), Path(name))
+    if not path.is_file():
+        raise InputError(f"{name}: there is no such preset. Give a YAML file, or {' or '.join(bundled_presets())}.")
+    content = read_yaml(path)
+    for change in changes:
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise InputError(f"--set {change}: must be KEY=VALUE, such as model.neighbours=32.")
+        *parents, leaf = key.strip().split(".")
+        place = content
+        for parent in parents:
+            if not isinstance(place.get(parent), dict):
+                place[parent] = {}
+            place = place[parent]
+        place[leaf] = parse_yaml(value, f"--set {key}")
+    return validated(Preset, content, f"{name} with --set" if changes else name)
+
+
+def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted keys."""
+    flat = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

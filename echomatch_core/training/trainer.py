@@ -1,0 +1,212 @@
+"""The one trainer. A step's randomness comes from its number, so a resumed run equals an unbroken one."""
+
+import hashlib
+import shutil
+import time
+from collections import defaultdict
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from echomatch_core import __version__
+from echomatch_core.errors import InputError
+from echomatch_core.evaluation.metrics import score, summarise
+from echomatch_core.evaluation.predictions import predictions
+from echomatch_core.matching.checkpoints import checkpoint_file
+from echomatch_core.matching.matcher import Matcher
+from echomatch_core.model.checkpoint import load_checkpoint, save_checkpoint, set_weights
+from echomatch_core.model.devices import choose_device
+from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.progress import Progress, silent
+from echomatch_core.storage import replacing
+from echomatch_core.training.anchor_objective import AnchorObjective
+from echomatch_core.training.data import TrainingData, training_data
+from echomatch_core.training.head_objective import HeadObjective
+from echomatch_core.training.objective import Context, Objective
+from echomatch_core.training.optimisers import make_optimisers
+from echomatch_core.training.pair_objective import PairObjective
+from echomatch_core.training.preset import STAGES, Preset, Stage
+from echomatch_core.training.reporter import Reporter, Stopped
+from echomatch_core.training.run_folder import RunFolder, RunRecord, Status
+
+_OBJECTIVES: dict[str, Any] = {"anchors": AnchorObjective, "head": HeadObjective, "pairs": PairObjective}
+_TASKS = {"anchors": "Training the extractor", "head": "Training the head", "pairs": "Training on pairs"}
+_LOG_EVERY = 20  # steps
+_SAVE_EVERY = 20.0  # seconds
+_MOST_NAN_STEPS = 20  # in a row
+
+
+def train(
+    preset: Preset,
+    data: str | Path,
+    out: str | Path,
+    device: str | None = None,
+    progress: Progress = silent,
+    keep_prepared: bool = False,
+) -> Status:
+    """Train, or resume the run in `out`, until it is finished or asked to stop."""
+    run, split = RunFolder(Path(out)), training_data(Path(data), preset)
+    digest = hashlib.sha256("\n".join(sample.name for sample in split.training).encode()).hexdigest()
+    record = RunRecord(data=str(split.folder), data_digest=digest, preset=preset)
+    run.check_accepts(record)
+    model = _new_model(preset, resuming=run.state.exists()).to(choose_device(device))
+    with run.claimed(record):
+        reporter = Reporter(run, progress)
+        try:
+            Trainer(preset, split, run, model, reporter).run()
+        except Stopped:
+            return reporter.end("stopped")
+        except Exception as error:
+            reporter.end("failed", str(error))
+            raise
+        if not keep_prepared:
+            shutil.rmtree(run.scratch, ignore_errors=True)
+        return reporter.end("finished")
+
+
+def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
+    torch.manual_seed(preset.seed)
+    model = EchoMatch(preset.model)
+    if preset.start_from and not resuming:
+        path = checkpoint_file(preset.start_from)
+        earlier = load_checkpoint(path).model
+        set_weights(model.extractor, earlier.extractor.state_dict(), path)
+        head_keys = {"head", "head_input", "cues"} | (set() if model.head.any_size else {"neighbours"})
+        if earlier.config.model_dump(include=head_keys) == preset.model.model_dump(include=head_keys):
+            model.load_state_dict(earlier.state_dict())
+    return model
+
+
+class Trainer:
+    def __init__(self, preset: Preset, data: TrainingData, run: RunFolder, model: EchoMatch, reporter: Reporter) -> None:
+        self._preset, self._data, self._run, self._model, self._report = preset, data, run, model, reporter
+        self._step = 0  # counted through all stages
+        self._best: float | None = None  # in this stage; higher is better
+        self._optimiser_states: list[dict[str, Any]] = []
+        self._started = time.monotonic()
+        if run.state.exists():
+            self._resume()
+        run.rewind_log(self._step)
+
+    def run(self) -> None:
+        start = 0
+        for name, stage in self._preset.stages.items():
+            self._report.step = self._step
+            if self._step < start + stage.steps:
+                context = Context(self._model, self._data, self._run.scratch, self._preset.seed, self._report)
+                self._run_stage(name, stage, _OBJECTIVES[name](stage, context), start)
+            start += stage.steps
+
+    def _run_stage(self, name: str, stage: Stage, objective: Objective, start: int) -> None:
+        optimisers = make_optimisers(objective.trained, stage)
+        if self._step == start:
+            self._best = None
+        else:
+            for optimiser, state in zip(optimisers, self._optimiser_states, strict=True):
+                optimiser.load_state_dict(state)
+        weights = list(objective.trained.parameters())
+        before_update = [weight.detach().clone() for weight in weights]
+        recent: dict[str, list[float]] = defaultdict(list)
+        failures, saved_at = 0, time.monotonic()
+
+        for step in range(self._step - start, stage.steps):
+            rng = np.random.default_rng([self._preset.seed, STAGES.index(name), step])
+            torch.manual_seed(int(rng.integers(1 << 31)))
+            objective.trained.train().zero_grad()
+            losses = objective.losses(step, rng)
+            total = torch.stack(list(losses.values())).sum()
+            total.backward()
+            sound = bool(total.isfinite() & torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite())
+            rate = stage.rate * objective.rate_factor(step)
+            with torch.no_grad():
+                for weight, copy in zip(weights, before_update, strict=True):
+                    copy.copy_(weight) if sound else weight.copy_(copy)
+            failures = 0 if sound else failures + 1
+            if sound:
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = rate
+                    optimiser.step()
+                self._model.keep_times_positive()
+                for term, value in (losses | {"loss": total}).items():
+                    recent[term].append(value.item())
+            elif failures == _MOST_NAN_STEPS:
+                raise InputError(f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data.")
+
+            self._step = self._report.step = start + step + 1
+            milestone = (step + 1) % self._preset.validate_every == 0 or step + 1 == stage.steps
+            if recent and (milestone or (step + 1) % _LOG_EVERY == 0):
+                self._log(name, {"rate": rate} | {term: float(np.mean(v)) for term, v in recent.items()})
+                recent.clear()
+            if milestone:
+                self._keep_milestone(name)
+            stopping = self._run.stop_requested()
+            if milestone or stopping or time.monotonic() - saved_at > _SAVE_EVERY:
+                self._save(optimisers)
+                saved_at = time.monotonic()
+            self._report(_TASKS[name], step + 1, stage.steps, may_stop=stopping)
+
+    def _keep_milestone(self, stage: str) -> None:
+        """Within a stage the best weights are those that validate best; with no validation, the latest."""
+        figures = self._validate()
+        if figures:
+            self._log(stage, {"validation": figures})
+        merit = figures.get("miou", 0) if stage == "head" else -figures.get("geodesic_error", 0)
+        provenance = self._provenance() | ({"validation": figures} if figures else {})
+        save_checkpoint(self._run.step_file(self._step), self._model, provenance)
+        if self._best is None or merit >= self._best:
+            self._best = merit
+            save_checkpoint(self._run.best, self._model, provenance)
+
+    def _validate(self) -> dict[str, float]:
+        if not self._data.validation:
+            return {}
+        matches = predictions(self._data.validation, Matcher(deepcopy(self._model).eval()))
+        figures = summarise([score(pair, match) for _, pair, match in matches])
+        return {name: value for name, value in figures.items() if np.isfinite(value)}
+
+    def _log(self, stage: str, entries: dict[str, Any]) -> None:
+        self._run.append_log({"step": self._step, "stage": stage, "seconds": self._seconds()} | entries)
+
+    def _seconds(self) -> float:
+        return round(time.monotonic() - self._started, 1)
+
+    def _provenance(self) -> dict[str, Any]:
+        preset = self._preset.model_dump(mode="json", exclude={"model", "start_from"}, exclude_none=True)
+        origin = {"started_from": Path(self._preset.start_from).name} if self._preset.start_from else {}
+        return origin | {
+            "echoviewer": __version__,
+            "data": f"{self._data.layout}, {self._data.folder.name}, {len(self._data.training)} samples",
+            "preset": preset,
+            "step": self._step,
+            "seconds": self._seconds(),
+            "device": self._model.device.type,
+        }
+
+    def _save(self, optimisers: list[torch.optim.Optimizer]) -> None:
+        state = {
+            "step": self._step,
+            "best": self._best,
+            "seconds": self._seconds(),
+            "model": self._model.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in optimisers],
+        }
+        save_checkpoint(self._run.last, self._model, self._provenance())
+        if self._best is None and not self._run.saved_steps():
+            save_checkpoint(self._run.best, self._model, self._provenance())
+        with replacing(self._run.state) as scratch:
+            torch.save(state, scratch)
+
+    def _resume(self) -> None:
+        try:
+            state = torch.load(self._run.state, map_location="cpu", weights_only=True)
+        except Exception as error:  # the unpickler raises whatever the damage leads it to
+            raise InputError(
+                f"{self._run.state}: is damaged. To go on from the weights, train into a new folder with "
+                f"--set start_from={self._run.last}."
+            ) from error
+        set_weights(self._model, state["model"], self._run.state)
+        self._step, self._best, self._optimiser_states = state["step"], state["best"], state["optimisers"]
+        self._started -= state["seconds"]

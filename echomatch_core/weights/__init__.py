@@ -1,0 +1,1 @@
+"""The bundled checkpoints and their model cards."""
