@@ -6,11 +6,15 @@ model:
   extractor: {width: 128, blocks: 4, normed: true, dropout: 0}
   features: 64
   turns: 1
+  compass: true
   temperature: 0.03
   neighbours: 128
   head: {width: 32, blocks: 3, normed: true, dropout: 0}
   head_input: sums
   cues: [similarity, arrival, partner_arrival, border, partner_border]
+
+sources:
+  - {folder: ., up: -y, cuts: {plane: 1}}
 
 holdout: []
 validate_every: 1000

@@ -1,19 +1,64 @@
-"""Partial shapes from complete ones."""
+"""Partial shapes from complete ones. Each cut gives the faces that it keeps."""
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
-from echomatch_core.shapes.geometry import groups, half_edges, submesh
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.shapes.geodesics import distances_from
+from echomatch_core.shapes.geometry import area_vectors, groups, half_edges, submesh, unit, vertex_areas
 from echomatch_core.shapes.shape import Shape
 
+_DEPTH_PIXELS = 160
+_SPLAT = np.array([(i, j, 4 - i - j) for i in range(5) for j in range(5 - i)]) / 4  # barycentric samples
 
-def plane_cut(shape: Shape, normal: Floats, offset: float) -> tuple[Shape, Indices] | None:
-    """The largest connected piece where `vertex . normal > offset`, and its vertices' indices in `shape`.
 
-    None if no whole face lies on that side.
-    """
-    faces = shape.faces[(shape.vertices @ normal > offset)[shape.faces].all(axis=1)]
+def largest_piece(shape: Shape, keep: Mask) -> tuple[Shape, Indices] | None:
+    """The largest connected piece of the (f,) kept faces, and its vertices' indices in `shape`."""
+    faces = shape.faces[keep]
     if not len(faces):
         return None
     piece = groups(len(shape), half_edges(faces))[faces[:, 0]]
     return submesh(shape, faces[piece == np.bincount(piece).argmax()])
+
+
+def beyond_plane(shape: Shape, normal: Floats, offset: float) -> Mask:
+    return (shape.vertices @ normal > offset)[shape.faces].all(axis=1)
+
+
+def plane_cut(shape: Shape, normal: Floats, offset: float) -> tuple[Shape, Indices] | None:
+    """The largest piece where `vertex . normal > offset`; None if no whole face lies on that side."""
+    return largest_piece(shape, beyond_plane(shape, normal, offset))
+
+
+def geodesic_patch(shape: Shape, centre: int, share: float) -> Mask:
+    """That share of the area which is nearest to a vertex, along the surface."""
+    order = np.argsort(distances_from(shape, np.array([centre]))[0])
+    areas = vertex_areas(shape)[order].cumsum()
+    return np.isin(shape.faces, order[areas <= share * areas[-1]]).all(axis=1)
+
+
+def seen_from(shape: Shape, camera: Floats, grazing: float) -> Mask:
+    """What a camera that looks at the origin sees: faces that nothing hides, at a cosine above `grazing`."""
+    forward = -unit(camera)
+    right = unit(np.cross(forward, np.eye(3)[np.abs(forward).argmin()]))
+    local = (shape.vertices - camera) @ np.stack([right, np.cross(forward, right), forward], axis=1)
+    rays = local[:, :2] / local[:, 2:]
+    pixel = np.ptp(rays, axis=0).max() / (_DEPTH_PIXELS - 1)
+    corners = np.column_stack([(rays - rays.min(axis=0)) / pixel, local[:, 2]])[shape.faces]
+
+    def cells(points: Floats) -> Indices:
+        return points[..., 0].astype(int) * _DEPTH_PIXELS + points[..., 1].astype(int)
+
+    cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(axis=1)
+    samples, centres = _SPLAT @ corners[cosines > 0], corners.mean(axis=1)
+    nearest = np.full(_DEPTH_PIXELS**2, np.inf)
+    np.minimum.at(nearest, cells(samples).ravel(), samples[..., 2].ravel())
+    slack = pixel * centres[:, 2] * (1.5 + 1 / cosines.clip(min=0.15))  # a slanted face spans depths in a pixel
+    seen = (cosines > grazing) & (centres[:, 2] <= nearest[cells(centres)] + slack)
+    return np.isin(shape.faces, shape.faces[seen]).all(axis=1)  # which closes the pinholes
+
+
+def frayed(shape: Shape, keep: Mask, share: float, rng: np.random.Generator) -> Mask:
+    """`keep` without a random share of the faces along its border."""
+    outside = np.zeros(len(shape), dtype=bool)
+    outside[shape.faces[~keep]] = True
+    return keep & ~(outside[shape.faces].any(axis=1) & (rng.random(len(keep)) < share))

@@ -6,12 +6,14 @@ from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats
-from echomatch_core.datasets.bodies import Body
-from echomatch_core.shapes.geometry import half_edges, surface_area, vertex_normals
+from echomatch_core.datasets.bodies import Body, at_unit_area
+from echomatch_core.shapes.geodesics import farthest_points
+from echomatch_core.shapes.geometry import half_edges, vertex_normals
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 
 _FIELD_MODES, _BLEND_MODES = 30, 40
+_TIPS = 7  # of the limbs, the head and the tail
 
 
 class Deformer:
@@ -25,17 +27,18 @@ class Deformer:
         rows, signs = np.repeat(np.arange(len(directed)), 2), np.tile([-1.0, 1.0], len(directed))
         self._differences = sparse.csr_matrix((signs, (rows, directed.ravel())))
         stiffness = self._differences.T @ self._differences + 1e-9 * sparse.identity(len(shape))
-        self._factor = splu(stiffness.tocsc())
+        self._factor = splu(stiffness.tocsc(), permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
+        self._from_tips = farthest_points(shape, _TIPS)[1][:, shape.faces].mean(axis=2)  # (tips, f)
 
-    def deformed(self, partner: Body, strength: float, rng: np.random.Generator) -> Shape:
-        """Blended with `partner`, bent and fattened; of unit area, with its vertex mean at the origin."""
+    def deformed(self, partner: Body, strength: float, joints: int, rng: np.random.Generator) -> Shape:
+        """Blended with `partner` unless that is only another pose, bent, also at so many joints, and fattened."""
         faces = self.body.shape.faces
-        points = self.body.shape.vertices + rng.uniform(-0.4, 0.6) * self._displacement_to(partner)
-        bent = Shape(self._bent(points, strength, rng), faces)
+        points = self.body.shape.vertices
+        if partner.family.removesuffix(" mirrored") != self.body.family.removesuffix(" mirrored"):
+            points = points + rng.uniform(-0.4, 0.6) * self._displacement_to(partner)
+        bent = Shape(self._bent(points, strength, joints, rng), faces)
         thickness = (0.002 + 0.008 * strength * self._fields(1, rng)).clip(-0.004, 0.03 * strength)
-        fattened = Shape(bent.vertices + thickness * vertex_normals(bent), faces)
-        points = fattened.vertices - fattened.vertices.mean(axis=0)
-        return Shape(points / np.sqrt(surface_area(fattened)), faces)
+        return at_unit_area(Shape(bent.vertices + thickness * vertex_normals(bent), faces))
 
     def _fields(self, count: int, rng: np.random.Generator) -> Floats:
         """(m, count) smooth random functions, which share a deviation between 0.3 and 1.3."""
@@ -43,7 +46,7 @@ class Deformer:
         fields = self._operators.basis[:, 1:_FIELD_MODES] @ (weights * rng.normal(size=(len(weights), count)))
         return (fields / fields.std(axis=0)).clip(-3, 3) * rng.uniform(0.3, 1.3)
 
-    def _bent(self, points: Floats, strength: float, rng: np.random.Generator) -> Floats:
+    def _bent(self, points: Floats, strength: float, joints: int, rng: np.random.Generator) -> Floats:
         """Give each triangle a rotation and a stretch, and find the vertices that fit them best."""
         faces = self.body.shape.faces
 
@@ -51,7 +54,11 @@ class Deformer:
             return self._fields(count, rng)[faces].mean(axis=1) * deviation * strength
 
         stretch = on_faces(9, 0.1).reshape(-1, 3, 3) + rng.normal(0, 0.08 * strength, (3, 3))
-        jacobians = Rotation.from_rotvec(on_faces(3, 0.2)).as_matrix() @ (np.eye(3) + (stretch + stretch.mT) / 2)
+        turns = on_faces(3, 0.2)
+        for distance in self._from_tips[rng.integers(_TIPS, size=joints)]:
+            beyond_joint = ((rng.uniform(0.08, 0.55) - distance) / 0.07).clip(0, 1)
+            turns += beyond_joint[:, None] * rng.normal(0, 0.3 * strength, 3)
+        jacobians = Rotation.from_rotvec(turns).as_matrix() @ (np.eye(3) + (stretch + stretch.mT) / 2)
         jacobians *= np.exp(on_faces(1, 0.13))[:, :, None]
         wanted = (self._differences @ points).reshape(-1, 3, 3) @ jacobians.mT
         return self._factor.solve(self._differences.T @ wanted.reshape(-1, 3))
@@ -59,7 +66,9 @@ class Deformer:
     def _displacement_to(self, partner: Body) -> Floats:
         """(m, 3) the smooth part of the way to the partner, once that is aligned rigidly."""
         opposite = partner.from_template[self.body.labels]
-        trusted = self.body.reliable & partner.reliable[opposite]
+        trusted = self.body.reliable & (opposite >= 0) & partner.reliable[opposite]
+        if trusted.sum() < _BLEND_MODES:
+            return np.zeros_like(self.body.shape.vertices)
         own, other = self.body.shape.vertices[trusted], partner.shape.vertices[opposite[trusted]]
         own, other = own - own.mean(axis=0), other - other.mean(axis=0)
         gap = Rotation.align_vectors(own, other)[0].apply(other) - own

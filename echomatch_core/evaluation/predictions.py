@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.datasets.truth import Pair
@@ -12,6 +12,9 @@ from echomatch_core.shapes.shape import Shape
 
 
 class Method(Protocol):
+    @property
+    def provenance(self) -> dict[str, Any]: ...
+
     def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match: ...
 
 

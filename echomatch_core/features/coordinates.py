@@ -1,10 +1,13 @@
-"""Coordinates, and optionally normals, as the extractor's input."""
+"""Coordinates, and optionally normals, as the extractor's input; and the poses that it sees them in."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats
+from echomatch_core.model.config import ModelConfig
 
 INPUT_WIDTHS = {"xyz": 3, "xyz_normals": 6}
+_HALF_TURNS = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])
 
 
 def coordinate_inputs(kind: str, points: Floats, normals: Floats) -> Floats:
@@ -12,6 +15,18 @@ def coordinate_inputs(kind: str, points: Floats, normals: Floats) -> Floats:
     return (points if kind == "xyz" else np.hstack([4 * points, normals])).astype(np.float32)
 
 
-def turn_about_y(angle: float) -> Floats:
-    cos, sin = np.cos(angle), np.sin(angle)
-    return np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
+def principal_axes(points: Floats, mass: Floats) -> Floats:
+    """(3, 3) a rotation whose columns are the surface's axes of spread, the longest first."""
+    axes = np.linalg.eigh(np.cov(points.T, aweights=mass, ddof=0))[1][:, ::-1]
+    return axes * np.sign(np.linalg.det(axes))
+
+
+def poses(config: ModelConfig, points: Floats, mass: Floats) -> Floats:
+    """(p, 3, 3) rotations to multiply the points by. Matching averages the features over them.
+
+    The four principal poses are the same set however the shape was turned, and none is a mirror image.
+    """
+    if config.pose == "principal":
+        return principal_axes(points, mass) * _HALF_TURNS[:, None]
+    angles = np.linspace(0, 2 * np.pi, config.turns, endpoint=False)
+    return Rotation.from_rotvec(angles[:, None] * (0, 1, 0)).as_matrix()

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.features.coordinates import coordinate_inputs, turn_about_y
+from echomatch_core.features.coordinates import coordinate_inputs, poses
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.echo import Tiling
 from echomatch_core.model.echomatch import EchoMatch, Surface
@@ -40,16 +39,17 @@ def encode(model: EchoMatch, shape: Shape, progress: Progress = silent) -> Encod
     working = working_copy(shape, model.config.frame)
     mesh = working.shape
     progress("Computing operators", 1, 3)
-    basis = Basis.of(cached_operators(mesh, model.config.eigenpairs), model.device)
+    operators = cached_operators(mesh, model.config.eigenpairs)
+    basis = Basis.of(operators, model.device)
     progress("Extracting features", 2, 3)
-    features = extract(model, mesh.vertices, vertex_normals(mesh), basis)
+    features = extract(model, mesh.vertices, vertex_normals(mesh), operators.mass, basis)
     border = torch.tensor(distance_to_border(mesh), dtype=torch.float32, device=model.device)
     return Encoding(working, Surface(features, basis, border))
 
 
 @torch.no_grad()
-def extract(model: EchoMatch, points: Floats, normals: Floats, basis: Basis) -> Tensor:
-    """(m, c) the extractor's output, averaged over the model's turns."""
-    turns = map(turn_about_y, np.linspace(0, 2 * np.pi, model.config.turns, endpoint=False))
+def extract(model: EchoMatch, points: Floats, normals: Floats, mass: Floats, basis: Basis) -> Tensor:
+    """(m, c) the extractor's output, averaged over the model's poses."""
+    turns = poses(model.config, points, mass)
     inputs = (coordinate_inputs(model.config.inputs, points @ turn, normals @ turn) for turn in turns)
     return torch.stack([model.extractor(torch.from_numpy(x).to(model.device), basis) for x in inputs]).mean(dim=0)

@@ -1,6 +1,7 @@
 """The result of matching two shapes."""
 
 import json
+import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.errors import InputError
+from echomatch_core.schema import check_version
+from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import replacing
 
 FORMAT = 1
@@ -84,7 +88,8 @@ class Match:
         return self.b.echo
 
     def swapped(self) -> "Match":
-        return replace(self, a=self.b, b=self.a)
+        shapes = {"shapes": self.provenance["shapes"][::-1]} if "shapes" in self.provenance else {}
+        return replace(self, a=self.b, b=self.a, provenance=self.provenance | shapes)
 
     def save(self, path: str | Path) -> None:
         """Write the eight arrays, `threshold`, `format` and `provenance` (JSON) as an .npz file."""
@@ -92,3 +97,43 @@ class Match:
         arrays |= {"threshold": self.threshold, "format": FORMAT, "provenance": json.dumps(self.provenance)}
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path, a: Shape | None = None, b: Shape | None = None) -> "Match":
+        """Read what `save` wrote. If the shapes are given, they must be those that were matched, in either order."""
+        stored = read_saved(Path(path))
+        sides = (Side(stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"]) for x, y in ("ab", "ba"))
+        match = cls(next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"])))
+        if a is None or b is None:
+            return match
+        recorded = [shape["digest"] for shape in match.provenance.get("shapes", [])]
+        if recorded != [a.digest, b.digest] and recorded == [b.digest, a.digest]:
+            return match.swapped()
+        for index, (side, shape) in enumerate(((match.a, a), (match.b, b))):
+            if len(side.nearest) != len(shape) or (recorded and recorded[index] != shape.digest):
+                raise InputError(f"{path}: is not a match of {shape.name} as that is now. Match the shapes again.")
+        return match
+
+
+def is_saved_match(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {"format.npy", "provenance.npy", "nearest_a_to_b.npy"} <= set(archive.namelist())
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def read_saved(path: Path) -> dict[str, np.ndarray]:
+    """All the arrays of a saved match."""
+    if not is_saved_match(path):
+        cause = "is not a match that echoviewer saved, or is damaged" if path.exists() else "does not exist"
+        raise InputError(f"{path}: {cause}.")
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            stored = dict(archive)
+    except Exception as error:  # a damaged file fails in zipfile, zlib or NumPy itself
+        raise InputError(f"{path}: is damaged ({error}).") from error
+    check_version(stored["format"].item(), FORMAT, path, "a saved match")
+    if missing := [name for name in (*ARRAY_NAMES, "threshold") if name not in stored]:
+        raise InputError(f"{path}: is not a whole saved match: it lacks '{missing[0]}'.")
+    return stored

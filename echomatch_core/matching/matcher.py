@@ -9,6 +9,7 @@ import torch
 from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
 from echomatch_core.matching.checkpoints import checkpoint_file, short_name
+from echomatch_core.matching.embedding import Embedding
 from echomatch_core.matching.encoding import Encoding, encode
 from echomatch_core.matching.match import Match, Side
 from echomatch_core.matching.settings import EchoSettings
@@ -17,6 +18,7 @@ from echomatch_core.model.devices import choose_device
 from echomatch_core.model.echomatch import EchoMatch, SideOutput
 from echomatch_core.model.functional_map import functional_map
 from echomatch_core.progress import Progress, silent
+from echomatch_core.shapes.axes import best_rotation
 from echomatch_core.shapes.shape import Shape
 
 _SHAPES_KEPT = 6
@@ -90,11 +92,21 @@ class Matcher:
             return Side(other.working.to_file[nearest], overlap, summed)
 
         used = {"neighbours": neighbours, "temperature": temperature, "neighbourhood": settings.neighbourhood}
+        shapes = [{"name": shape.name, "digest": shape.digest} for shape in (a, b)]
         return Match(
             side(a, output_a, first, second),
             side(b, output_b, second, first),
-            provenance=self.provenance | {"settings": used},
+            provenance=self.provenance | {"settings": used, "shapes": shapes},
         )
+
+    def embedding(self, shape: Shape) -> Embedding:
+        """The shape's features, as NumPy arrays."""
+        encoding = self.encode(shape)
+        features = torch.nn.functional.normalize(encoding.surface.features, dim=1)
+        up = None
+        if self.model.compass is not None and self.model.compass.any():
+            up = best_rotation(encoding.working.shape.vertices, (features @ self.model.compass).cpu().numpy())[1]
+        return Embedding(encoding.working, features.cpu().numpy(), up)
 
     @torch.no_grad()
     def functional_map(self, a: Shape, b: Shape, match: Match) -> Floats:

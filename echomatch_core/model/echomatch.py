@@ -37,6 +37,8 @@ class EchoMatch(nn.Module):
         self.extractor = DiffusionNet(INPUT_WIDTHS[config.inputs], config.features, config.extractor)
         self.head = OverlapHead(config)
         self.temperature = nn.Parameter(torch.tensor([config.temperature]))
+        self.compass: Tensor | None  # (c, 3) from unit features to places on the upright template
+        self.register_buffer("compass", torch.zeros(config.features, 3) if config.compass else None)
 
     @property
     def device(self) -> torch.device:
@@ -58,8 +60,8 @@ class EchoMatch(nn.Module):
             return SideOutput(nearest, rows, self.head(inputs, basis))
 
         return (
-            side(nearest_a, Outlook(best_a, a_to_b, b_to_a, a.border, b.border), a.basis, tiling_a),
-            side(nearest_b, Outlook(best_b, b_to_a, a_to_b, b.border, a.border), b.basis, tiling_b),
+            side(nearest_a, Outlook(unit_a, best_a, a_to_b, b_to_a, a.border, b.border), a.basis, tiling_a),
+            side(nearest_b, Outlook(unit_b, best_b, b_to_a, a_to_b, b.border, a.border), b.basis, tiling_b),
         )
 
     def head_reach(self, neighbours: int) -> int:

@@ -18,6 +18,8 @@ _CUE_WIDTHS: dict[Cue, int] = {
     "partner_arrival": 1,
     "border": len(_BORDER_REACH),
     "partner_border": len(_BORDER_REACH),
+    "spread": 1,
+    "landing": 1,
 }
 
 
@@ -25,6 +27,7 @@ _CUE_WIDTHS: dict[Cue, int] = {
 class Outlook:
     """A pair as seen from one of its shapes, which has m vertices; the other has n."""
 
+    features: Tensor  # (m, c) of unit length
     best_similarity: Tensor  # (m,)
     there: Tensor  # (m, n)
     back: Tensor  # (n, m)
@@ -41,12 +44,20 @@ def cue_values(cues: tuple[Cue, ...], outlook: Outlook) -> Tensor:
     def arrival(soft_map: Tensor) -> Tensor:
         return torch.log(soft_map.sum(dim=0)[:, None] + 1e-3) / 2
 
+    def spread() -> Tensor:
+        """How many of the shape's own vertices look like each one: it tells the mesh's density."""
+        own = outlook.features
+        alike = torch.cat([(rows @ own.T).sub(0.9).relu().sum(dim=1) for rows in own.split(512)])
+        return torch.log(10 * alike[:, None]) / 1.5 - 2
+
     recipes = {
         "similarity": lambda: torch.log(1.001 - outlook.best_similarity[:, None]) / 2 + 2,
         "arrival": lambda: arrival(outlook.back),
         "partner_arrival": lambda: 2 * outlook.there @ arrival(outlook.there),
         "border": lambda: 2 * nearness(outlook.border),
         "partner_border": lambda: 2 * outlook.there @ nearness(outlook.other_border),
+        "spread": spread,
+        "landing": lambda: -torch.log(outlook.there.amax(dim=1, keepdim=True)) / 1.5 - 2,
     }
     return torch.cat([outlook.there[:, :0], *(recipes[cue]() for cue in cues)], dim=1)
 

@@ -11,6 +11,7 @@ from echomatch_core.shapes.geometry import (
     groups,
     half_edges,
     sum_at_vertices,
+    unit,
 )
 from echomatch_core.shapes.shape import Shape
 
@@ -53,7 +54,7 @@ def sound_faces(shape: Shape) -> Mask:
 
 
 def faces_to_reverse(shape: Shape) -> Mask:
-    """(f,) what makes each piece's winding consistent, and outward: enclosing a positive volume."""
+    """(f,) what makes each piece's winding consistent, and outward."""
     count, directed = len(shape.faces), half_edges(shape.faces)
     keys = edge_keys(directed)
     first, second = _equal_neighbours(keys)
@@ -67,8 +68,13 @@ def faces_to_reverse(shape: Shape) -> Mask:
     label = groups(2 * count, np.concatenate([links, (links + count) % (2 * count)])).reshape(2, count)
     reverse, piece = label[0] > label[1], np.unique(label.min(axis=0), return_inverse=True)[1]
 
-    areas, centres = face_areas(shape), shape.vertices[shape.faces].mean(axis=1)
-    middles = np.stack([np.bincount(piece, areas * axis) for axis in centres.T], axis=1)
-    middles /= np.bincount(piece, areas)[:, None] + 1e-300
-    volumes = ((centres - middles[piece]) * area_vectors(shape)).sum(axis=1) * np.where(reverse, -1, 1)
-    return reverse ^ (np.bincount(piece, volumes) < 0)[piece]
+    areas = face_areas(shape)
+    reverse ^= (np.bincount(piece, areas * reverse) > np.bincount(piece, areas) / 2)[piece]
+
+    # Bodies bulge, so outward normals diverge. Unlike a volume, that holds for a thin open strip too.
+    normals = unit(area_vectors(shape)) * np.where(reverse, -1, 1)[:, None]
+    centres, left, right = shape.vertices[shape.faces].mean(axis=1), first // 3, second // 3
+    lengths = np.linalg.norm(np.subtract(*shape.vertices[directed[first].T]), axis=1)
+    bulge = lengths * ((normals[left] - normals[right]) * unit(centres[left] - centres[right])).sum(axis=1)
+    part = groups(len(shape), directed)[shape.faces[:, 0]]  # pieces that hang together by a vertex turn as one
+    return reverse ^ (np.bincount(part[left], bulge, len(shape)) < 0)[part]

@@ -1,6 +1,6 @@
 """The working copy: the mesh that is computed on, and its index maps to the user's file and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import fast_simplification
@@ -28,19 +28,30 @@ class WorkingCopy:
 
 def working_copy(shape: Shape, frame: Literal["file", "centred"]) -> WorkingCopy:
     """In the "file" frame a valid mesh of benchmark size is kept as it is, rounded to float32."""
+    if frame == "file" and _usable_as_it_is(shape):
+        rounded = Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name)
+        return WorkingCopy(rounded, np.arange(len(shape)), np.arange(len(shape)))
+    copy = of_usual_size(shape, mended(shape))
+    return replace(copy, shape=centred(copy.shape)) if frame == "centred" else copy
+
+
+def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
+    """With its seams welded, without what is unused or stray, and wound outward."""
     if not len(shape.faces):
         raise InputError(f"{shape.name}: has no faces. Point clouds cannot be matched: mesh it first.")
     if not surface_area(shape) > 0:
         raise InputError(f"{shape.name}: has no area: all of its faces are flat.")
-    if frame == "file" and _usable_as_it_is(shape):
-        rounded = Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name)
-        return WorkingCopy(rounded, np.arange(len(shape)), np.arange(len(shape)))
-
     welded = seam_partners(shape)
     mesh = Shape(shape.vertices, welded[shape.faces], name=shape.name)
     mesh, kept = submesh(mesh, mesh.faces[sound_faces(mesh)])
-    reverse = faces_to_reverse(mesh)
+    reverse = faces_to_reverse(mesh) if orient else np.zeros(len(mesh.faces), dtype=bool)
     mesh = Shape(mesh.vertices, np.where(reverse[:, None], mesh.faces[:, ::-1], mesh.faces), name=shape.name)
+
+    place = np.full(len(shape), -1)
+    place[kept] = np.arange(len(kept))
+    from_file = place[welded]
+    if (dropped := from_file < 0).any():
+        from_file[dropped] = KDTree(mesh.vertices).query(shape.vertices[dropped])[1]
     seams = int((welded != np.arange(len(shape))).sum())
     counts = {
         "welded {:,} vertices along seams": seams,
@@ -48,18 +59,28 @@ def working_copy(shape: Shape, frame: Literal["file", "centred"]) -> WorkingCopy
         "left out {:,} repeated, flat or stray faces": len(shape.faces) - len(mesh.faces),
         "reversed {:,} faces": int(reverse.sum()),
     }
-    notes = [note.format(count) for note, count in counts.items() if count]
+    return WorkingCopy(mesh, from_file, kept, tuple(note.format(n) for note, n in counts.items() if n))
 
-    resampled, to_file = _resampled(mesh), kept
-    exact = np.full(len(shape), -1)
-    if len(resampled) != len(mesh):
-        notes.append(f"resampled from {len(mesh):,} to {len(resampled):,} vertices")
-        to_file = kept[KDTree(mesh.vertices).query(resampled.vertices)[1]]
-    if len(resampled) >= len(mesh):  # subdividing keeps the old vertices in their places
-        exact[kept] = np.arange(len(kept))
-    from_file = exact[welded]
-    from_file[from_file < 0] = KDTree(resampled.vertices).query(shape.vertices[from_file < 0])[1]
-    return WorkingCopy(centred(resampled) if frame == "centred" else resampled, from_file, to_file, tuple(notes))
+
+def of_usual_size(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
+    """`copy`, resampled if it has too many vertices or too few."""
+    if _FEWEST <= len(copy.shape) <= _MOST:
+        return copy
+    return resampled(shape, copy, _SIMPLIFIED if len(copy.shape) > _MOST else _FEWEST)
+
+
+def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
+    """`copy` of `shape`, simplified to about that many vertices, or subdivided to at least that many."""
+    mesh, from_file = copy.shape, copy.from_file
+    if len(mesh) > vertices:
+        mesh = simplified(mesh, vertices)
+        from_file = KDTree(mesh.vertices).query(shape.vertices)[1]
+    else:
+        while len(mesh) < vertices:
+            mesh = subdivided(mesh)
+    to_file = copy.to_file[KDTree(copy.shape.vertices).query(mesh.vertices)[1]]
+    note = f"resampled from {len(copy.shape):,} to {len(mesh):,} vertices"
+    return WorkingCopy(mesh, from_file, to_file, (*copy.notes, note))
 
 
 def centred(shape: Shape) -> Shape:
@@ -71,15 +92,7 @@ def centred(shape: Shape) -> Shape:
 def _usable_as_it_is(shape: Shape) -> bool:
     used = len(np.unique(shape.faces))
     soup = used == shape.faces.size
-    return used == len(shape) <= _MOST_AS_IT_IS and not soup
-
-
-def _resampled(mesh: Shape) -> Shape:
-    if len(mesh) > _MOST:
-        return simplified(mesh, _SIMPLIFIED)
-    while len(mesh) < _FEWEST:
-        mesh = subdivided(mesh)
-    return mesh
+    return used == len(shape) <= _MOST_AS_IT_IS and not soup and surface_area(shape) > 0
 
 
 def simplified(mesh: Shape, vertices: int) -> Shape:

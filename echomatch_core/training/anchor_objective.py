@@ -5,15 +5,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from echomatch_core.features.coordinates import coordinate_inputs
+from echomatch_core.features.coordinates import coordinate_inputs, poses
+from echomatch_core.matching.encoding import extract
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.shapes.geodesics import farthest_points
 from echomatch_core.shapes.geometry import unit
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.augmentation import augmented
 from echomatch_core.training.objective import Context, warm_hold_fall
-from echomatch_core.training.pool import Arrays, Pool, prepared, prepared_bodies
+from echomatch_core.training.pool import Pool
+from echomatch_core.training.prepared import Arrays, prepared
 from echomatch_core.training.preset import AnchorStage
+from echomatch_core.training.sources import load_groups
 
 _TEMPERATURE = 0.05
 _LABEL_SPREAD = 0.025
@@ -26,6 +29,7 @@ def anchor_arrays(template: Shape, count: int, dimensions: int) -> Arrays:
     kernel = sum(np.exp(-0.5 * (distances[:, chosen] / spread) ** 2) for spread in _KERNEL_SPREADS)
     values, vectors = np.linalg.eigh(kernel)
     codes = unit(vectors[:, -dimensions:] * np.sqrt(values[-dimensions:].clip(min=0)))
+    distances = np.minimum(distances, 1e3)  # another body plan is infinitely far
     closeness = np.exp(-0.5 * (distances**2 - distances.min(axis=0) ** 2).T / _LABEL_SPREAD**2)
     closeness[closeness < 1e-8] = 0
     targets = closeness / closeness.sum(axis=1, keepdims=True)
@@ -37,14 +41,31 @@ class AnchorObjective:
         self._stage, self._model = stage, context.model
         self.trained = context.model.extractor
         config = context.model.config
-        bodies = prepared_bodies(context.scratch, context.data.training, context.progress)
-        arrays = prepared(
-            context.scratch / "anchors.safetensors",
-            lambda: anchor_arrays(bodies[0].shape, stage.anchors, config.features),
-        )
+        template, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
+        folder, seed = context.scratch / "anchor-pieces", [context.preset.seed, 10]
+        self._pool = Pool(folder, groups, stage, config.eigenpairs, seed, context.progress)
+
+        def make() -> Arrays:
+            arrays = anchor_arrays(template, stage.anchors, config.features)
+            return self._turned_to_the_model(arrays) if context.preset.start_from else arrays
+
+        arrays = prepared(context.scratch / "anchors.safetensors", make)
         self._codes, self._targets = (torch.tensor(arrays[n], device=self._model.device) for n in ("codes", "targets"))
-        folder = context.scratch / "anchor-pieces"
-        self._pool = Pool(folder, bodies, stage, config.eigenpairs, [context.seed, 10], context.progress)
+        if self._model.compass is not None:
+            ideal = unit(arrays["targets"] @ arrays["codes"])
+            gram = ideal.T @ ideal + 1e-3 * len(ideal) * np.eye(config.features)
+            self._model.compass.copy_(torch.from_numpy(np.linalg.solve(gram, ideal.T @ template.vertices)))
+
+    def _turned_to_the_model(self, arrays: Arrays) -> Arrays:
+        """Rotate the codes onto the features that the extractor already gives, so that it keeps what it knows."""
+        agreement = np.zeros((self._model.config.features,) * 2)
+        for piece in (self._pool[index] for index in range(min(len(self._pool), 24))):
+            basis = Basis.of(piece.operators, self._model.device)
+            features = extract(self._model.eval(), piece.points, piece.normals, piece.operators.mass, basis)
+            wanted = arrays["targets"][piece.cut.body.labels[piece.cut.origin]] @ arrays["codes"]
+            agreement += (wanted.T * piece.cut.body.reliable[piece.cut.origin]) @ unit(features.cpu().numpy())
+        left, _, right = np.linalg.svd(agreement)
+        return arrays | {"codes": (arrays["codes"] @ left @ right).astype(np.float32)}
 
     def rate_factor(self, step: int) -> float:
         return warm_hold_fall(step, self._stage.steps)
@@ -54,11 +75,13 @@ class AnchorObjective:
         for index in rng.integers(len(self._pool), size=self._stage.batch):
             piece = self._pool[index]
             rows = sample_vertices(piece.operators, self._stage.vertices, rng)
-            points, normals = augmented(piece.points[rows], piece.normals[rows], self._stage.augmentation, rng)
+            turn = rng.choice(poses(self._model.config, piece.points, piece.operators.mass))
+            points, normals = piece.points[rows] @ turn, piece.normals[rows] @ turn
+            points, normals = augmented(points, normals, self._stage.augmentation, rng)
             inputs.append(coordinate_inputs(self._model.config.inputs, points, normals))
             operators.append(sampled(piece.operators, rows))
-            labels.append(piece.body.labels[piece.origin[rows]])
-            reliable.append(piece.body.reliable[piece.origin[rows]])
+            labels.append(piece.cut.body.labels[piece.cut.origin[rows]])
+            reliable.append(piece.cut.body.reliable[piece.cut.origin[rows]])
 
         device = self._model.device
         x, label, counted = (torch.from_numpy(np.stack(parts)).to(device) for parts in (inputs, labels, reliable))

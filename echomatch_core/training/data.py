@@ -1,54 +1,120 @@
-"""Which samples train, and which validate."""
+"""What trains, and what validates."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.datasets.layouts import Sample, open_dataset
+from echomatch_core.datasets.complete import complete_bodies, held_out, mesh_files
+from echomatch_core.datasets.layouts import Dataset, Sample, open_dataset
+from echomatch_core.datasets.made_pairs import make_pairs
 from echomatch_core.errors import InputError
+from echomatch_core.progress import Progress
 from echomatch_core.training.preset import Preset
 
 _TEST_FOLDER = re.compile(r"(.*[_ -])?test(ing|[_ -]?set)?", re.IGNORECASE)
-_TEST_ONLY_LAYOUTS = ("PFARM", "FAUST")  # these folders open as their test pairs
+_TEST_ONLY_LAYOUTS = ("PFARM", "FAUST/SCAPE")  # these folders open as their test pairs
+_MADE_PAIRS = 300  # for the 'pairs' stage, when it is given complete shapes
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    folder: Path
-    layout: str
-    training: tuple[Sample, ...]
+    root: Path
+    samples: dict[str, tuple[Sample, ...]]  # by source folder, of the sources that are benchmarks
+    shapes: dict[str, tuple[Path, ...]]  # likewise, of those that are complete shapes; held-out ones included
     validation: tuple[Sample, ...]
+    description: str
+
+    @property
+    def digest(self) -> str:
+        names = [sample.name for samples in self.samples.values() for sample in samples]
+        names += [path.name for paths in self.shapes.values() for path in paths]
+        return hashlib.sha256("\n".join(names).encode()).hexdigest()
 
 
-def training_data(folder: Path, preset: Preset) -> TrainingData:
-    """From a benchmark's folder or its train split. Held-out species validate; failing that, a `val` split."""
-    folder = (folder / "train" if (folder / "train").is_dir() else folder).resolve()
+def training_data(root: Path, preset: Preset) -> TrainingData:
+    """List the preset's sources. What is held out validates; failing that, `validate_on` or a `val` split."""
+    root = root.resolve()
+    samples, shapes, descriptions = {}, {}, []
+    validation: list[Sample] = []
+    every_file: list[Path] = []
+    for source in preset.sources:
+        if source.procedural:
+            descriptions.append(f"{source.procedural} procedural animals")
+            continue
+        folder = root / source.folder
+        folder = (folder / "train" if (folder / "train").is_dir() else folder).resolve()
+        if files := mesh_files(folder):
+            _refuse_test_split(folder.parent if folder.name in ("shapes", "off") else folder)
+            shapes[source.folder] = tuple(files)
+            descriptions.append(f"{folder.name}, {len(files) - len(held_out(files, preset.holdout))} complete shapes")
+        else:
+            dataset = _train_split(folder)
+            files = [path for sample in dataset.samples for path in (sample.a, sample.b)]
+            held = held_out(files, preset.holdout)
+            samples[source.folder] = tuple(s for s in dataset.samples if not {s.a, s.b} & held)
+            validation += [s for s in dataset.samples if {s.a, s.b} & held]
+            if not samples[source.folder]:
+                raise InputError(f"holdout: every pair of {folder} has a held-out shape, so none is left to train on.")
+            if not preset.holdout and not preset.validate_on and (folder.parent / "val").is_dir():
+                validation += open_dataset(folder.parent / "val").samples
+            descriptions.append(f"{dataset.layout} layout, {folder.name}, {len(samples[source.folder])} samples")
+        every_file += files
+
+    for name in preset.holdout:
+        if not held_out(every_file, [name]):
+            raise InputError(f"holdout: no shape is named after '{name}'. One is called {every_file[0].stem}.")
+    if preset.validate_on:
+        validation += _train_split(root / preset.validate_on).samples
+    return TrainingData(root, samples, shapes, _some_pairs(validation, preset.validation_pairs), "; ".join(descriptions))
+
+
+def validation_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Progress) -> tuple[Sample, ...]:
+    """Held-out complete shapes are cut into pairs, each against any shape of its folder."""
+    made = _cut_pairs(data, preset, scratch / "validation", preset.validation_pairs, True, progress)
+    return data.validation + made
+
+
+def pair_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Progress) -> tuple[Sample, ...]:
+    """The benchmarks' own samples, and pairs cut from the complete shapes."""
+    given = tuple(sample for samples in data.samples.values() for sample in samples)
+    return given + _cut_pairs(data, preset, scratch / "pairs", _MADE_PAIRS, False, progress)
+
+
+def _cut_pairs(
+    data: TrainingData, preset: Preset, scratch: Path, count: int, of_held_out: bool, progress: Progress
+) -> tuple[Sample, ...]:
+    samples: tuple[Sample, ...] = ()
+    for index, source in enumerate(preset.sources):
+        files = () if source.procedural else data.shapes.get(source.folder, ())
+        held = held_out(files, preset.holdout)
+        if chosen := [path for path in files if (path in held) == of_held_out]:
+            out = scratch / str(index)
+            if not out.exists():
+                bodies = complete_bodies(files[0].parent, source.map_base, "the source's map_base:")
+                firsts = [bodies[path] for path in chosen]
+                seconds = list(bodies.values()) if of_held_out else firsts
+                make_pairs(firsts, seconds, out, count, source.cuts, seed=preset.seed, progress=progress)
+            samples += open_dataset(out).samples
+    return samples
+
+
+def _train_split(folder: Path) -> Dataset:
     dataset = open_dataset(folder)
-    split = folder.parent if dataset.layout == "SHREC16" else folder
-    if any(_TEST_FOLDER.fullmatch(f.name) for f in (folder, split)) or dataset.layout.startswith(_TEST_ONLY_LAYOUTS):
-        raise InputError(f"{folder}: is a test split, which is never trained on. Give the train split.")
-
-    known = set().union(*map(_words, dataset.samples))
-    held = {species.lower() for species in preset.holdout}
-    if unknown := sorted(held - known):
-        choices = ", ".join(sorted(known - {"cuts"})[:12])
-        raise InputError(f"holdout: no shape in {folder} is named after '{unknown[0]}'. Its names hold {choices}.")
-    training = tuple(sample for sample in dataset.samples if not _words(sample) & held)
-    validation = tuple(sample for sample in dataset.samples if _words(sample) & held)
-    if not training:
-        raise InputError(f"holdout: every pair of {folder} has a held-out shape, so none is left to train on.")
-    if not held and folder.name == "train" and (folder.parent / "val").is_dir():
-        validation = open_dataset(folder.parent / "val").samples
-    return TrainingData(folder, dataset.layout, training, _some_pairs(validation, preset.validation_pairs))
+    _refuse_test_split(folder.parent if dataset.layout == "SHREC16" else folder)
+    if dataset.layout in _TEST_ONLY_LAYOUTS:
+        raise InputError(f"{folder}: opens as the test pairs of {dataset.layout}, which are never trained on.")
+    return dataset
 
 
-def _words(sample: Sample) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", f"{sample.a.stem} {sample.b.stem}".lower()))
+def _refuse_test_split(folder: Path) -> None:
+    if _TEST_FOLDER.fullmatch(folder.name):
+        raise InputError(f"{folder}: is a test split, which neither trains nor validates. Give the train split.")
 
 
-def _some_pairs(samples: tuple[Sample, ...], count: int) -> tuple[Sample, ...]:
+def _some_pairs(samples: list[Sample], count: int) -> tuple[Sample, ...]:
     """Both directions of at most `count` pairs, the same on every call."""
     pairs = list(dict.fromkeys(frozenset((sample.a, sample.b)) for sample in samples))
     chosen = {pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))[:count]}

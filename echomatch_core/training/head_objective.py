@@ -8,8 +8,8 @@ from safetensors.numpy import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from echomatch_core.arrays import Indices, Mask
-from echomatch_core.errors import InputError
+from echomatch_core.arrays import Mask
+from echomatch_core.datasets.pieces import true_map
 from echomatch_core.matching.encoding import extract
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.config import MAX_NEIGHBOURS
@@ -21,34 +21,36 @@ from echomatch_core.shapes.operators import Operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.augmentation import augmented
 from echomatch_core.training.objective import Context, warm_hold_fall
-from echomatch_core.training.pool import Arrays, Piece, Pool, prepared, prepared_bodies
+from echomatch_core.training.pool import Piece, Pool
+from echomatch_core.training.prepared import Arrays, keep
 from echomatch_core.training.preset import HeadStage
+from echomatch_core.training.sources import load_groups
 
 _SIZES = sorted({round(2 ** (half / 2)) for half in range(2 * MAX_NEIGHBOURS.bit_length() - 1)})
 _OPERATORS = ("mass", "eigenvalues", "basis", "basis_dx", "basis_dy")
 _OVERLAP_RANGE = (0.05, 0.95)
+_STRANGERS = 0.04
 _UNUSUAL = 0.2  # the chance of each: any overlap, another temperature, another density, geodesic neighbours
 
 
-def true_overlap(piece: Piece, other: Piece) -> tuple[Mask, Mask]:
-    """(m,) whether each vertex has its partner on `other`, and whether the labels can be trusted on that."""
-    partner = other.body.from_template[piece.body.labels[piece.origin]]
-    if piece.body is other.body:
-        return np.isin(piece.origin, other.origin), np.ones(len(partner), dtype=bool)
-    return np.isin(partner, other.origin), piece.body.reliable[piece.origin] & other.body.reliable[partner]
+def true_overlap(piece: Piece, other: Piece) -> Mask:
+    """(2, m) whether each vertex has its partner on `other`, and whether the labels can be trusted on that."""
+    partners, trusted = true_map(piece.cut, other.cut)
+    return np.stack([partners >= 0, trusted])
 
 
 class HeadObjective:
     def __init__(self, stage: HeadStage, context: Context) -> None:
         self._stage, self._model = stage, context.model.eval()
         self.trained = context.model.head
-        bodies = prepared_bodies(context.scratch, context.data.training, context.progress)
-        folder, self._seed = context.scratch / "head-pieces", context.seed
-        self._pool = Pool(folder, bodies, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress)
+        _, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
+        folder, self._seed = context.scratch / "head-pieces", context.preset.seed
+        self._pool = Pool(folder, groups, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress)
         self._features = lru_cache(maxsize=2000)(self._extract)
         self._files = [context.scratch / "echoes" / f"{index:05}.safetensors" for index in range(stage.pairs)]
         for index in tracked(range(stage.pairs), "Computing echoes", context.progress):
-            prepared(self._files[index], lambda: self._example(index))  # noqa: B023
+            if not self._files[index].exists():
+                keep(self._files[index], self._example(index))
         self._features.cache_clear()
 
     def rate_factor(self, step: int) -> float:
@@ -72,18 +74,24 @@ class HeadObjective:
     def _extract(self, index: int) -> Tensor:
         piece, rng = self._pool[index], np.random.default_rng([self._seed, 21, index])
         points, normals = augmented(piece.points, piece.normals, self._stage.augmentation, rng)
-        features = extract(self._model, points, normals, Basis.of(piece.operators, self._model.device))
+        basis = Basis.of(piece.operators, self._model.device)
+        features = extract(self._model, points, normals, piece.operators.mass, basis)
         return functional.normalize(features, dim=1)
 
-    def _draw_pair(self, rng: np.random.Generator) -> Indices:
-        """Mostly with a partial overlap; else with any, so that the head also meets none and all."""
-        low, high = (0, 1) if rng.random() < _UNUSUAL else _OVERLAP_RANGE
-        for _ in range(1000):
-            indices = rng.choice(len(self._pool), 2, replace=False)
+    def _draw_pair(self, rng: np.random.Generator) -> list[int]:
+        """Of one source and mostly with a partial overlap; else with any; now and then of two body plans."""
+        group_of = self._pool.group_of
+        plans = np.array([group.plan for group in self._pool.groups])[group_of]
+        any_overlap, strangers = rng.random() < _UNUSUAL, rng.random() < _STRANGERS and len(set(plans)) > 1
+        low, high = (0, 1) if any_overlap or strangers else _OVERLAP_RANGE
+        for _ in range(200):
+            first = int(rng.integers(len(group_of)))
+            others = np.flatnonzero(plans != plans[first] if strangers else group_of == group_of[first])
+            indices = [first, int(rng.choice(others))]
             a, b = (self._pool[index] for index in indices)
             if all(low <= true_overlap(*order)[0].mean() <= high for order in ((a, b), (b, a))):
-                return indices
-        raise InputError("No two of the head's pieces overlap in part. Raise 'head.pieces'.")
+                break
+        return indices
 
     @torch.no_grad()
     def _example(self, index: int) -> Arrays:
@@ -98,7 +106,7 @@ class HeadObjective:
             np.flatnonzero(rng.random(len(piece.points)) < (rng.uniform(0.3, 0.8) if side == sparse_side else 1))
             for side, piece in enumerate(pieces)
         ]
-        features = [self._features(int(i))[rows] for i, rows in zip(indices, kept, strict=True)]
+        features = [self._features(i)[rows] for i, rows in zip(indices, kept, strict=True)]
         borders = [torch.from_numpy(p.border[rows]).to(device) for p, rows in zip(pieces, kept, strict=True)]
         similarities = [features[0] @ features[1].T, features[1] @ features[0].T]
         maps = [soft_map(similarity, temperature) for similarity in similarities]
@@ -114,11 +122,11 @@ class HeadObjective:
                 neighbours = euclidean_neighbours(points, MAX_NEIGHBOURS, rows)
             returned = echo(maps[own][rows], maps[other], Tiling.of(points[rows], neighbours, device))
             best = similarities[own].amax(dim=1)
-            outlook = Outlook(best, maps[own], maps[other], borders[own], borders[other])
+            outlook = Outlook(features[own], best, maps[own], maps[other], borders[own], borders[other])
             return vars(sampled(operators, rows)) | {
                 "sums": returned.cumsum(dim=1)[:, [size - 1 for size in _SIZES]].cpu().numpy(),
                 "cues": cue_values(self._model.config.cues, outlook)[rows].cpu().numpy(),
-                "truth": np.stack(true_overlap(piece, pieces[other]))[:, kept[own][rows]],
+                "truth": true_overlap(piece, pieces[other])[:, kept[own][rows]],
                 "temperature": np.array([temperature]),
             }
 

@@ -10,14 +10,15 @@ from torch import Tensor, nn
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.progress import Progress
 from echomatch_core.training.data import TrainingData
+from echomatch_core.training.preset import Preset
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
     model: EchoMatch
+    preset: Preset
     data: TrainingData
     scratch: Path  # for what is prepared
-    seed: int
     progress: Progress
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Pair
-from echomatch_core.features.coordinates import coordinate_inputs
+from echomatch_core.features.coordinates import coordinate_inputs, poses
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.model.echo import Tiling
@@ -25,10 +25,11 @@ from echomatch_core.shapes.neighbourhoods import euclidean_neighbours
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import working_copy
 from echomatch_core.training.augmentation import augmented
+from echomatch_core.training.data import pair_samples
 from echomatch_core.training.objective import Context
 from echomatch_core.training.preset import PairStage
 
-Augment = Callable[[Floats, Floats], tuple[Floats, Floats]]  # of points and normals
+Augment = Callable[[Floats, Floats, Floats], tuple[Floats, Floats]]  # points and normals, given the mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,9 @@ def pair_terms(model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, 
 
 
 def _surface(model: EchoMatch, mesh: Shape, augment: Augment) -> Surface:
-    basis = Basis.of(cached_operators(mesh, model.config.eigenpairs), model.device)
-    inputs = coordinate_inputs(model.config.inputs, *augment(mesh.vertices, vertex_normals(mesh)))
+    operators = cached_operators(mesh, model.config.eigenpairs)
+    basis = Basis.of(operators, model.device)
+    inputs = coordinate_inputs(model.config.inputs, *augment(mesh.vertices, vertex_normals(mesh), operators.mass))
     border = torch.tensor(distance_to_border(mesh), dtype=torch.float32, device=model.device)
     return Surface(model.extractor(torch.from_numpy(inputs).to(model.device), basis), basis, border)
 
@@ -79,8 +81,8 @@ def _pruned(features: Tensor, overlap: Tensor | None) -> Tensor:
 
 class PairObjective:
     def __init__(self, stage: PairStage, context: Context) -> None:
-        self._stage, self._seed, self.trained = stage, context.seed, context.model
-        self._samples = context.data.training[: stage.samples]
+        self._stage, self._seed, self.trained = stage, context.preset.seed, context.model
+        self._samples = pair_samples(context.data, context.preset, context.scratch, context.progress)[: stage.samples]
         config = context.model.config
         paths = sorted({path for sample in self._samples for path in (sample.a, sample.b)})
         for path in tracked(paths, "Computing operators", context.progress):
@@ -94,7 +96,8 @@ class PairObjective:
         order = np.random.default_rng([self._seed, 30, epoch]).permutation(len(self._samples))
         neighbours = self.trained.head_reach(round(MAX_NEIGHBOURS ** rng.random()))
 
-        def augment(points: Floats, normals: Floats) -> tuple[Floats, Floats]:
-            return augmented(points, normals, self._stage.augmentation, rng)
+        def augment(points: Floats, normals: Floats, mass: Floats) -> tuple[Floats, Floats]:
+            turn = rng.choice(poses(self.trained.config, points, mass))
+            return augmented(points @ turn, normals @ turn, self._stage.augmentation, rng)
 
         return pair_terms(self.trained, self._samples[order[place]].load(), self._stage, neighbours, augment).losses

@@ -7,9 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from echomatch_core.datasets.pieces import CutMix
 from echomatch_core.errors import InputError
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
+from echomatch_core.shapes.axes import Axis
 
 STAGES = ("anchors", "head", "pairs")  # in the order in which they run
 
@@ -18,18 +20,33 @@ class Augmentation(Schema):
     """Changes to the extractor's input alone: operators and neighbourhoods stay those of the clean shape."""
 
     rotation: Literal["none", "small", "about_y", "free"] = "small"  # "small" is 30 degrees about each axis
-    free_share: float = Field(0, ge=0, le=1)  # of the shapes that are turned freely all the same
-    tilt: float = Field(0, ge=0)  # deviation of a further rotation vector, in radians
-    noise: float = Field(0, ge=0)  # deviation on each vertex, clipped at five times that
-    stretch: float = Field(0, ge=0, lt=1)  # each axis is scaled by 1 plus or minus this
-    shift: float = Field(0, ge=0)  # deviation on the whole shape
+    free_share: float = Field(default=0, ge=0, le=1)  # of the shapes that are turned freely all the same
+    tilt: float = Field(default=0, ge=0)  # deviation of a further rotation vector, in radians
+    noise: float = Field(default=0, ge=0)  # deviation on each vertex, clipped at five times that
+    stretch: float = Field(default=0, ge=0, lt=1)  # each axis is scaled by 1 plus or minus this
+    shift: float = Field(default=0, ge=0)  # deviation on the whole shape
+
+
+class Source(Schema):
+    """Bodies to train on. Unless it borrows its labels, a source is a body plan with a template of its own."""
+
+    folder: str = "."  # within the data's folder: a benchmark's train split, or complete shapes
+    procedural: int = Field(default=0, ge=0)  # so many generated animals, in place of a folder
+    share: float = Field(default=1, gt=0)  # of the pieces
+    cuts: CutMix = CutMix(plane=1)
+    joints: int = Field(default=0, ge=0)  # limbs that each deformation also bends at a random place
+    mirror: bool = False  # add mirror images; the first shape must be symmetric in x
+    up: Axis = "+y"  # in its files; for the model's compass, and for labelling
+    map_base: Literal[0, 1] | None = None  # of its map files
+    labelled_by: str | None = None  # a checkpoint that labels it on the first source's template
+    mapped_by: str | None = None  # a map file from its vertices to the previous source's
 
 
 class Stage(Schema):
     steps: int = Field(ge=1)
     optimiser: Literal["adam", "muon"] = "adam"
-    rate: float = Field(1e-3, gt=0)
-    weight_decay: float = Field(0, ge=0)
+    rate: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=0, ge=0)
     augmentation: Augmentation = Augmentation()
 
 
@@ -37,15 +54,15 @@ class PieceStage(Stage):
     """Trains on deformed, cut bodies. The rate warms up, holds, and falls to zero."""
 
     pieces: int = Field(ge=2)
-    deformation: float = Field(1, ge=0, le=3)
-    batch: int = Field(4, ge=1)
-    vertices: int = Field(512, ge=32)  # sampled from each piece of a batch
+    deformation: float = Field(default=1, ge=0, le=3)
+    batch: int = Field(default=4, ge=1)
+    vertices: int = Field(default=512, ge=32)  # sampled from each piece of a batch
 
 
 class AnchorStage(PieceStage):
     """The extractor learns, one shape at a time, where on the template each vertex lies."""
 
-    anchors: int = Field(512, ge=8)
+    anchors: int = Field(default=512, ge=8)
 
 
 class HeadStage(PieceStage):
@@ -55,28 +72,30 @@ class HeadStage(PieceStage):
 
 
 class LossWeights(Schema):
-    functional_map: float = Field(1, ge=0)
-    overlap: float = Field(1, ge=0)
-    contrastive: float = Field(1, ge=0)
+    functional_map: float = Field(default=1, ge=0)
+    overlap: float = Field(default=1, ge=0)
+    contrastive: float = Field(default=1, ge=0)
 
 
 class PairStage(Stage):
     """The paper's training: everything learns from the dataset's own pairs, one a step."""
 
-    halve_every: int = Field(100, ge=1)  # epochs
+    halve_every: int = Field(default=100, ge=1)  # epochs
     losses: LossWeights = LossWeights()
     pruning: Literal["source", "none", "both"] = "source"
-    samples: int | None = Field(None, ge=1)  # use only the dataset's first so many
+    samples: int | None = Field(default=None, ge=1)  # use only the dataset's first so many
 
 
 class Preset(Schema):
     format: Literal[1] = 1
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     model: ModelConfig = ModelConfig()
     start_from: str | None = None  # a checkpoint with the same extractor; its head too is kept if it fits
-    holdout: tuple[str, ...] = ()  # species whose pairs validate, and never train
-    validation_pairs: int = Field(40, ge=1)
-    validate_every: int = Field(1000, ge=1)  # steps; the weights of these steps are kept
+    sources: tuple[Source, ...] = Field(default=(Source(),), min_length=1)
+    holdout: tuple[str, ...] = ()  # species or shapes whose pairs validate, and never train
+    validate_on: str | None = None  # a validation split, within the data's folder
+    validation_pairs: int = Field(default=40, ge=1)
+    validate_every: int = Field(default=1000, ge=1)  # steps; the weights of these steps are kept
     anchors: AnchorStage | None = None
     head: HeadStage | None = None
     pairs: PairStage | None = None
@@ -93,6 +112,8 @@ class Preset(Schema):
     def _stages_suit_the_model(self) -> Self:
         if not self.stages:
             raise ValueError(f"there is nothing to train: give one of the stages {', '.join(STAGES)}")
+        if self.sources[0].labelled_by or self.sources[0].mapped_by:
+            raise ValueError("the first of 'sources' gives the template, so it cannot borrow its labels")
         if (self.anchors or self.head) and self.model.frame != "centred":
             raise ValueError("the stages 'anchors' and 'head' need 'model.frame: centred'")
         if self.anchors and self.anchors.anchors < self.model.features:
@@ -120,14 +141,18 @@ def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
         key, equals, value = change.partition("=")
         if not equals:
             raise InputError(f"--set {change}: must be KEY=VALUE, such as model.neighbours=32.")
-        *parents, leaf = key.strip().split(".")
-        place = content
-        for parent in parents:
-            if not isinstance(place.get(parent), dict):
-                place[parent] = {}
-            place = place[parent]
-        place[leaf] = parse_yaml(value, f"--set {key}")
+        content = _with(content, key.strip().split("."), parse_yaml(value, f"--set {key}"))
     return validated(Preset, content, f"{name} with --set" if changes else name)
+
+
+def _with(content: Any, keys: list[str], value: Any) -> Any:
+    """A copy with one value replaced: YAML's aliases share their content, which must not change."""
+    if not keys:
+        return value
+    if isinstance(content, list) and keys[0].isdigit() and int(keys[0]) < len(content):
+        return [_with(item, keys[1:], value) if i == int(keys[0]) else item for i, item in enumerate(content)]
+    known = content if isinstance(content, dict) else {}
+    return known | {keys[0]: _with(known.get(keys[0]), keys[1:], value)}
 
 
 def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

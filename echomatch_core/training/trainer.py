@@ -1,6 +1,5 @@
 """The one trainer. A step's randomness comes from its number, so a resumed run equals an unbroken one."""
 
-import hashlib
 import shutil
 import time
 from collections import defaultdict
@@ -23,7 +22,7 @@ from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.progress import Progress, silent
 from echomatch_core.storage import replacing
 from echomatch_core.training.anchor_objective import AnchorObjective
-from echomatch_core.training.data import TrainingData, training_data
+from echomatch_core.training.data import TrainingData, training_data, validation_samples
 from echomatch_core.training.head_objective import HeadObjective
 from echomatch_core.training.objective import Context, Objective
 from echomatch_core.training.optimisers import make_optimisers
@@ -49,8 +48,7 @@ def train(
 ) -> Status:
     """Train, or resume the run in `out`, until it is finished or asked to stop."""
     run, split = RunFolder(Path(out)), training_data(Path(data), preset)
-    digest = hashlib.sha256("\n".join(sample.name for sample in split.training).encode()).hexdigest()
-    record = RunRecord(data=str(split.folder), data_digest=digest, preset=preset)
+    record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset)
     run.check_accepts(record)
     model = _new_model(preset, resuming=run.state.exists()).to(choose_device(device))
     with run.claimed(record):
@@ -76,7 +74,10 @@ def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
         set_weights(model.extractor, earlier.extractor.state_dict(), path)
         head_keys = {"head", "head_input", "cues"} | (set() if model.head.any_size else {"neighbours"})
         if earlier.config.model_dump(include=head_keys) == preset.model.model_dump(include=head_keys):
-            model.load_state_dict(earlier.state_dict())
+            model.head.load_state_dict(earlier.head.state_dict())
+            model.temperature.data.copy_(earlier.temperature)
+        if model.compass is not None and earlier.compass is not None:
+            model.compass.copy_(earlier.compass)
     return model
 
 
@@ -90,13 +91,14 @@ class Trainer:
         if run.state.exists():
             self._resume()
         run.rewind_log(self._step)
+        self._validation = validation_samples(data, preset, run.scratch, reporter) if self._step < preset.steps else ()
 
     def run(self) -> None:
         start = 0
         for name, stage in self._preset.stages.items():
             self._report.step = self._step
             if self._step < start + stage.steps:
-                context = Context(self._model, self._data, self._run.scratch, self._preset.seed, self._report)
+                context = Context(self._model, self._preset, self._data, self._run.scratch, self._report)
                 self._run_stage(name, stage, _OBJECTIVES[name](stage, context), start)
             start += stage.steps
 
@@ -161,9 +163,9 @@ class Trainer:
             save_checkpoint(self._run.best, self._model, provenance)
 
     def _validate(self) -> dict[str, float]:
-        if not self._data.validation:
+        if not self._validation:
             return {}
-        matches = predictions(self._data.validation, Matcher(deepcopy(self._model).eval()))
+        matches = predictions(self._validation, Matcher(deepcopy(self._model).eval()))
         figures = summarise([score(pair, match) for _, pair, match in matches])
         return {name: value for name, value in figures.items() if np.isfinite(value)}
 
@@ -178,7 +180,7 @@ class Trainer:
         origin = {"started_from": Path(self._preset.start_from).name} if self._preset.start_from else {}
         return origin | {
             "echoviewer": __version__,
-            "data": f"{self._data.layout}, {self._data.folder.name}, {len(self._data.training)} samples",
+            "data": self._data.description,
             "preset": preset,
             "step": self._step,
             "seconds": self._seconds(),

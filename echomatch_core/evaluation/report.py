@@ -1,0 +1,117 @@
+"""An evaluation's figures, with what produced them, and its files."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echomatch_core import __version__
+from echomatch_core.datasets.samples import Dataset
+from echomatch_core.errors import InputError
+from echomatch_core.evaluation.comparison import Difference, confidence_correlation, paired_difference
+from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, Score, pck, summarise
+from echomatch_core.evaluation.rows import REFERENCE, Row
+from echomatch_core.evaluation.tables import HEADLINES, csv_text, latex_table
+from echomatch_core.storage import write_text
+
+FORMAT = 1
+REPORT_FILES = ("summary.json", "pairs.csv", "table.csv", "table.tex", "pck.pdf")
+_OF_THE_MAP = ("geodesic_error", "auc", "auc_with_overlap", "unmeasured_share")
+
+
+@dataclass(eq=False)
+class Report:
+    """Usable while its rows are still coming in."""
+
+    dataset: Dataset
+    methods: dict[str, dict[str, Any]]  # each one's provenance, by name
+    settings: dict[str, Any]
+    rows: list[Row] = field(default_factory=list)
+
+    def rows_of(self, method: str) -> list[Row]:
+        return [row for row in self.rows if row.method == method]
+
+    def scores(self, method: str) -> list[Score]:
+        return [row.score for row in self.rows_of(method) if row.score]
+
+    def figures(self, method: str) -> dict[str, float]:
+        """NaN where there is none: the reference has no map."""
+        scores = self.scores(method)
+        figures = summarise(scores) if scores else dict.fromkeys((*HEADLINES, "unmeasured_share"), np.nan)
+        return figures | dict.fromkeys(_OF_THE_MAP, np.nan) if method == REFERENCE else figures
+
+    def table(self) -> dict[str, dict[str, float]]:
+        return {name: self.figures(name) for name in (*self.methods, REFERENCE)}
+
+    def difference(self, first: str, second: str, metric: str) -> Difference | None:
+        return paired_difference(self.rows_of(first), self.rows_of(second), metric)
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """Each method's name, and the reference's, to its figures and their origin."""
+        origin = {
+            "format": FORMAT,
+            "echoviewer": __version__,
+            "data": str(self.dataset.folder),
+            "layout": self.dataset.layout,
+            "normalisation": f"errors are divided by {self.dataset.normalisation}",
+        }
+        summary: dict[str, dict[str, Any]] = {}
+        for name, figures in self.table().items():
+            rows = self.rows_of(name)
+            counts = {"samples": len(rows), "failed_samples": sum(bool(row.fault) for row in rows)}
+            summary[name] = figures | counts | origin
+            if name != REFERENCE:
+                summary[name] |= self._details(name)
+        return summary
+
+    def _details(self, name: str) -> dict[str, Any]:
+        scores, first = self.scores(name), next(iter(self.methods))
+        details = {
+            "pck": {"thresholds": PCK_THRESHOLDS.tolist(), "shares": pck(scores).tolist() if scores else []},
+            "confidence_spearman": confidence_correlation(self.rows_of(name)),
+            "settings": self.settings,
+        } | self.methods[name]
+        if name != first:
+            found = {metric: self.difference(first, name, metric) for metric in ("miou", "geodesic_error")}
+            paired = {key: asdict(d) | {"largest": dict(d.largest[:5])} for key, d in found.items() if d}
+            details["paired"] = {"against": first} | paired
+        return details
+
+    def write(self, out: Path) -> None:
+        """All of REPORT_FILES but the plot."""
+        table = self.table()
+        write_text(out / "summary.json", json.dumps(_without_nan(self.summary()), indent=1) + "\n")
+        write_text(out / "pairs.csv", csv_text([_cells(row) for row in self.rows if row.method != REFERENCE]))
+        write_text(out / "table.csv", csv_text([{"method": name} | figures for name, figures in table.items()]))
+        write_text(out / "table.tex", latex_table(table))
+
+
+def check_report_folder(out: Path) -> None:
+    """A report may replace an earlier one, but no other files."""
+    if out.is_file():
+        raise InputError(f"{out}: is a file. Give a folder for the report.")
+    if taken := [name for name in REPORT_FILES if (out / name).exists()]:
+        try:
+            ours = "echoviewer" in json.loads((out / "summary.json").read_bytes())[REFERENCE]
+        except (OSError, ValueError, KeyError, TypeError):
+            ours = False
+        if not ours:
+            raise InputError(f"{out / taken[0]}: exists, and is not part of an earlier report. Choose another folder.")
+
+
+def _cells(row: Row) -> dict[str, Any]:
+    names = ("iou", "iou_a", "iou_b", "balanced_accuracy", "geodesic_error", "true_share")
+    figures = {name: 100 * float(getattr(row.score, name)) if row.score else np.nan for name in names}
+    rest = {name: getattr(row, name) for name in ("confidence", "failure", "fault", "seconds", "a", "b")}
+    return {"method": row.method, "sample": row.sample} | figures | rest
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

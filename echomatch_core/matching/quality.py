@@ -1,0 +1,94 @@
+"""What can be told of a match with no truth: how it hangs together, and how far to trust it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.matching.match import Match, Side
+from echomatch_core.shapes.geometry import edges, vertex_normals
+from echomatch_core.shapes.working import WorkingCopy
+
+# Lengths in the centred frame, where an edge is about 0.015 long.
+_NEAR_HOME, _TORN_EDGE = 0.04, 0.09
+TRUSTED = 0.45  # a lower confidence gets a warning
+_FEWEST_SHARED = 0.03  # of the vertices of at least one of the shapes
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Each a share from 0 to 1, over the predicted overlaps; NaN where the match does not say."""
+
+    overlap: float  # of the shape that overlaps more
+    certainty: float  # the IoU that the head's own probabilities expect
+    returning: float  # vertices that the point maps bring back near home
+    torn: float  # edges whose ends are sent far apart
+    mirrored: float  # of the mapped area, turned inside out
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1; meant to rank pairs as their IoU would."""
+        if np.isnan(self.returning):
+            return 0.0 if self.overlap == 0 else np.nan
+        return float(self.certainty * np.sqrt(self.returning) * (1 - min(1.0, 2 * self.torn)))
+
+    @property
+    def warning(self) -> str | None:
+        if self.overlap < _FEWEST_SHARED:
+            return "Next to no overlap was found: the shapes may share nothing, or be of different kinds."
+        if self.mirrored > 0.5:
+            return "The map is mirrored: left and right are probably swapped."
+        if self.confidence < TRUSTED:
+            return "Do not trust this match: its echoes and its two maps disagree."
+        return None
+
+
+def quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> Quality:
+    """From the two shapes' working copies in the centred frame."""
+    maps = _on_working(match.a, a, b), _on_working(match.b, b, a)
+    rows = np.array([
+        _side_quality(side.overlap[own.to_file], match.threshold, own, other, there, back)
+        for side, own, other, there, back in ((match.a, a, b, *maps), (match.b, b, a, *maps[::-1]))
+    ])  # fmt: skip
+    known = ~np.isnan(rows)
+    means = np.where(known, rows, 0).sum(axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
+    return Quality(float(rows[:, 0].max()), *map(float, means[1:]))
+
+
+def _on_working(side: Side, own: WorkingCopy, other: WorkingCopy) -> Indices:
+    return np.append(other.from_file, -1)[side.nearest[own.to_file]]
+
+
+def _side_quality(
+    probability: Floats, threshold: float, own: WorkingCopy, other: WorkingCopy, there: Indices, back: Indices
+) -> list[float]:
+    inside = (probability > threshold) & (there >= 0)
+    if not inside.any():
+        return [0.0, np.nan, np.nan, np.nan, np.nan]
+    points, images = own.shape.vertices, other.shape.vertices[there]
+    certainty = probability[inside].sum() / (inside.sum() + probability[~inside].sum())
+    home = back[there[inside]]
+    near = (home >= 0) & (np.linalg.norm(points[home] - points[inside], axis=1) < _NEAR_HOME)
+    returning = near.mean() if (back >= 0).any() else np.nan
+
+    pairs = edges(own.shape.faces)
+    pairs = pairs[inside[pairs].all(axis=1)]
+    lengths, stretched = (np.linalg.norm(x[pairs[:, 0]] - x[pairs[:, 1]], axis=1) for x in (points, images))
+    torn = stretched > _TORN_EDGE + 2 * lengths
+    faces = own.shape.faces[inside[own.shape.faces].all(axis=1)]
+    mirrored = _mirrored_share(images, vertex_normals(other.shape)[there], pairs[~torn], faces)
+    return [inside.mean(), certainty, returning, torn.mean() if len(pairs) else 1.0, mirrored]
+
+
+def _mirrored_share(images: Floats, normals: Floats, pairs: Indices, faces: Indices) -> float:
+    """The images are smoothed first: between vertices, most single triangles collapse."""
+    count = len(images)
+    links = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
+    links = links + links.T + sparse.eye_array(count)
+    for _ in range(3):
+        images = links @ images / links.sum(axis=1)[:, None]
+    first, second, third = images[faces.T]
+    areas = (np.cross(second - first, third - first) * normals[faces].sum(axis=1)).sum(axis=1)
+    areas = areas.clip(-_TORN_EDGE**2, _TORN_EDGE**2)
+    return float(-areas[areas < 0].sum() / np.abs(areas).sum()) if areas.any() else np.nan
