@@ -9,21 +9,25 @@ from typing import TYPE_CHECKING, Any
 from echomatch_core.errors import InputError
 
 if TYPE_CHECKING:
+    from echomatch_core.features.own import with_features
     from echomatch_core.matching.match import Match
     from echomatch_core.matching.matcher import Matcher
     from echomatch_core.matching.settings import EchoSettings
+    from echomatch_core.shapes.crop import crop
     from echomatch_core.shapes.files import load_shape
     from echomatch_core.shapes.shape import Shape
 
 __version__ = "0.1.0"
-__all__ = ["EchoSettings", "InputError", "Match", "Matcher", "Shape", "load_shape"]
+__all__ = ["EchoSettings", "InputError", "Match", "Matcher", "Shape", "crop", "load_shape", "with_features"]
 
 _HOMES = {
     "EchoSettings": "matching.settings",
     "Match": "matching.match",
     "Matcher": "matching.matcher",
     "Shape": "shapes.shape",
+    "crop": "shapes.crop",
     "load_shape": "shapes.files",
+    "with_features": "features.own",
 }
 
 

@@ -49,10 +49,10 @@ sources:
 
 validate_on: becos/partial_partial/val
 validation_pairs: 30
-validate_every: 3000
+validate_every: 2000
 
 anchors:
-  steps: 21000
+  steps: 16000
   pieces: 6500
   anchors: 900
   deformation: 1.0

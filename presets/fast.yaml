@@ -1,37 +1,38 @@
-# Our recipe for a CPU. It needs PSMAL's train split.
+# Our recipe for a CPU, and that of the bundled `psmal-xyz`. Its data is PSMAL's folder.
 model:
   frame: centred
+  pose: given
+  turns: 4
   inputs: xyz_normals
   eigenpairs: 64
   extractor: {width: 128, blocks: 4, normed: true, dropout: 0}
   features: 64
-  turns: 1
   compass: true
   temperature: 0.03
   neighbours: 128
   head: {width: 32, blocks: 3, normed: true, dropout: 0}
   head_input: sums
-  cues: [similarity, arrival, partner_arrival, border, partner_border]
+  cues: [similarity, arrival, partner_arrival, border, partner_border, spread, landing]
 
 sources:
-  - {folder: ., up: -y, cuts: {plane: 1}}
+  - {folder: ., up: -y, joints: 1, cuts: {plane: 1}}
 
 holdout: []
 validate_every: 1000
 
 anchors:
-  steps: 3000
-  pieces: 1500
+  steps: 9000
+  pieces: 3600
   deformation: 1.0
   optimiser: muon
   rate: 0.003
   weight_decay: 0.05
-  augmentation: &turns {rotation: about_y, free_share: 0.4, tilt: 0.14, shift: 0.01}
+  augmentation: &turns {rotation: about_y, free_share: 0.15, tilt: 0.14, shift: 0.01, stretch: 0.1}
 
 head:
-  steps: 3000
+  steps: 4000
   pieces: 400
-  pairs: 700
+  pairs: 1200
   deformation: 1.4
   optimiser: muon
   rate: 0.004

@@ -52,7 +52,9 @@ def complete_bodies(folder: Path, base: int | None = None, flag: str = "--map-ba
         target = read_map(maps[path.stem], len(shape), len(shapes[0]), base, flag)
         mesh, _, chosen = _training_copy(shape)
         labels = np.where(target[chosen] >= 0, from_file[target[chosen]], -1)
-        bodies[path] = Body(at_unit_area(mesh), labels, labels >= 0, inverse_map(labels, template), mesh.digest)
+        bodies[path] = Body(
+            at_unit_area(mesh), labels, labels >= 0, inverse_map(labels, template), mesh.digest
+        )
     return bodies
 
 
@@ -63,7 +65,9 @@ def inverse_map(labels: Indices, template: Shape) -> Indices:
     if not (hit := np.flatnonzero(owner >= 0)).size:
         return owner
     limit = _REACH * np.sqrt(surface_area(template) / min(len(template), len(labels)))
-    source = dijkstra(edge_graph(template), indices=hit, min_only=True, return_predecessors=True, limit=limit)[2]
+    source = dijkstra(
+        edge_graph(template), indices=hit, min_only=True, return_predecessors=True, limit=limit
+    )[2]
     return np.where(source >= 0, owner[source.clip(min=0)], -1)
 
 
@@ -72,7 +76,11 @@ def _training_copy(shape: Shape) -> tuple[Shape, Indices, Indices]:
     copy = mended(shape)
     if len(copy.shape) > _MOST_VERTICES:
         copy = resampled(shape, copy, _SIMPLIFIED)
-    return Shape(shape.vertices[copy.to_file], copy.shape.faces, name=shape.name), copy.from_file, copy.to_file
+    return (
+        Shape(shape.vertices[copy.to_file], copy.shape.faces, name=shape.name),
+        copy.from_file,
+        copy.to_file,
+    )
 
 
 def _check_same_order(first: Shape, other: Shape) -> None:
@@ -92,4 +100,6 @@ def _check_same_order(first: Shape, other: Shape) -> None:
 def held_out(paths: Sequence[Path], names: Sequence[str]) -> set[Path]:
     """The files that one of the names picks: by a whole stem, or by one word of it."""
     wanted = {name.lower() for name in names}
-    return {path for path in paths if wanted & {path.stem.lower(), *re.findall(r"[^\W\d_]+", path.stem.lower())}}
+    return {
+        path for path in paths if wanted & {path.stem.lower(), *re.findall(r"[^\W\d_]+", path.stem.lower())}
+    }

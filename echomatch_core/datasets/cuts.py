@@ -48,11 +48,15 @@ def seen_from(shape: Shape, camera: Floats, grazing: float) -> Mask:
     def cells(points: Floats) -> Indices:
         return points[..., 0].astype(int) * _DEPTH_PIXELS + points[..., 1].astype(int)
 
-    cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(axis=1)
+    cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(
+        axis=1
+    )
     samples, centres = _SPLAT @ corners[cosines > 0], corners.mean(axis=1)
     nearest = np.full(_DEPTH_PIXELS**2, np.inf)
     np.minimum.at(nearest, cells(samples).ravel(), samples[..., 2].ravel())
-    slack = pixel * centres[:, 2] * (1.5 + 1 / cosines.clip(min=0.15))  # a slanted face spans depths in a pixel
+    slack = (
+        pixel * centres[:, 2] * (1.5 + 1 / cosines.clip(min=0.15))
+    )  # a slanted face spans depths in a pixel
     seen = (cosines > grazing) & (centres[:, 2] <= nearest[cells(centres)] + slack)
     return np.isin(shape.faces, shape.faces[seen]).all(axis=1)  # which closes the pinholes
 

@@ -46,7 +46,9 @@ def labelled_bodies(samples: Sequence[Sample], progress: Progress) -> list[Body]
     for name in tracked(sorted(files), "Joining the cuts", progress):
         shape, found_at = join_cuts([load_shape(path) for path in files[name]])
         start = sum(map(len, shapes))
-        places |= {path: np.where(at < 0, -1, start + at) for path, at in zip(files[name], found_at, strict=True)}
+        places |= {
+            path: np.where(at < 0, -1, start + at) for path, at in zip(files[name], found_at, strict=True)
+        }
         shapes.append(shape)
     mapped = []
     for sample in tracked(samples, "Reading the maps", progress):
@@ -89,7 +91,9 @@ def _label(shapes: list[Shape], links: Indices, progress: Progress) -> list[Body
 
     mesh_edges = np.concatenate([edges(shape.faces) + at for shape, at in zip(shapes, starts, strict=True)])
     weights = np.concatenate([np.ones(len(links)), np.full(len(mesh_edges), _SMOOTHNESS)])
-    graph = sparse.csr_matrix((weights, tuple(np.concatenate([links, mesh_edges]).T)), shape=(len(owner),) * 2)
+    graph = sparse.csr_matrix(
+        (weights, tuple(np.concatenate([links, mesh_edges]).T)), shape=(len(owner),) * 2
+    )
     laplacian = sparse.csgraph.laplacian(graph + graph.T).tocsr()
 
     fixed, free = owner == template, np.isin(owner, members[1:])

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.datasets.clicks import clicked_truth, is_clicks_file, read_clicks
 from echomatch_core.datasets.truth import SideTruth, Truth
 from echomatch_core.datasets.vectors import VECTOR_SUFFIXES, read_vector
 from echomatch_core.errors import InputError
@@ -140,9 +141,11 @@ def read_mask(path: str | Path, count: int) -> Floats:
 def read_truth(
     a: Shape, b: Shape, forward: Path | None, back: Path | None, scale: float | None, base: int | None
 ) -> Truth:
-    """The truth from loose files: `forward` maps A to B, and `back` maps B to A."""
+    """The truth from loose files: `forward` maps A to B, or lists clicked pairs, and `back` maps B to A."""
     if scale is not None and not (isfinite(scale) and scale > 0):
         raise InputError(f"--scale must be a positive number, not {scale:g}.")
+    if forward is not None and is_clicks_file(forward):
+        return clicked_truth(read_clicks(forward, a, b), read_truth(a, b, None, None, scale, base))
     a_to_b = b_to_a = overlap_a = overlap_b = None
     if forward is not None:
         a_to_b, overlap_b = read_map_and_tail(forward, len(a), len(b), base)

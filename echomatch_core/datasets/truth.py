@@ -44,6 +44,20 @@ class Truth:
     def swapped(self) -> "Truth":
         return Truth(self.b, self.a, self.normalisation)
 
+    def cropped(self, a: Shape, b: Shape) -> "Truth":
+        """A true pair is gone once either of its vertices is cropped."""
+        gone_a, gone_b = (np.zeros(len(s), dtype=bool) if s.cropped is None else s.cropped for s in (a, b))
+
+        def side(own: SideTruth, gone: Mask, gone_there: Mask) -> SideTruth:
+            kept = ~gone[own.sources] & ~gone_there[own.targets]
+            lost = gone | np.isin(np.arange(len(gone)), own.sources[~kept])
+            # With no map from this shape, nothing tells which of its vertices lost their partners.
+            known = own.overlap is not None and (len(own.sources) or not gone_there.any())
+            overlap = own.overlap & ~lost if known and own.overlap is not None else None
+            return SideTruth(own.sources[kept], own.targets[kept], overlap, own.scale)
+
+        return Truth(side(self.a, gone_a, gone_b), side(self.b, gone_b, gone_a), self.normalisation)
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:

@@ -21,7 +21,11 @@ def failure_kind(pair: Pair, match: Match, score: Score, quality: Quality) -> st
         return "torn map"
     if poor_overlap:
         sides = ((match.a, pair.truth.a.overlap), (match.b, pair.truth.b.overlap))
-        counts = [(s.inside(match.threshold).sum(), true.sum()) for s, true in sides if true is not None and s.has_overlap]
+        counts = [
+            (s.inside(match.threshold).sum(), true.sum())
+            for s, true in sides
+            if true is not None and s.has_overlap
+        ]
         predicted, actual = np.sum(counts, axis=0)
         if predicted > 1.2 * actual:
             return "overlap too large"

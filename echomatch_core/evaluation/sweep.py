@@ -41,7 +41,9 @@ def sweep(matcher: "Matcher", pairs: Iterable[Pair], settings: EchoSettings, thr
                     refined[size].append(iou(side.inside(threshold), true))
                     raw[size].append(_ious_by_threshold(side.echo, true))
     if not refined[1]:
-        raise InputError("A sweep needs the true overlap. Give a truth map with --truth, or a benchmark's folder.")
+        raise InputError(
+            "A sweep needs the true overlap. Give a truth map with --truth, or a benchmark's folder."
+        )
     return Sweep(
         SIZES,
         tuple(100 * float(np.mean(refined[size])) for size in SIZES),
@@ -50,6 +52,8 @@ def sweep(matcher: "Matcher", pairs: Iterable[Pair], settings: EchoSettings, thr
 
 
 def _ious_by_threshold(echo: Floats, true: Mask) -> Floats:
-    hits, false_alarms = (len(x) - np.searchsorted(np.sort(x), _ECHO_THRESHOLDS, "right") for x in (echo[true], echo[~true]))
+    hits, false_alarms = (
+        len(x) - np.searchsorted(np.sort(x), _ECHO_THRESHOLDS, "right") for x in (echo[true], echo[~true])
+    )
     union = true.sum() + false_alarms
     return np.where(union > 0, hits / union.clip(min=1), 1)

@@ -6,12 +6,15 @@ from scipy.spatial.transform import Rotation
 from echomatch_core.arrays import Floats
 from echomatch_core.model.config import ModelConfig
 
-INPUT_WIDTHS = {"xyz": 3, "xyz_normals": 6}
 _HALF_TURNS = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])
 
 
-def coordinate_inputs(kind: str, points: Floats, normals: Floats) -> Floats:
-    """(m, INPUT_WIDTHS[kind]) float32. Beside unit normals, coordinates are scaled to a like spread."""
+def input_width(config: ModelConfig) -> int:
+    return config.inputs if isinstance(config.inputs, int) else {"xyz": 3, "xyz_normals": 6}[config.inputs]
+
+
+def coordinate_inputs(kind: str | int, points: Floats, normals: Floats) -> Floats:
+    """(m, 3) or (m, 6) float32. Beside unit normals, coordinates are scaled to a like spread."""
     return (points if kind == "xyz" else np.hstack([4 * points, normals])).astype(np.float32)
 
 

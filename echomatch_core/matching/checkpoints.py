@@ -44,7 +44,9 @@ def distinct_names(names: Sequence[str | Path]) -> list[str]:
     """Short names. Those that clash, as every run's `best` does, get their folder, and then a number."""
     short = [short_name(name) for name in names]
     longer = [
-        f"{Path(name).absolute().parent.name}/{stem}" if short.count(stem) > 1 and Path(name).exists() else stem
+        f"{Path(name).absolute().parent.name}/{stem}"
+        if short.count(stem) > 1 and Path(name).exists()
+        else stem
         for name, stem in zip(names, short, strict=True)
     ]
     seen: Counter[str] = Counter()

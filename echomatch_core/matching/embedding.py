@@ -15,10 +15,6 @@ class Embedding:
     features: Floats  # (w, c) of unit length, on the working copy
     up: Floats | None = None  # (3,) where the model takes up to be, if it has a compass
 
-    def on_file(self, values: Floats) -> Floats:
-        """From (w, ...) to the file's (m, ...); zero where a vertex is cropped."""
-        return np.concatenate([values, np.zeros_like(values[:1])])[self.working.from_file]
-
 
 @dataclass(frozen=True, eq=False)
 class RoundTrip:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.features.coordinates import coordinate_inputs, poses
+from echomatch_core.features.own import own_inputs
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.echo import Tiling
 from echomatch_core.model.echomatch import EchoMatch, Surface
@@ -29,12 +30,17 @@ class Encoding:
         mesh = self.working.shape
         if kind not in self._neighbours or self._neighbours[kind].shape[1] < count:
             wide = 1 << (count - 1).bit_length()  # so that a slider seldom searches again
-            found = geodesic_neighbours(mesh, wide) if kind == "geodesic" else euclidean_neighbours(mesh.vertices, wide)
+            found = (
+                geodesic_neighbours(mesh, wide)
+                if kind == "geodesic"
+                else euclidean_neighbours(mesh.vertices, wide)
+            )
             self._neighbours[kind] = found
         return Tiling.of(mesh.vertices, self._neighbours[kind][:, :count], self.surface.features.device)
 
 
 def encode(model: EchoMatch, shape: Shape, progress: Progress = silent) -> Encoding:
+    own = own_inputs(shape, model.config.inputs) if isinstance(model.config.inputs, int) else None
     progress("Preparing the mesh", 0, 3)
     working = working_copy(shape, model.config.frame)
     mesh = working.shape
@@ -42,7 +48,11 @@ def encode(model: EchoMatch, shape: Shape, progress: Progress = silent) -> Encod
     operators = cached_operators(mesh, model.config.eigenpairs)
     basis = Basis.of(operators, model.device)
     progress("Extracting features", 2, 3)
-    features = extract(model, mesh.vertices, vertex_normals(mesh), operators.mass, basis)
+    if own is None:
+        features = extract(model, mesh.vertices, vertex_normals(mesh), operators.mass, basis)
+    else:
+        with torch.no_grad():
+            features = model.extractor(torch.from_numpy(own[working.to_file]).to(model.device), basis)
     border = torch.tensor(distance_to_border(mesh), dtype=torch.float32, device=model.device)
     return Encoding(working, Surface(features, basis, border))
 
@@ -52,4 +62,6 @@ def extract(model: EchoMatch, points: Floats, normals: Floats, mass: Floats, bas
     """(m, c) the extractor's output, averaged over the model's poses."""
     turns = poses(model.config, points, mass)
     inputs = (coordinate_inputs(model.config.inputs, points @ turn, normals @ turn) for turn in turns)
-    return torch.stack([model.extractor(torch.from_numpy(x).to(model.device), basis) for x in inputs]).mean(dim=0)
+    return torch.stack([model.extractor(torch.from_numpy(x).to(model.device), basis) for x in inputs]).mean(
+        dim=0
+    )

@@ -25,7 +25,7 @@ ARRAY_NAMES = (
 class Side:
     """One shape's half of a match, with an entry for each vertex of its file."""
 
-    nearest: Indices  # (m,) on the other shape; -1 only where a map made elsewhere gives none
+    nearest: Indices  # (m,) on the other shape; -1 only if cropped, or if a map made elsewhere gives none
     overlap: Floats  # (m,) probability; all NaN if a map made elsewhere says nothing of this shape
     echo: Floats  # (m,) NaN for a map made elsewhere
 
@@ -91,9 +91,9 @@ class Match:
         shapes = {"shapes": self.provenance["shapes"][::-1]} if "shapes" in self.provenance else {}
         return replace(self, a=self.b, b=self.a, provenance=self.provenance | shapes)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None) -> None:
         """Write the eight arrays, `threshold`, `format` and `provenance` (JSON) as an .npz file."""
-        arrays = {name: getattr(self, name) for name in ARRAY_NAMES}
+        arrays = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
         arrays |= {"threshold": self.threshold, "format": FORMAT, "provenance": json.dumps(self.provenance)}
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)
@@ -102,8 +102,13 @@ class Match:
     def load(cls, path: str | Path, a: Shape | None = None, b: Shape | None = None) -> "Match":
         """Read what `save` wrote. If the shapes are given, they must be those that were matched, in either order."""
         stored = read_saved(Path(path))
-        sides = (Side(stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"]) for x, y in ("ab", "ba"))
-        match = cls(next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"])))
+        sides = (
+            Side(stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"])
+            for x, y in ("ab", "ba")
+        )
+        match = cls(
+            next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"]))
+        )
         if a is None or b is None:
             return match
         recorded = [shape["digest"] for shape in match.provenance.get("shapes", [])]
@@ -111,7 +116,9 @@ class Match:
             return match.swapped()
         for index, (side, shape) in enumerate(((match.a, a), (match.b, b))):
             if len(side.nearest) != len(shape) or (recorded and recorded[index] != shape.digest):
-                raise InputError(f"{path}: is not a match of {shape.name} as that is now. Match the shapes again.")
+                raise InputError(
+                    f"{path}: is not a match of {shape.name} as that is now. Match the shapes again."
+                )
         return match
 
 

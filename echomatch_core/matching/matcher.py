@@ -1,5 +1,6 @@
 """Load a model once, and match any number of pairs."""
 
+import hashlib
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 
 from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
+from echomatch_core.features.own import own_inputs
 from echomatch_core.matching.checkpoints import checkpoint_file, short_name
 from echomatch_core.matching.embedding import Embedding
 from echomatch_core.matching.encoding import Encoding, encode
@@ -20,6 +22,7 @@ from echomatch_core.model.functional_map import functional_map
 from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.axes import best_rotation
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 _SHAPES_KEPT = 6
 
@@ -32,7 +35,10 @@ class Matcher:
     """
 
     def __init__(
-        self, name: str | Path | EchoMatch | None = None, device: str | None = None, refine: bool | None = None
+        self,
+        name: str | Path | EchoMatch | None = None,
+        device: str | None = None,
+        refine: bool | None = None,
     ) -> None:
         if refine:
             raise InputError("refine=True: this release has no refinement. Leave it out.")
@@ -44,7 +50,11 @@ class Matcher:
             path = checkpoint_file(name)
             checkpoint = load_checkpoint(path)
             self.model, self.name = checkpoint.model.to(choose_device(device)), short_name(name)
-            self.provenance = {"checkpoint": str(name), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
+            self.provenance = {
+                "checkpoint": str(name),
+                "sha256": checkpoint.sha256,
+                "training": checkpoint.provenance,
+            }
         self._encodings: OrderedDict[str, Encoding] = OrderedDict()
 
     @property
@@ -62,8 +72,12 @@ class Matcher:
 
     def encode(self, shape: Shape, progress: Progress = silent) -> Encoding:
         """The shape's features. Those of the last few shapes are kept."""
-        encoding = self._encodings.pop(shape.digest, None) or encode(self.model, shape, progress)
-        self._encodings[shape.digest] = encoding
+        key, width = shape.digest, self.model.config.inputs
+        if isinstance(width, int):
+            key += hashlib.sha256(own_inputs(shape, width).tobytes()).hexdigest()
+        encoding = self._encodings[key] = self._encodings.pop(key, None) or encode(
+            self.model, shape, progress
+        )
         if len(self._encodings) > _SHAPES_KEPT:
             self._encodings.popitem(last=False)
         return encoding
@@ -86,10 +100,9 @@ class Matcher:
                 )
             rows = output.echo[:, :neighbours]
             echo = rows.sum(dim=1) if self.any_neighbours else rows.sum(dim=1) / rows.max().clamp(min=1e-30)
-            nearest, overlap, summed = (
-                values.cpu().numpy()[own.working.from_file] for values in (output.nearest, output.logits.sigmoid(), echo)
-            )
-            return Side(other.working.to_file[nearest], overlap, summed)
+            on_file = own.working.on_file
+            nearest = on_file(other.working.to_file[output.nearest.cpu().numpy()], cropped=-1)
+            return Side(nearest, on_file(output.logits.sigmoid().cpu().numpy()), on_file(echo.cpu().numpy()))
 
         used = {"neighbours": neighbours, "temperature": temperature, "neighbourhood": settings.neighbourhood}
         shapes = [{"name": shape.name, "digest": shape.digest} for shape in (a, b)]
@@ -99,13 +112,23 @@ class Matcher:
             provenance=self.provenance | {"settings": used, "shapes": shapes},
         )
 
+    def centred_copy(self, shape: Shape) -> WorkingCopy:
+        """The shape's working copy in the centred frame, which is the model's own if that uses the frame."""
+        return (
+            self.encode(shape).working
+            if self.model.config.frame == "centred"
+            else working_copy(shape, "centred")
+        )
+
     def embedding(self, shape: Shape) -> Embedding:
         """The shape's features, as NumPy arrays."""
         encoding = self.encode(shape)
         features = torch.nn.functional.normalize(encoding.surface.features, dim=1)
         up = None
         if self.model.compass is not None and self.model.compass.any():
-            up = best_rotation(encoding.working.shape.vertices, (features @ self.model.compass).cpu().numpy())[1]
+            up = best_rotation(
+                encoding.working.shape.vertices, (features @ self.model.compass).cpu().numpy()
+            )[1]
         return Embedding(encoding.working, features.cpu().numpy(), up)
 
     @torch.no_grad()

@@ -90,5 +90,5 @@ def _mirrored_share(images: Floats, normals: Floats, pairs: Indices, faces: Indi
         images = links @ images / links.sum(axis=1)[:, None]
     first, second, third = images[faces.T]
     areas = (np.cross(second - first, third - first) * normals[faces].sum(axis=1)).sum(axis=1)
-    areas = areas.clip(-_TORN_EDGE**2, _TORN_EDGE**2)
+    areas = areas.clip(-(_TORN_EDGE**2), _TORN_EDGE**2)
     return float(-areas[areas < 0].sum() / np.abs(areas).sum()) if areas.any() else np.nan

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from echomatch_core.schema import Schema
 
@@ -19,7 +19,9 @@ class NetConfig(Schema):
 
 class ModelConfig(Schema):
     frame: Literal["file", "centred"] = "file"  # "centred" also rescales, mends and resamples the mesh
-    inputs: Literal["xyz", "xyz_normals"] = "xyz"
+    inputs: Literal["xyz", "xyz_normals"] | PositiveInt = (
+        "xyz"  # a number: so many features of the user's own
+    )
     eigenpairs: int = Field(default=128, ge=8, le=1024)
     extractor: NetConfig = NetConfig(width=128, blocks=4)
     features: int = Field(default=128, ge=2, le=4096)

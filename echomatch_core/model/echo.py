@@ -16,7 +16,8 @@ _NEGLIGIBLE = 1e-15  # products of smaller probabilities are denormal, which is 
 
 def soft_map(similarity: Tensor, temperature: Tensor | float) -> Tensor:
     """(m, n) each row a distribution over the other shape."""
-    return functional.threshold(torch.softmax(similarity / temperature, dim=1), _NEGLIGIBLE, 0.0)
+    weights = torch.softmax(similarity / temperature, dim=1)
+    return functional.threshold(weights, _NEGLIGIBLE, 0.0, inplace=not weights.requires_grad)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from echomatch_core.features.coordinates import INPUT_WIDTHS
+from echomatch_core.features.coordinates import input_width
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.diffusion_net import Block, DiffusionNet
@@ -34,7 +34,7 @@ class EchoMatch(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.extractor = DiffusionNet(INPUT_WIDTHS[config.inputs], config.features, config.extractor)
+        self.extractor = DiffusionNet(input_width(config), config.features, config.extractor)
         self.head = OverlapHead(config)
         self.temperature = nn.Parameter(torch.tensor([config.temperature]))
         self.compass: Tensor | None  # (c, 3) from unit features to places on the upright template

@@ -42,20 +42,20 @@ def cue_values(cues: tuple[Cue, ...], outlook: Outlook) -> Tensor:
         return torch.exp(-(distance[:, None] / distance.new_tensor(_BORDER_REACH)).clamp(max=20))
 
     def arrival(soft_map: Tensor) -> Tensor:
-        return torch.log(soft_map.sum(dim=0)[:, None] + 1e-3) / 2
+        return torch.log((soft_map.new_ones(len(soft_map)) @ soft_map)[:, None] + 1e-3) / 2
 
     def spread() -> Tensor:
         """How many of the shape's own vertices look like each one: it tells the mesh's density."""
-        own = outlook.features
-        alike = torch.cat([(rows @ own.T).sub(0.9).relu().sum(dim=1) for rows in own.split(512)])
+        own = outlook.features.detach()
+        alike = torch.cat([(rows @ own.T).sub_(0.9).relu_().sum(dim=1) for rows in own.split(128)])
         return torch.log(10 * alike[:, None]) / 1.5 - 2
 
     recipes = {
         "similarity": lambda: torch.log(1.001 - outlook.best_similarity[:, None]) / 2 + 2,
         "arrival": lambda: arrival(outlook.back),
-        "partner_arrival": lambda: 2 * outlook.there @ arrival(outlook.there),
+        "partner_arrival": lambda: outlook.there @ (2 * arrival(outlook.there)),
         "border": lambda: 2 * nearness(outlook.border),
-        "partner_border": lambda: 2 * outlook.there @ nearness(outlook.other_border),
+        "partner_border": lambda: outlook.there @ (2 * nearness(outlook.other_border)),
         "spread": spread,
         "landing": lambda: -torch.log(outlook.there.amax(dim=1, keepdim=True)) / 1.5 - 2,
     }

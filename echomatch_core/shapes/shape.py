@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
 
 
@@ -17,6 +17,10 @@ class Shape:
     vertices: Floats  # (m, 3) float64
     faces: Indices  # (f, 3) int64, 0-based; (0, 3) for a point cloud
     name: str = field(default="the shape", kw_only=True)  # what messages call it
+    cropped: Mask | None = field(default=None, kw_only=True)  # (m,) vertices that `crop` has left out
+    features: Floats | None = field(
+        default=None, kw_only=True
+    )  # (m, c) for a model that takes the user's own
 
     def __post_init__(self) -> None:
         vertices = np.array(self.vertices, dtype=np.float64, order="C")
@@ -41,7 +45,7 @@ class Shape:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the geometry, whatever file it came from."""
+        """A hash of the geometry, whatever file it came from. Features are no part of it."""
         return hashlib.sha256(
             f"{len(self)}:".encode() + self.vertices.tobytes() + self.faces.tobytes()
         ).hexdigest()

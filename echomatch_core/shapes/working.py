@@ -21,9 +21,13 @@ _MOST_AS_IT_IS = 30_000  # the largest benchmark mesh has 26,862 vertices
 @dataclass(frozen=True, eq=False)
 class WorkingCopy:
     shape: Shape  # w vertices
-    from_file: Indices  # (m,) the working vertex that stands for each of the file's
+    from_file: Indices  # (m,) the working vertex that stands for each of the file's; -1 if it is cropped
     to_file: Indices  # (w,) the file's vertex at each working one, or nearest to it
     notes: tuple[str, ...] = ()  # what was done to it
+
+    def on_file(self, values: np.ndarray, cropped: int = 0) -> np.ndarray:
+        """From (w, ...) values on the working copy to (m, ...) on the file's vertices."""
+        return np.concatenate([values, np.full_like(values[:1], cropped)])[self.from_file]
 
 
 def working_copy(shape: Shape, frame: Literal["file", "centred"]) -> WorkingCopy:
@@ -32,6 +36,8 @@ def working_copy(shape: Shape, frame: Literal["file", "centred"]) -> WorkingCopy
         rounded = Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name)
         return WorkingCopy(rounded, np.arange(len(shape)), np.arange(len(shape)))
     copy = of_usual_size(shape, mended(shape))
+    if shape.cropped is not None:
+        copy = replace(copy, from_file=np.where(shape.cropped, -1, copy.from_file))
     return replace(copy, shape=centred(copy.shape)) if frame == "centred" else copy
 
 
@@ -53,9 +59,11 @@ def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
     if (dropped := from_file < 0).any():
         from_file[dropped] = KDTree(mesh.vertices).query(shape.vertices[dropped])[1]
     seams = int((welded != np.arange(len(shape))).sum())
+    cropped = 0 if shape.cropped is None else int(shape.cropped.sum())
     counts = {
+        "cropped {:,} vertices": cropped,
         "welded {:,} vertices along seams": seams,
-        "left out {:,} unused or stray vertices": len(shape) - seams - len(mesh),
+        "left out {:,} unused or stray vertices": len(shape) - cropped - seams - len(mesh),
         "left out {:,} repeated, flat or stray faces": len(shape.faces) - len(mesh.faces),
         "reversed {:,} faces": int(reverse.sum()),
     }
@@ -110,6 +118,8 @@ def subdivided(mesh: Shape) -> Shape:
     directed = half_edges(mesh.faces)
     _, first, edge = np.unique(edge_keys(directed), return_index=True, return_inverse=True)
     (a, b, c), (ab, bc, ca) = mesh.faces.T, len(mesh) + edge.reshape(-1, 3).T
-    faces = np.concatenate([np.stack(f, axis=1) for f in ((a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca))])
+    faces = np.concatenate(
+        [np.stack(f, axis=1) for f in ((a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca))]
+    )
     middles = mesh.vertices[directed[first]].mean(axis=1)
     return Shape(np.concatenate([mesh.vertices, middles]), faces, name=mesh.name)

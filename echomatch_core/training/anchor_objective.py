@@ -50,7 +50,9 @@ class AnchorObjective:
             return self._turned_to_the_model(arrays) if context.preset.start_from else arrays
 
         arrays = prepared(context.scratch / "anchors.safetensors", make)
-        self._codes, self._targets = (torch.tensor(arrays[n], device=self._model.device) for n in ("codes", "targets"))
+        self._codes, self._targets = (
+            torch.tensor(arrays[n], device=self._model.device) for n in ("codes", "targets")
+        )
         if self._model.compass is not None:
             ideal = unit(arrays["targets"] @ arrays["codes"])
             gram = ideal.T @ ideal + 1e-3 * len(ideal) * np.eye(config.features)
@@ -84,7 +86,9 @@ class AnchorObjective:
             reliable.append(piece.cut.body.reliable[piece.cut.origin[rows]])
 
         device = self._model.device
-        x, label, counted = (torch.from_numpy(np.stack(parts)).to(device) for parts in (inputs, labels, reliable))
+        x, label, counted = (
+            torch.from_numpy(np.stack(parts)).to(device) for parts in (inputs, labels, reliable)
+        )
         features = self.trained(x, Basis.of_samples(operators, device))[counted]
         logits = functional.normalize(features, dim=1) @ (self._codes.T / _TEMPERATURE)
         total = functional.cross_entropy(logits, self._targets[label[counted]], reduction="sum")

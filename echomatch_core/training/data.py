@@ -49,7 +49,9 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
         if files := mesh_files(folder):
             _refuse_test_split(folder.parent if folder.name in ("shapes", "off") else folder)
             shapes[source.folder] = tuple(files)
-            descriptions.append(f"{folder.name}, {len(files) - len(held_out(files, preset.holdout))} complete shapes")
+            descriptions.append(
+                f"{folder.name}, {len(files) - len(held_out(files, preset.holdout))} complete shapes"
+            )
         else:
             dataset = _train_split(folder)
             files = [path for sample in dataset.samples for path in (sample.a, sample.b)]
@@ -57,21 +59,31 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
             samples[source.folder] = tuple(s for s in dataset.samples if not {s.a, s.b} & held)
             validation += [s for s in dataset.samples if {s.a, s.b} & held]
             if not samples[source.folder]:
-                raise InputError(f"holdout: every pair of {folder} has a held-out shape, so none is left to train on.")
+                raise InputError(
+                    f"holdout: every pair of {folder} has a held-out shape, so none is left to train on."
+                )
             if not preset.holdout and not preset.validate_on and (folder.parent / "val").is_dir():
                 validation += open_dataset(folder.parent / "val").samples
-            descriptions.append(f"{dataset.layout} layout, {folder.name}, {len(samples[source.folder])} samples")
+            descriptions.append(
+                f"{dataset.layout} layout, {folder.name}, {len(samples[source.folder])} samples"
+            )
         every_file += files
 
     for name in preset.holdout:
         if not held_out(every_file, [name]):
-            raise InputError(f"holdout: no shape is named after '{name}'. One is called {every_file[0].stem}.")
+            raise InputError(
+                f"holdout: no shape is named after '{name}'. One is called {every_file[0].stem}."
+            )
     if preset.validate_on:
         validation += _train_split(root / preset.validate_on).samples
-    return TrainingData(root, samples, shapes, _some_pairs(validation, preset.validation_pairs), "; ".join(descriptions))
+    return TrainingData(
+        root, samples, shapes, _some_pairs(validation, preset.validation_pairs), "; ".join(descriptions)
+    )
 
 
-def validation_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Progress) -> tuple[Sample, ...]:
+def validation_samples(
+    data: TrainingData, preset: Preset, scratch: Path, progress: Progress
+) -> tuple[Sample, ...]:
     """Held-out complete shapes are cut into pairs, each against any shape of its folder."""
     made = _cut_pairs(data, preset, scratch / "validation", preset.validation_pairs, True, progress)
     return data.validation + made
@@ -105,13 +117,17 @@ def _train_split(folder: Path) -> Dataset:
     dataset = open_dataset(folder)
     _refuse_test_split(folder.parent if dataset.layout == "SHREC16" else folder)
     if dataset.layout in _TEST_ONLY_LAYOUTS:
-        raise InputError(f"{folder}: opens as the test pairs of {dataset.layout}, which are never trained on.")
+        raise InputError(
+            f"{folder}: opens as the test pairs of {dataset.layout}, which are never trained on."
+        )
     return dataset
 
 
 def _refuse_test_split(folder: Path) -> None:
     if _TEST_FOLDER.fullmatch(folder.name):
-        raise InputError(f"{folder}: is a test split, which neither trains nor validates. Give the train split.")
+        raise InputError(
+            f"{folder}: is a test split, which neither trains nor validates. Give the train split."
+        )
 
 
 def _some_pairs(samples: list[Sample], count: int) -> tuple[Sample, ...]:

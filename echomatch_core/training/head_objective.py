@@ -29,7 +29,9 @@ from echomatch_core.training.sources import load_groups
 _SIZES = sorted({round(2 ** (half / 2)) for half in range(2 * MAX_NEIGHBOURS.bit_length() - 1)})
 _OPERATORS = ("mass", "eigenvalues", "basis", "basis_dx", "basis_dy")
 _OVERLAP_RANGE = (0.05, 0.95)
-_STRANGERS = 0.04
+_STRANGERS = 0.04  # the chance of a pair of two body plans
+_USUAL_SIZE = 0.25  # the chance that a step uses the model's own l
+_CHEAP_REACH = 128  # wide neighbourhoods are slow to find, so two pairs in three stop here
 _UNUSUAL = 0.2  # the chance of each: any overlap, another temperature, another density, geodesic neighbours
 
 
@@ -45,7 +47,9 @@ class HeadObjective:
         self.trained = context.model.head
         _, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
         folder, self._seed = context.scratch / "head-pieces", context.preset.seed
-        self._pool = Pool(folder, groups, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress)
+        self._pool = Pool(
+            folder, groups, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress
+        )
         self._features = lru_cache(maxsize=2000)(self._extract)
         self._files = [context.scratch / "echoes" / f"{index:05}.safetensors" for index in range(stage.pairs)]
         for index in tracked(range(stage.pairs), "Computing echoes", context.progress):
@@ -60,7 +64,9 @@ class HeadObjective:
         inputs, operators, truths = [], [], []
         for index in rng.integers(len(self._files), size=self._stage.batch):
             stored, side = load_file(self._files[index]), rng.integers(2)
-            size = int(rng.choice(_SIZES))
+            sizes = _SIZES[: stored["sums"].shape[2]]
+            usual = max(size for size in sizes if size <= self._model.config.neighbours)
+            size = usual if rng.random() < _USUAL_SIZE else int(rng.choice(sizes))
             sums = stored["sums"][side][:, [_SIZES.index(count) for count in summed_counts(size)]]
             shown = sum_inputs(torch.from_numpy(sums), size, float(stored["temperature"][side, 0]))
             inputs.append(torch.cat([shown, torch.from_numpy(stored["cues"][side])], dim=1))
@@ -101,9 +107,12 @@ class HeadObjective:
         pieces = [self._pool[i] for i in indices]
         other_temperature, thinned, geodesic = rng.random(3) < _UNUSUAL
         temperature = self._model.temperature.item() * (3 ** rng.uniform(-1, 1.3) if other_temperature else 1)
+        reach = MAX_NEIGHBOURS if index % 3 == 0 else max(_CHEAP_REACH, self._model.config.neighbours)
         sparse_side = rng.integers(2) if thinned and not geodesic else None
         kept = [
-            np.flatnonzero(rng.random(len(piece.points)) < (rng.uniform(0.3, 0.8) if side == sparse_side else 1))
+            np.flatnonzero(
+                rng.random(len(piece.points)) < (rng.uniform(0.3, 0.8) if side == sparse_side else 1)
+            )
             for side, piece in enumerate(pieces)
         ]
         features = [self._features(i)[rows] for i, rows in zip(indices, kept, strict=True)]
@@ -117,14 +126,16 @@ class HeadObjective:
             rows = sample_vertices(operators, self._stage.vertices, rng)
             points = piece.points[kept[own]]
             if geodesic:
-                neighbours = geodesic_neighbours(Shape(points, piece.faces), MAX_NEIGHBOURS, rows)
+                neighbours = geodesic_neighbours(Shape(points, piece.faces), reach, rows)
             else:
-                neighbours = euclidean_neighbours(points, MAX_NEIGHBOURS, rows)
+                neighbours = euclidean_neighbours(points, reach, rows)
             returned = echo(maps[own][rows], maps[other], Tiling.of(points[rows], neighbours, device))
             best = similarities[own].amax(dim=1)
             outlook = Outlook(features[own], best, maps[own], maps[other], borders[own], borders[other])
             return vars(sampled(operators, rows)) | {
-                "sums": returned.cumsum(dim=1)[:, [size - 1 for size in _SIZES]].cpu().numpy(),
+                "sums": returned.cumsum(dim=1)[:, [size - 1 for size in _SIZES if size <= reach]]
+                .cpu()
+                .numpy(),
                 "cues": cue_values(self._model.config.cues, outlook)[rows].cpu().numpy(),
                 "truth": true_overlap(piece, pieces[other])[:, kept[own][rows]],
                 "temperature": np.array([temperature]),

@@ -10,6 +10,7 @@ from torch import Tensor
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.features.coordinates import coordinate_inputs, poses
+from echomatch_core.features.own import own_inputs
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.model.echo import Tiling
@@ -23,7 +24,7 @@ from echomatch_core.shapes.geodesics import distance_to_border
 from echomatch_core.shapes.geometry import vertex_normals
 from echomatch_core.shapes.neighbourhoods import euclidean_neighbours
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.working import working_copy
+from echomatch_core.shapes.working import WorkingCopy, working_copy
 from echomatch_core.training.augmentation import augmented
 from echomatch_core.training.data import pair_samples
 from echomatch_core.training.objective import Context
@@ -38,11 +39,13 @@ class PairTerms:
     functional_maps: tuple[Tensor, Tensor] | None  # the predicted and the true
 
 
-def pair_terms(model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, augment: Augment) -> PairTerms:
+def pair_terms(
+    model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, augment: Augment
+) -> PairTerms:
     """The losses of one sample, whose map runs from Y, which is `pair.a`, to X."""
     device, weights = model.device, stage.losses
     copy_y, copy_x = (working_copy(shape, model.config.frame) for shape in (pair.a, pair.b))
-    y, x = (_surface(model, copy.shape, augment) for copy in (copy_y, copy_x))
+    y, x = _surface(model, pair.a, copy_y, augment), _surface(model, pair.b, copy_x, augment)
     on_y = torch.from_numpy(copy_y.from_file[pair.truth.a.sources]).to(device)
     on_x = torch.from_numpy(copy_x.from_file[pair.truth.a.targets]).to(device)
     overlap_y, overlap_x = (
@@ -54,7 +57,10 @@ def pair_terms(model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, 
     if weights.functional_map:
         features_y = _pruned(y.features, overlap_y if stage.pruning != "none" else None)
         features_x = _pruned(x.features, overlap_x if stage.pruning == "both" else None)
-        maps = functional_map(features_x, features_y, x.basis, y.basis), true_functional_map(on_y, on_x, x.basis, y.basis)
+        maps = (
+            functional_map(features_x, features_y, x.basis, y.basis),
+            true_functional_map(on_y, on_x, x.basis, y.basis),
+        )
         losses["functional_map"] = weights.functional_map * (maps[0] - maps[1]).square().sum()
     if weights.overlap:
         points = (copy_y.shape.vertices, copy_x.shape.vertices)
@@ -67,10 +73,14 @@ def pair_terms(model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, 
     return PairTerms(losses, maps)
 
 
-def _surface(model: EchoMatch, mesh: Shape, augment: Augment) -> Surface:
+def _surface(model: EchoMatch, shape: Shape, copy: WorkingCopy, augment: Augment) -> Surface:
+    mesh, kind = copy.shape, model.config.inputs
     operators = cached_operators(mesh, model.config.eigenpairs)
     basis = Basis.of(operators, model.device)
-    inputs = coordinate_inputs(model.config.inputs, *augment(mesh.vertices, vertex_normals(mesh), operators.mass))
+    if isinstance(kind, int):
+        inputs = own_inputs(shape, kind)[copy.to_file]
+    else:
+        inputs = coordinate_inputs(kind, *augment(mesh.vertices, vertex_normals(mesh), operators.mass))
     border = torch.tensor(distance_to_border(mesh), dtype=torch.float32, device=model.device)
     return Surface(model.extractor(torch.from_numpy(inputs).to(model.device), basis), basis, border)
 
@@ -82,11 +92,16 @@ def _pruned(features: Tensor, overlap: Tensor | None) -> Tensor:
 class PairObjective:
     def __init__(self, stage: PairStage, context: Context) -> None:
         self._stage, self._seed, self.trained = stage, context.preset.seed, context.model
-        self._samples = pair_samples(context.data, context.preset, context.scratch, context.progress)[: stage.samples]
+        self._samples = pair_samples(context.data, context.preset, context.scratch, context.progress)[
+            : stage.samples
+        ]
         config = context.model.config
         paths = sorted({path for sample in self._samples for path in (sample.a, sample.b)})
         for path in tracked(paths, "Computing operators", context.progress):
-            cached_operators(working_copy(load_shape(path), config.frame).shape, config.eigenpairs)
+            shape = load_shape(path)
+            if isinstance(config.inputs, int):
+                own_inputs(shape, config.inputs)  # so that a wrong file is named now, and not hours in
+            cached_operators(working_copy(shape, config.frame).shape, config.eigenpairs)
 
     def rate_factor(self, step: int) -> float:
         return 0.5 ** (step // (len(self._samples) * self._stage.halve_every))
@@ -100,4 +115,6 @@ class PairObjective:
             turn = rng.choice(poses(self.trained.config, points, mass))
             return augmented(points @ turn, normals @ turn, self._stage.augmentation, rng)
 
-        return pair_terms(self.trained, self._samples[order[place]].load(), self._stage, neighbours, augment).losses
+        return pair_terms(
+            self.trained, self._samples[order[place]].load(), self._stage, neighbours, augment
+        ).losses

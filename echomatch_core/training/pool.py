@@ -35,14 +35,22 @@ class Piece:
 
 class Pool:
     def __init__(
-        self, folder: Path, groups: list[Group], stage: PieceStage, eigenpairs: int, seed: list[int], progress: Progress
+        self,
+        folder: Path,
+        groups: list[Group],
+        stage: PieceStage,
+        eigenpairs: int,
+        seed: list[int],
+        progress: Progress,
     ) -> None:
         self._folder, self.groups = folder, groups
         shares = np.array([group.source.share for group in groups])
         draws = np.random.default_rng(seed).random(stage.pieces)
         self.group_of = np.searchsorted(shares.cumsum() / shares.sum(), draws)  # (pieces,)
         deformer = cache(Deformer)
-        for index in tracked(np.argsort(self.group_of, kind="stable").tolist(), "Deforming and cutting", progress):
+        for index in tracked(
+            np.argsort(self.group_of, kind="stable").tolist(), "Deforming and cutting", progress
+        ):
             if not self._path(index).exists():
                 rng, group = np.random.default_rng([*seed, index]), groups[self.group_of[index]]
                 number, partner = rng.integers(len(group.bodies), size=2)
@@ -70,11 +78,18 @@ def _piece_arrays(piece: Shape, cut: Cut, eigenpairs: int) -> Arrays:
     copy = of_usual_size(piece, mended(piece, orient=False))
     mesh = centred(copy.shape)
     operators = vars(compute_operators(mesh, eigenpairs, tolerance=1e-4))
-    return {name: array.astype(np.float16) if array.ndim == 2 else array for name, array in operators.items()} | {
-        "origin": cut.origin[copy.to_file].astype(np.int32),
-        "cover": np.append(copy.from_file, -1)[cut.cover].astype(np.int32),
-        "points": mesh.vertices.astype(np.float32),
-        "normals": vertex_normals(mesh).astype(np.float32),
-        "faces": mesh.faces.astype(np.int32),
-        "border": distance_to_border(mesh).astype(np.float32),
+    halved = {
+        name: array.clip(-1e4, 1e4).astype(np.float16) for name, array in operators.items() if array.ndim == 2
     }
+    return (
+        operators
+        | halved
+        | {
+            "origin": cut.origin[copy.to_file].astype(np.int32),
+            "cover": np.append(copy.from_file, -1)[cut.cover].astype(np.int32),
+            "points": mesh.vertices.astype(np.float32),
+            "normals": vertex_normals(mesh).astype(np.float32),
+            "faces": mesh.faces.astype(np.int32),
+            "border": distance_to_border(mesh).astype(np.float32),
+        }
+    )

@@ -116,6 +116,10 @@ class Preset(Schema):
             raise ValueError("the first of 'sources' gives the template, so it cannot borrow its labels")
         if (self.anchors or self.head) and self.model.frame != "centred":
             raise ValueError("the stages 'anchors' and 'head' need 'model.frame: centred'")
+        if (self.anchors or self.head) and isinstance(self.model.inputs, int):
+            raise ValueError(
+                "your own features cannot follow deformed shapes: train them with the stage 'pairs'"
+            )
         if self.anchors and self.anchors.anchors < self.model.features:
             raise ValueError("'anchors.anchors' must be at least 'model.features'")
         if self.head and self.model.head_input != "sums":
@@ -135,7 +139,9 @@ def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
     """A bundled preset or a YAML file, with changes such as "anchors.steps=2000"."""
     path = bundled_presets().get(str(name), Path(name))
     if not path.is_file():
-        raise InputError(f"{name}: there is no such preset. Give a YAML file, or {' or '.join(bundled_presets())}.")
+        raise InputError(
+            f"{name}: there is no such preset. Give a YAML file, or {' or '.join(bundled_presets())}."
+        )
     content = read_yaml(path)
     for change in changes:
         key, equals, value = change.partition("=")

@@ -34,7 +34,9 @@ class Group:
     bodies: list[Body]
 
 
-def load_groups(preset: Preset, data: TrainingData, scratch: Path, progress: Progress) -> tuple[Shape, list[Group]]:
+def load_groups(
+    preset: Preset, data: TrainingData, scratch: Path, progress: Progress
+) -> tuple[Shape, list[Group]]:
     """The joint template, with +y up, and the bodies by source."""
     templates: list[Shape] = []
     groups: list[Group] = []
@@ -45,7 +47,9 @@ def load_groups(preset: Preset, data: TrainingData, scratch: Path, progress: Pro
             plan = groups[0 if source.labelled_by else -1].plan
         else:
             plan = len(templates)
-            templates.append(Shape(bodies[0].shape.vertices @ upright(axis_vector(source.up)).T, bodies[0].shape.faces))
+            templates.append(
+                Shape(bodies[0].shape.vertices @ upright(axis_vector(source.up)).T, bodies[0].shape.faces)
+            )
         groups.append(Group(source, plan, bodies))
 
     starts = np.cumsum([0, *map(len, templates)])
@@ -53,30 +57,46 @@ def load_groups(preset: Preset, data: TrainingData, scratch: Path, progress: Pro
     joint = Shape(np.concatenate([template.vertices for template in templates]), np.concatenate(faces))
 
     def on_joint(body: Body, plan: int) -> Body:
-        from_template = np.pad(body.from_template, (starts[plan], starts[-1] - starts[plan + 1]), constant_values=-1)
-        return replace(body, labels=np.where(body.labels >= 0, body.labels + starts[plan], -1), from_template=from_template)
+        from_template = np.pad(
+            body.from_template, (starts[plan], starts[-1] - starts[plan + 1]), constant_values=-1
+        )
+        return replace(
+            body,
+            labels=np.where(body.labels >= 0, body.labels + starts[plan], -1),
+            from_template=from_template,
+        )
 
-    return joint, [replace(group, bodies=[on_joint(body, group.plan) for body in group.bodies]) for group in groups]
+    return joint, [
+        replace(group, bodies=[on_joint(body, group.plan) for body in group.bodies]) for group in groups
+    ]
 
 
-def _bodies(source: Source, preset: Preset, data: TrainingData, earlier: list[Group], progress: Progress) -> list[Body]:
+def _bodies(
+    source: Source, preset: Preset, data: TrainingData, earlier: list[Group], progress: Progress
+) -> list[Body]:
     if source.procedural:
         seeds = range(_FIRST_PROCEDURAL_SEED, _FIRST_PROCEDURAL_SEED + source.procedural)
         bodies = [body for seed in tracked(seeds, "Building animals", progress) for body in _procedural(seed)]
     elif samples := data.samples.get(source.folder):
         bodies = labelled_bodies(samples, progress)
     else:
-        found = complete_bodies(data.shapes[source.folder][0].parent, source.map_base, "the source's map_base:")
+        found = complete_bodies(
+            data.shapes[source.folder][0].parent, source.map_base, "the source's map_base:"
+        )
         template, *others = found
         if template in (held := held_out(list(found), preset.holdout)):
-            raise InputError(f"holdout: {template} is the template, which cannot be held out. Name other shapes.")
+            raise InputError(
+                f"holdout: {template} is the template, which cannot be held out. Name other shapes."
+            )
         bodies = [found[template], *(found[path] for path in others if path not in held)]
 
     if source.labelled_by:
         bodies = _labelled_by_model(bodies, source.labelled_by, source.up, earlier[0], progress)
     elif source.mapped_by:
         other = earlier[-1].bodies[0]
-        target = read_map(data.root / source.mapped_by, len(bodies[0].shape), len(other.shape), source.map_base or 0)
+        target = read_map(
+            data.root / source.mapped_by, len(bodies[0].shape), len(other.shape), source.map_base or 0
+        )
         back = np.append(inverse_map(target, other.shape), -1)[other.from_template]
         labels, reliable = np.append(other.labels, -1)[target], np.append(other.reliable, False)[target]
         bodies = [replace(body, labels=labels, reliable=reliable, from_template=back) for body in bodies]
@@ -85,12 +105,16 @@ def _bodies(source: Source, preset: Preset, data: TrainingData, earlier: list[Gr
 
 def _procedural(seed: int) -> list[Body]:
     skinned = animal(seed)
-    poses = [at_unit_area(skinned.posed(seed * _PROCEDURAL_POSES + pose)) for pose in range(_PROCEDURAL_POSES)]
+    poses = [
+        at_unit_area(skinned.posed(seed * _PROCEDURAL_POSES + pose)) for pose in range(_PROCEDURAL_POSES)
+    ]
     own = np.arange(len(poses[0]))
     return [Body(pose, own, own >= 0, own, family=f"animal {seed}") for pose in poses]
 
 
-def _labelled_by_model(bodies: list[Body], checkpoint: str, up: Axis, first: Group, progress: Progress) -> list[Body]:
+def _labelled_by_model(
+    bodies: list[Body], checkpoint: str, up: Axis, first: Group, progress: Progress
+) -> list[Body]:
     model = load_checkpoint(checkpoint_file(checkpoint)).model
     families = defaultdict(list)
     for body in bodies:
@@ -108,7 +132,11 @@ def _labelled_by_model(bodies: list[Body], checkpoint: str, up: Axis, first: Gro
 def _packed(bodies: list[Body]) -> Arrays:
     arrays = {}
     for index, body in enumerate(bodies):
-        parts = {"vertices": body.shape.vertices, "faces": body.shape.faces, "family": list(body.family.encode())}
+        parts = {
+            "vertices": body.shape.vertices,
+            "faces": body.shape.faces,
+            "family": list(body.family.encode()),
+        }
         parts |= {name: getattr(body, name) for name in _FIELDS}
         arrays |= {f"{index}.{name}": np.asarray(part) for name, part in parts.items()}
     return arrays

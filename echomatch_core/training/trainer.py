@@ -82,7 +82,9 @@ def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
 
 
 class Trainer:
-    def __init__(self, preset: Preset, data: TrainingData, run: RunFolder, model: EchoMatch, reporter: Reporter) -> None:
+    def __init__(
+        self, preset: Preset, data: TrainingData, run: RunFolder, model: EchoMatch, reporter: Reporter
+    ) -> None:
         self._preset, self._data, self._run, self._model, self._report = preset, data, run, model, reporter
         self._step = 0  # counted through all stages
         self._best: float | None = None  # in this stage; higher is better
@@ -91,7 +93,9 @@ class Trainer:
         if run.state.exists():
             self._resume()
         run.rewind_log(self._step)
-        self._validation = validation_samples(data, preset, run.scratch, reporter) if self._step < preset.steps else ()
+        self._validation = (
+            validation_samples(data, preset, run.scratch, reporter) if self._step < preset.steps else ()
+        )
 
     def run(self) -> None:
         start = 0
@@ -135,7 +139,9 @@ class Trainer:
                 for term, value in (losses | {"loss": total}).items():
                     recent[term].append(value.item())
             elif failures == _MOST_NAN_STEPS:
-                raise InputError(f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data.")
+                raise InputError(
+                    f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data."
+                )
 
             self._step = self._report.step = start + step + 1
             milestone = (step + 1) % self._preset.validate_every == 0 or step + 1 == stage.steps

@@ -1,0 +1,56 @@
+"""The user's own per-vertex features, as the extractor's input."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.arrays import Floats
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.shape import Shape
+
+
+def with_features(shape: Shape, features: str | Path | Floats) -> Shape:
+    """The shape with an (m, c) array, or an .npy file of one, that has a row for each of its file's vertices."""
+    source = f"The features of {shape.name}" if isinstance(features, np.ndarray) else str(features)
+    try:
+        array = features if isinstance(features, np.ndarray) else np.load(features, allow_pickle=False)
+        array = np.array(array, dtype=np.float32)
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read: {error.strerror}.") from error
+    except (ValueError, TypeError, EOFError) as error:
+        raise InputError(
+            f"{source}: is not a whole .npy array of numbers. Write it with numpy.save."
+        ) from error
+    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim != 2 or len(array) != len(shape):
+        hint = " Is it transposed?" if array.ndim == 2 and array.shape[1] == len(shape) else ""
+        raise InputError(
+            f"{source}: has the wrong length: its shape is {array.shape}, but {shape.name} needs a row for "
+            f"each of its {len(shape):,} vertices.{hint}"
+        )
+    if (bad := np.flatnonzero(~np.isfinite(array).all(axis=1))).size:
+        raise InputError(f"{source}: row {bad[0]} has a value that is NaN or infinite.")
+    return replace(shape, features=array)
+
+
+def own_inputs(shape: Shape, width: int) -> Floats:
+    """(m, width) the shape's features; failing those, `<stem>.npy` beside its file or in `../features/`."""
+    file = Path(shape.name)
+    places = [
+        file.with_name(f"{file.stem}.npy"),
+        file.absolute().parent.parent / "features" / f"{file.stem}.npy",
+    ]
+    source, features = f"The features of {shape.name}", shape.features
+    if features is None and (found := next((place for place in places if place.is_file()), None)):
+        source, features = str(found), with_features(shape, found).features
+    if features is None:
+        raise InputError(
+            f"{shape.name}: this model takes {width} features for each vertex, and none were given. "
+            f"Save them as {places[0]} or {places[1]}."
+        )
+    if features.shape[1] != width:
+        raise InputError(
+            f"{source}: has the wrong width: {features.shape[1]} channels, where the model takes {width}."
+        )
+    return features

@@ -1,0 +1,217 @@
+"""Matching many pairs into a folder: one file each, and `pairs.csv`. It resumes where it was stopped."""
+
+import csv
+import hashlib
+import io
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from echomatch_core.datasets.complete import mesh_files
+from echomatch_core.errors import InputError
+from echomatch_core.evaluation.tables import csv_text
+from echomatch_core.features.own import own_inputs
+from echomatch_core.matching.match import Match, is_saved_match
+from echomatch_core.matching.quality import quality
+from echomatch_core.matching.saved import save_match
+from echomatch_core.matching.settings import EchoSettings
+from echomatch_core.progress import Progress, silent, tracked
+from echomatch_core.shapes.crop import crop_by_rules
+from echomatch_core.shapes.files import MESH_SUFFIXES, load_shape
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.storage import file_digest, read_text, write_text
+
+if TYPE_CHECKING:
+    from echomatch_core.matching.matcher import Matcher
+
+FORMAT = 1
+_COLUMNS = (
+    "pair",
+    "a",
+    "b",
+    "overlap_a",
+    "overlap_b",
+    "confidence",
+    "warning",
+    "mended_a",
+    "mended_b",
+    "seconds",
+    "error",
+)
+
+
+@dataclass(frozen=True)
+class MatchOptions:
+    settings: EchoSettings = EchoSettings()  # noqa: RUF009 (it is frozen)
+    threshold: float = 0.5
+    crop_a: tuple[str, ...] = ()  # rules for `crop_by_rules`
+    crop_b: tuple[str, ...] = ()
+    features: bool = False  # store the meshes and their features too
+
+
+@dataclass(frozen=True)
+class BatchRow:
+    name: str
+    file: Path
+    confidence: float
+    warning: str
+    fault: str
+
+
+def match_to_file(
+    matcher: "Matcher", a: Shape, b: Shape, out: Path, options: MatchOptions, key: str = ""
+) -> dict[str, Any]:
+    """Match, save, and return the pair's figures, which the file holds too."""
+    started = time.perf_counter()
+    shapes = crop_by_rules(a, options.crop_a), crop_by_rules(b, options.crop_b)
+    match = replace(matcher.match(*shapes, options.settings), threshold=options.threshold)
+    copy_a, copy_b = (matcher.centred_copy(shape) for shape in shapes)
+    judged = quality(copy_a, copy_b, match)
+    figures = {
+        "overlap_a": float((match.a_to_b[match.nearest_a_to_b >= 0] >= 0).mean()),
+        "overlap_b": float((match.b_to_a[match.nearest_b_to_a >= 0] >= 0).mean()),
+        "confidence": judged.confidence,
+        "warning": judged.warning or "",
+        "mended_a": "; ".join(matcher.encode(shapes[0]).working.notes),
+        "mended_b": "; ".join(matcher.encode(shapes[1]).working.notes),
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+    match = replace(match, provenance=match.provenance | {"figures": figures, "key": key})
+    save_match(
+        out,
+        match,
+        (a, b),
+        (matcher.embedding(shapes[0]), matcher.embedding(shapes[1])) if options.features else None,
+    )
+    return figures
+
+
+def folder_pairs(folder: Path, template: Path) -> list[tuple[Path, Path]]:
+    """Each mesh of the folder against the template, which may lie among them."""
+    load_shape(template)
+    if not (
+        pairs := [(path, template) for path in mesh_files(folder) if path.resolve() != template.resolve()]
+    ):
+        raise InputError(f"{folder}: holds no meshes to match: no {', '.join(MESH_SUFFIXES)} files.")
+    return pairs
+
+
+def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
+    """A CSV file with two meshes in each row, relative to itself. A heading and other columns are passed over."""
+    text, pairs = read_text(file), []
+    rows = csv.reader(
+        io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.count), skipinitialspace=True
+    )
+    for row in rows:
+        cells = [cell.strip().replace("\\", "/") for cell in row if cell.strip()]
+        meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
+        if not cells or cells[0].startswith("#") or (not meshes and not pairs):
+            continue
+        if len(meshes) != 2:
+            raise InputError(
+                f"{file}: line {rows.line_num} names {len(meshes)} mesh files, where a pair needs two."
+            )
+        pairs.append((file.parent / Path(meshes[0]).expanduser(), file.parent / Path(meshes[1]).expanduser()))
+    if not pairs:
+        raise InputError(
+            f"{file}: lists no pairs. Each line needs two mesh files, parted by a comma. Save it as UTF-8."
+        )
+    return list(dict.fromkeys(pairs))
+
+
+def match_batch(
+    matcher: "Matcher",
+    pairs: Sequence[tuple[Path, Path]],
+    out: Path,
+    options: MatchOptions = MatchOptions(),
+    progress: Progress = silent,
+) -> list[dict[str, Any]]:
+    """The rows of `pairs.csv`. A pair is matched again only if a file, the checkpoint or an option has changed."""
+    if out.is_file() or ((out / "pairs.csv").exists() and not is_batch(out)):
+        raise InputError(
+            f"{out}: is a file, or holds a pairs.csv that no batch wrote. Choose another folder."
+        )
+    rows: list[dict[str, Any]] = []
+    try:
+        for (a, b), name in tracked(list(zip(pairs, _names(pairs), strict=True)), "Matching", progress):
+            file, row = (
+                out / f"{name}.npz",
+                dict.fromkeys(_COLUMNS, "") | {"pair": name, "a": str(a), "b": str(b)},
+            )
+            try:
+                rows.append(row | _figures(matcher, a, b, file, options) | {"format": FORMAT})
+            except InputError as error:
+                rows.append(row | {"error": str(error), "format": FORMAT})
+                if is_saved_match(
+                    file
+                ):  # it is of the mesh as that used to be, and must not pass for current
+                    file.replace(file.with_suffix(".npz.outdated"))
+    finally:
+        if len(rows) == len(pairs) or (rows and not is_batch(out)):
+            write_text(out / "pairs.csv", csv_text(rows))
+    return rows
+
+
+def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
+    """The first mesh's stem, against one template; else both stems. Names that clash get a mark of their paths."""
+    one_template = len({b for _, b in pairs}) == 1
+    names = [a.stem if one_template else f"{a.stem}_{b.stem}" for a, b in pairs]
+    uses = Counter(name.lower() for name in names)
+    return [
+        name if uses[name.lower()] == 1 else f"{name}-{hashlib.sha256(repr(pair).encode()).hexdigest()[:6]}"
+        for name, pair in zip(names, pairs, strict=True)
+    ]
+
+
+def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
+    masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
+    parts = [FORMAT, matcher.provenance.get("sha256"), repr(options), *map(file_digest, (a, b, *masks))]
+    if isinstance(width := matcher.model.config.inputs, int):
+        parts += [
+            hashlib.sha256(own_inputs(load_shape(path), width).tobytes()).hexdigest() for path in (a, b)
+        ]
+    key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    with suppress(InputError):
+        if (earlier := Match.load(file).provenance).get("key") == key:
+            return dict(earlier["figures"])
+    if file.is_file() and not is_saved_match(file):
+        file.replace(file.with_suffix(".npz.damaged"))
+    return match_to_file(matcher, load_shape(a), load_shape(b), file, options, key)
+
+
+def _table(folder: Path) -> list[dict[str, str]]:
+    text = read_text(folder / "pairs.csv")
+    return list(
+        csv.DictReader(
+            io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.partition("\n")[0].count)
+        )
+    )
+
+
+def is_batch(folder: Path) -> bool:
+    return (folder / "pairs.csv").is_file() and all(
+        {*_COLUMNS, "format"} <= row.keys() for row in _table(folder) or [{}]
+    )
+
+
+def read_batch(folder: Path) -> list[BatchRow]:
+    if not is_batch(folder):
+        raise InputError(
+            f"{folder}: is not the output of a batch: it has no pairs.csv that 'echoviewer match' wrote."
+        )
+    rows = []
+    for row in _table(folder):
+        if row["format"] != str(FORMAT):
+            raise InputError(
+                f"{folder}: is a batch of format {row['format']}, not {FORMAT}. Upgrade echoviewer."
+            )
+        name = row["pair"] if (folder / f"{row['pair']}.npz").exists() else row["pair"].removeprefix("'")
+        confidence = float(row["confidence"].replace(",", ".") or math.nan)
+        rows.append(BatchRow(name, folder / f"{name}.npz", confidence, row["warning"], row["error"]))
+    return rows

@@ -1,0 +1,85 @@
+"""A saved match with its meshes and features: all that a window needs, with no checkpoint at hand."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.errors import InputError
+from echomatch_core.matching.embedding import Embedding
+from echomatch_core.matching.match import Match, is_saved_match, read_saved
+from echomatch_core.shapes.crop import crop
+from echomatch_core.shapes.files import load_shape
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy
+
+
+def save_match(
+    path: Path,
+    match: Match,
+    shapes: tuple[Shape, Shape],
+    embeddings: tuple[Embedding, Embedding] | None = None,
+) -> None:
+    """`Match.save`, with where the uncropped `shapes` lie; with embeddings, the meshes and features too."""
+    if path.exists() and not is_saved_match(path):
+        raise InputError(f"{path}: exists, and is not an earlier match. Choose another name.")
+    extras: dict[str, np.ndarray] = {}
+    for index, (side, shape) in enumerate(zip("ab", shapes, strict=True)):
+        file = Path(shape.name).absolute()
+        places = (
+            [str(file), os.path.relpath(file, path.absolute().parent)]
+            if file.drive == path.absolute().drive
+            else []
+        )
+        extras[f"file_{side}"] = np.array(places or [str(file)])
+        if embeddings:
+            working, embedding = embeddings[index].working, embeddings[index]
+            arrays = {
+                "vertices": shape.vertices,
+                "faces": shape.faces,
+                "working_vertices": working.shape.vertices,
+                "working_faces": working.shape.faces,
+                "working_features": embedding.features,
+                "from_file": working.from_file,
+                "to_file": working.to_file,
+            } | ({} if embedding.up is None else {"up": embedding.up})
+            extras |= {f"{name}_{side}": array for name, array in arrays.items()}
+    match.save(path, extras)
+
+
+def saved_shape(path: Path, side: str) -> Shape:
+    """Shape "a" or "b" of a saved match, cropped as it was: from within it, or else from its own file."""
+    stored = read_saved(path)
+    name = json.loads(str(stored["provenance"])).get("shapes", [{}, {}])["ab".index(side)].get("name", side)
+    if f"vertices_{side}" in stored:
+        shape = Shape(stored[f"vertices_{side}"], stored[f"faces_{side}"], name=name)
+    else:
+        places = [path.parent / place for place in stored.get(f"file_{side}", [name])]
+        places.append(path.parent / Path(name).name)
+        if not (found := [place for place in places if place.is_file()]):
+            raise InputError(
+                f"{path}: its shape {name} is not on this machine. Put it beside the match, or match with "
+                "--features, which stores the meshes too."
+            )
+        shape = load_shape(found[0])
+    return crop(shape, stored["nearest_a_to_b" if side == "a" else "nearest_b_to_a"] < 0)
+
+
+def saved_embeddings(path: Path) -> tuple[Embedding, Embedding] | None:
+    stored = read_saved(path)
+    if "working_features_a" not in stored:
+        return None
+    a, b = (
+        Embedding(
+            WorkingCopy(
+                Shape(stored[f"working_vertices_{side}"], stored[f"working_faces_{side}"]),
+                stored[f"from_file_{side}"],
+                stored[f"to_file_{side}"],
+            ),
+            stored[f"working_features_{side}"],
+            stored.get(f"up_{side}"),
+        )
+        for side in "ab"
+    )
+    return a, b

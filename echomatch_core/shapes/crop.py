@@ -1,0 +1,81 @@
+"""Leaving part of a scan out of the match. Vertices keep their numbers; those left out are unmatched."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.arrays import Mask
+from echomatch_core.datasets.maps import read_mask
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.geometry import area_vectors, face_areas, groups, half_edges, unit
+from echomatch_core.shapes.mending import seam_partners
+from echomatch_core.shapes.shape import Shape
+
+_PLANE_RULE = re.compile(r"\s*([xyz])\s*([<>])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE)
+_FLOOR_THICKNESS = 0.006  # of the root of the area
+_SMALLEST_FLOOR = 0.1  # of the area
+
+
+def crop(shape: Shape, removed: Mask) -> Shape:
+    """The shape without the (m,) `removed` vertices and their faces, and without what that leaves unused."""
+    removed = np.asarray(removed)
+    if removed.shape != (len(shape),) or removed.dtype != bool:
+        raise InputError(
+            f"{shape.name}: a crop needs {len(shape):,} booleans, not {removed.shape} of {removed.dtype}."
+        )
+    if not removed.any():
+        return shape
+    faces = shape.faces[~removed[shape.faces].any(axis=1)]
+    if not len(faces):
+        raise InputError(f"{shape.name}: the crop leaves nothing of it.")
+    return replace(shape, faces=faces, cropped=np.bincount(faces.ravel(), minlength=len(shape)) == 0)
+
+
+def piece_of(shape: Shape, vertex: int | None = None) -> Mask:
+    """The connected piece that holds a vertex, or else the one of most area. Seams do not part pieces."""
+    welded = seam_partners(shape)
+    label = groups(len(shape), half_edges(welded[shape.faces]))[welded]
+    largest = np.bincount(label[shape.faces[:, 0]], face_areas(shape)).argmax()
+    return label == (largest if vertex is None else label[vertex])
+
+
+def floor_of(shape: Shape) -> Mask:
+    """The vertices on and under the largest flat part that the rest stands on; none if there is no such part."""
+    normals, areas = unit(area_vectors(shape)), face_areas(shape)
+    thickness, rng = _FLOOR_THICKNESS * np.sqrt(areas.sum()), np.random.default_rng(0)
+    drawn = rng.choice(len(areas), 4000, p=areas / areas.sum())
+    points, normals = shape.vertices[shape.faces[drawn]].mean(axis=1), normals[drawn]
+    near = np.abs(points @ normals[:300].T - (points * normals)[:300].sum(axis=1)) < thickness
+    flat = near[:, near.sum(axis=0).argmax()]
+    for _ in range(4):  # one noisy triangle is a poor plane, so fit it to those that it has found
+        middle = points[flat].mean(axis=0)
+        normal = np.linalg.eigh((points[flat] - middle).T @ (points[flat] - middle))[1][:, 0]
+        flat = np.abs((points - middle) @ normal) < thickness
+    heights = (points - middle) @ normal
+    side = np.sign(np.median(heights[~flat])) if not flat.all() else 0
+    if flat.mean() < _SMALLEST_FLOOR or (np.abs(normals[flat] @ normal) > 0.9).mean() < 0.6 or not side:
+        return np.zeros(len(shape), dtype=bool)
+    if (heights * side < -3 * thickness).mean() > 0.02 or np.std(heights[flat]) > 0.4 * thickness:
+        return np.zeros(len(shape), dtype=bool)  # the flank of a body, which curves away
+    return (shape.vertices - middle) @ normal * side < thickness
+
+
+def crop_by_rules(shape: Shape, rules: Sequence[str]) -> Shape:
+    """Each rule, in order, says what to remove: "z<0.02", "floor", "pieces" (all but the largest) or a mask file."""
+    for rule in rules if len(shape.faces) else ():
+        if found := _PLANE_RULE.fullmatch(rule):
+            heights = shape.vertices[:, "xyz".index(found[1].lower())]
+            removed = heights < float(found[3]) if found[2] == "<" else heights > float(found[3])
+        elif rule in ("floor", "pieces"):
+            removed = floor_of(shape) if rule == "floor" else ~piece_of(shape)
+        elif Path(rule).is_file():
+            removed = read_mask(rule, len(shape)) > 0.5
+        else:
+            raise InputError(
+                f"{rule}: is no crop. Give a plane such as 'z<0.02', 'floor', 'pieces' or a mask file."
+            )
+        shape = crop(shape, removed)
+    return shape

@@ -1,0 +1,51 @@
+"""The command line: one thin module a command. Each imports what it needs only when it runs."""
+
+import os
+import sys
+
+COMMANDS = (
+    "view",
+    "demo",
+    "match",
+    "evaluate",
+    "sweep",
+    "train",
+    "make-pairs",
+    "figure",
+    "export",
+    "benchmark",
+)
+
+
+def main() -> None:
+    from importlib import import_module
+
+    import typer
+
+    from echomatch_core import InputError, __version__
+
+    os.environ.setdefault(
+        "THP_MEM_ALLOC_ENABLE", "1"
+    )  # torch's large, short-lived tensors then cost fewer page faults
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        print(f"echoviewer {__version__}")
+        return
+    if not arguments or arguments[0] not in (*COMMANDS, "--help", "-h"):
+        arguments.insert(0, "view")
+
+    app = typer.Typer(
+        help="Match two partial 3D shapes. 'echoviewer A B' opens them in the window: it is short for 'echoviewer view A B'.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in COMMANDS:
+        module = name.replace("-", "_")
+        app.command(name)(getattr(import_module(f"{__name__}.{module}"), module))
+    try:
+        app(arguments, prog_name="echoviewer")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

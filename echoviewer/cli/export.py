@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from echomatch_core.errors import InputError
+from echoviewer.cli import options
+from echoviewer.cli.figure import AllowChanged, checked_session
+from echoviewer.exports.kinds import KINDS, USUAL_KINDS
+
+
+def export(
+    files: Annotated[list[Path], Argument(metavar="A B | SESSION.yaml | MATCH.npz")],
+    out: Annotated[Path, Option(help="A folder for the files.")],
+    kinds: Annotated[str, Option(help=f"Any of {', '.join(KINDS)}, parted by commas; or all.")] = ",".join(
+        USUAL_KINDS
+    ),
+    base: Annotated[
+        int, Option(min=0, max=1, help="The number of the first vertex: 0 for NumPy, 1 for MATLAB.")
+    ] = 0,
+    checkpoint: Annotated[
+        str | None, Option(metavar="C", help="In place of the default, or of the session's.")
+    ] = None,
+    column: Annotated[int, Option(min=1, max=4, help="Which of a session's columns.")] = 1,
+    allow_changed: AllowChanged = False,
+    force: options.Force = False,
+) -> None:
+    """Write maps, masks, coloured meshes and features for other programs, in the files' own vertex order."""
+    from echomatch_core.matching.match import is_saved_match
+    from echoviewer.exports.data import export_data
+    from echoviewer.session.document import Column, Inputs, Session
+    from echoviewer.session.solved import Request
+    from echoviewer.worker.solving import solve
+
+    if len(files) == 2:
+        session = Session(inputs=Inputs(a=str(files[0]), b=str(files[1])))
+    elif len(files) == 1 and is_saved_match(files[0]):
+        session = Session(
+            inputs=Inputs(a=str(files[0]), b=str(files[0])), columns=(Column(map=str(files[0])),)
+        )
+    elif len(files) == 1:
+        session = checked_session(files[0], allow_changed)
+    else:
+        raise InputError("Give two meshes, or one session or saved match.")
+    if checkpoint:
+        session = session.changed(columns=options.columns([checkpoint], None, None))
+    if session.inputs is None or column > len(session.columns):
+        raise InputError(f"{files[0]}: has no pair, or no column {column}.")
+    solved = solve(Request(session.inputs, session.columns, session.echo, session.dataset))
+    chosen = tuple(KINDS) if kinds == "all" else tuple(kind.strip() for kind in kinds.split(","))
+    written = export_data(session, solved, column - 1, out, chosen, base, force)
+    print(f"Wrote {', '.join(path.name for path in written)} to {out}")

@@ -1,0 +1,79 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from echomatch_core.errors import InputError
+from echoviewer.cli import options
+from echoviewer.cli.console import progress_bars
+
+if TYPE_CHECKING:
+    from echoviewer.session.document import Session
+
+SessionFile = Annotated[
+    Path, Argument(metavar="SESSION.yaml", help="A saved session, or the one beside a figure.")
+]
+AllowChanged = Annotated[
+    bool, Option("--allow-changed", help="Go on although an input has changed since it was saved.")
+]
+
+
+def figure(
+    file: SessionFile,
+    out: Annotated[Path, Option(help="A .png or .pdf; or a .gif or .webp for a turntable.")],
+    checkpoint: options.Checkpoints = None,
+    width: Annotated[int | None, Option(help="In pixels, up to 7680.")] = None,
+    inches: Annotated[float | None, Option(help="The width on paper, such as 3.25 or 6.875.")] = None,
+    dpi: Annotated[int | None, Option(help="With --inches.")] = None,
+    style: Annotated[str | None, Option(help="paper, flat, slides or dark.")] = None,
+    transparent: Annotated[bool | None, Option("--transparent/--opaque")] = None,
+    cells: Annotated[
+        bool | None, Option("--cells/--no-cells", help="Also write each cell as its own PNG.")
+    ] = None,
+    allow_changed: AllowChanged = False,
+    force: options.Force = False,
+) -> None:
+    """Draw a session's figure, with no display. Options replace the session's own settings."""
+    from echomatch_core.schema import validated
+    from echoviewer.figures.export import export_figure
+    from echoviewer.session.document import Session
+
+    stored = checked_session(file, allow_changed)
+    given = {
+        "width": width,
+        "inches": inches,
+        "dpi": dpi,
+        "style": style,
+        "transparent": transparent,
+        "cells": cells,
+    }
+    look = (
+        vars(stored.figure)
+        | ({"inches": None} if width else {})
+        | {k: v for k, v in given.items() if v is not None}
+    )
+    columns = options.columns(checkpoint, None, None) if checkpoint else stored.columns
+    session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
+    with progress_bars() as progress:
+        written = export_figure(
+            session, out, force, progress=progress, source=file, as_stored=session == stored
+        )
+    print(
+        f"Wrote {', '.join(map(str, written[:2]))}"
+        + (f" and {len(written) - 2} cells" if len(written) > 2 else "")
+    )
+
+
+def checked_session(file: Path, allow_changed: bool) -> "Session":
+    """A bundled checkpoint changes with the release, which is no reason to refuse a session."""
+    from echoviewer.session.files import is_built_in, load_session
+
+    session, changed = load_session(file)
+    if (own := [name for name in changed if not is_built_in(name)]) and not allow_changed:
+        raise InputError(
+            f"{', '.join(own)}: changed since {file} was saved. To go on all the same, give --allow-changed."
+        )
+    for name in changed:
+        print(f"warning: {name} has changed since {file} was saved.", file=sys.stderr)
+    return session

@@ -1,0 +1,83 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from echomatch_core.errors import InputError
+from echoviewer.cli import options
+from echoviewer.cli.console import progress_bars
+
+
+def match(
+    out: Annotated[Path, Option(help="An .npz file for one pair; a folder for many.")],
+    a: Annotated[Path | None, Argument(help="A mesh, or a folder of meshes.")] = None,
+    b: Annotated[Path | None, Argument(help="The other mesh, or the template.")] = None,
+    pairs: Annotated[
+        Path | None, Option(help="In place of A and B: a CSV file with two meshes on each line.")
+    ] = None,
+    checkpoint: options.Checkpoint = "default",
+    features: Annotated[
+        bool, Option("--features", help="Also store the meshes and all that a click needs.")
+    ] = False,
+    crop_a: options.CropA = None,
+    crop_b: options.CropB = None,
+    features_a: options.FeaturesA = None,
+    features_b: options.FeaturesB = None,
+    neighbours: options.Neighbours = None,
+    temperature: options.Temperature = None,
+    geodesic: options.Geodesic = False,
+    threshold: options.Threshold = 0.5,
+    device: options.Device = None,
+) -> None:
+    """Match two shapes, a folder against a template, or a list of pairs, and save the arrays."""
+    from echomatch_core import load_shape, with_features
+    from echomatch_core.matching.batch import (
+        MatchOptions,
+        folder_pairs,
+        listed_pairs,
+        match_batch,
+        match_to_file,
+    )
+
+    settings = options.echo_settings(neighbours, temperature, geodesic)
+    how = MatchOptions(settings, threshold, tuple(crop_a or ()), tuple(crop_b or ()), features)
+    if pairs and not a:
+        listed = listed_pairs(pairs)
+    elif a and b and not pairs:
+        listed = folder_pairs(a, b) if a.is_dir() else []
+    else:
+        raise InputError("Give two meshes, or a folder and a template, or --pairs alone.")
+
+    if not listed and a and b:
+        if out.suffix.lower() != ".npz":
+            raise InputError(f"{out}: one pair's match is an .npz file. Give a name that ends so.")
+        shapes = [
+            with_features(load_shape(p), own) if own else load_shape(p)
+            for p, own in ((a, features_a), (b, features_b))
+        ]
+        from echomatch_core import Matcher
+
+        figures = match_to_file(Matcher(checkpoint, device), shapes[0], shapes[1], out, how)
+        for side in (side for side in "ab" if figures[f"mended_{side}"]):
+            print(f"Working copy of {side.upper()}: {figures[f'mended_{side}']}.")
+        shares = f"{figures['overlap_a']:.0%} of A and {figures['overlap_b']:.0%} of B overlap"
+        print(f"{shares}, with confidence {figures['confidence']:.2f}. Wrote {out}")
+        if figures["warning"]:
+            print(f"warning: {figures['warning']}", file=sys.stderr)
+        return
+
+    if features_a or features_b:
+        raise InputError("For many pairs, put each mesh's features beside it, as <stem>.npy.")
+    from echomatch_core import Matcher
+
+    with progress_bars() as progress:
+        rows = match_batch(Matcher(checkpoint, device), listed, out, how, progress)
+    faults, doubts = [row["error"] for row in rows if row["error"]], sum(bool(row["warning"]) for row in rows)
+    for fault in faults:
+        print(f"error: {fault}", file=sys.stderr)
+    print(
+        f"Matched {len(rows) - len(faults)} of {len(rows)} pairs, {doubts} of them doubtfully. See {out / 'pairs.csv'}"
+    )
+    if faults:
+        raise Exit(1)

@@ -1,0 +1,109 @@
+"""Options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from echomatch_core.errors import InputError
+
+if TYPE_CHECKING:
+    from echomatch_core.matching.settings import EchoSettings
+    from echoviewer.session.document import Column
+
+Checkpoint = Annotated[str, Option(metavar="C", help="A bundled name, a checkpoint file or a run folder.")]
+Checkpoints = Annotated[
+    list[str] | None,
+    Option(metavar="C", help="A bundled name, a checkpoint file or a run folder. Repeat it to compare."),
+]
+Maps = Annotated[
+    list[Path] | None,
+    Option("--map", help="A map from A to B made elsewhere, or a folder of a dataset's maps. Repeatable."),
+]
+MapsBack = Annotated[list[Path] | None, Option("--map-back", help="The map from B to A; one for each --map.")]
+Masks = Annotated[list[Path] | None, Option("--mask", help="The overlap on A; one for each --map.")]
+MasksBack = Annotated[list[Path] | None, Option("--mask-back", help="The overlap on B; one for each --map.")]
+MapBase = Annotated[
+    int | None, Option(min=0, max=1, help="The number of the first vertex in the maps, where it is in doubt.")
+]
+TruthFile = Annotated[Path | None, Option(help="The true map from A to B, or a file of clicked pairs.")]
+TruthBack = Annotated[Path | None, Option(help="The true map from B to A.")]
+TruthBase = Annotated[
+    int | None,
+    Option(min=0, max=1, help="The number of the first vertex in the truth, where it is in doubt."),
+]
+Scale = Annotated[
+    float | None, Option(help="What errors are divided by. For loose files: the root of the target's area.")
+]
+Neighbours = Annotated[
+    int | None, Option("--neighbours", "-l", min=1, max=1024, help="l, if not the checkpoint's own.")
+]
+Temperature = Annotated[float | None, Option(help="Of the soft maps, if not the checkpoint's own.")]
+Geodesic = Annotated[
+    bool, Option("--geodesic", help="Find neighbourhoods along the surface, not through space.")
+]
+Threshold = Annotated[
+    float, Option(min=0, max=1, help="The probability above which a vertex is in the overlap.")
+]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda or mps. Without it: CUDA if present, else MPS, else the CPU.")
+]
+Force = Annotated[bool, Option("--force", help="Replace an earlier export. An input is never replaced.")]
+CropA = Annotated[
+    list[str] | None,
+    Option(
+        "--crop-a",
+        metavar="RULE",
+        help="Remove from A: 'z<0.02', 'floor', 'pieces' (all but the largest) or a mask file. Repeatable.",
+    ),
+]
+CropB = Annotated[list[str] | None, Option("--crop-b", metavar="RULE", help="The same for B.")]
+FeaturesA = Annotated[
+    Path | None, Option("--features-a", help="A's own per-vertex .npy features, for a model that takes them.")
+]
+FeaturesB = Annotated[Path | None, Option("--features-b", help="The same for B.")]
+
+
+def echo_settings(neighbours: int | None, temperature: float | None, geodesic: bool) -> "EchoSettings":
+    from echomatch_core.matching.settings import EchoSettings
+    from echomatch_core.schema import validated
+
+    given = {
+        "neighbours": neighbours,
+        "temperature": temperature,
+        "neighbourhood": "geodesic" if geodesic else "euclidean",
+    }
+    return validated(EchoSettings, given, "The options")
+
+
+def columns(
+    checkpoints: list[str] | None, maps: list[Path] | None, base: int | None, **beside: list[Path] | None
+) -> "tuple[Column, ...]":
+    """The checkpoints, then the maps; `default` if there are neither. `beside` holds the files that go with each map."""
+    from echomatch_core.matching.checkpoints import checkpoint_file
+    from echoviewer.session.document import Column
+
+    made = []
+    for name in checkpoints or ([] if maps else ["default"]):
+        checkpoint_file(name)
+        made.append(Column(checkpoint=name))
+    for option, files in beside.items():
+        if files and len(files) != len(maps or []):
+            raise InputError(
+                f"--{option.replace('_', '-')} must be given once for each --map, in the same order, or not at all."
+            )
+    for index, path in enumerate(maps or []):
+        extras: dict[str, Any] = {option: str(files[index]) for option, files in beside.items() if files}
+        made.append(Column.model_validate({"map": str(path), "base": base} | extras))
+    return tuple(made)
+
+
+def text(path: Path | None) -> str | None:
+    return None if path is None else str(path)
+
+
+def use_device(device: str | None) -> None:
+    """For every model that this process and its workers load."""
+    if device:
+        os.environ["ECHOVIEWER_DEVICE"] = device

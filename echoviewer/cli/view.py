@@ -1,0 +1,133 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from echomatch_core.errors import InputError
+from echoviewer.cli import options
+
+if TYPE_CHECKING:
+    from echoviewer.session.document import Session
+
+Screenshot = Annotated[
+    Path | None, Option(metavar="F.png", help="Write the opening view as a figure, and exit.")
+]
+
+
+def view(
+    files: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[A B]", help="Two meshes; or one session, saved match, dataset, batch or run folder."
+        ),
+    ] = None,
+    checkpoint: options.Checkpoints = None,
+    truth: options.TruthFile = None,
+    truth_back: options.TruthBack = None,
+    truth_base: options.TruthBase = None,
+    scale: options.Scale = None,
+    maps: options.Maps = None,
+    map_back: options.MapsBack = None,
+    mask: options.Masks = None,
+    mask_back: options.MasksBack = None,
+    map_base: options.MapBase = None,
+    neighbours: options.Neighbours = None,
+    temperature: options.Temperature = None,
+    geodesic: options.Geodesic = False,
+    crop_a: options.CropA = None,
+    crop_b: options.CropB = None,
+    features_a: options.FeaturesA = None,
+    features_b: options.FeaturesB = None,
+    screenshot: Screenshot = None,
+    force: options.Force = False,
+) -> None:
+    """Open the window, with two shapes or empty. With no display, write a picture instead."""
+    from echomatch_core.matching.match import is_saved_match
+    from echomatch_core.schema import validated
+    from echoviewer.session.document import MOST_COLUMNS, Column, Inputs, Session
+
+    files = files or []
+    if len(files) > 2:
+        raise InputError(f"{len(files)} files were given, and a match takes two.")
+    if gone := [path for path in files if not path.exists()]:
+        hint = (
+            "" if gone[0].suffix or gone[0] != files[0] else " Nor is it a command: see 'echoviewer --help'."
+        )
+        raise InputError(f"{gone[0]}: does not exist.{hint}")
+    columns = options.columns(checkpoint, maps, map_base, map_back=map_back, mask=mask, mask_back=mask_back)
+    if len(files) == 1 and is_saved_match(files[0]):
+        columns = (Column(map=str(files[0]), label="saved match"), *(columns if checkpoint or maps else ()))
+        files = files * 2
+    if len(columns) > MOST_COLUMNS:
+        raise InputError(f"{len(columns)} checkpoints and maps were given, and {MOST_COLUMNS} columns fit.")
+
+    paths = {"truth": truth, "truth_back": truth_back, "features_a": features_a, "features_b": features_b}
+    given = {name: options.text(path) for name, path in paths.items()} | {
+        "truth_base": truth_base,
+        "scale": scale,
+    }
+    inputs = None
+    if len(files) == 2:
+        crops = {"crop_a": _packed_crop(files[0], crop_a), "crop_b": _packed_crop(files[1], crop_b)}
+        inputs = validated(Inputs, {"a": str(files[0]), "b": str(files[1])} | given | crops, "The options")
+    elif any(value is not None for value in given.values()) or crop_a or crop_b:
+        raise InputError("A truth, a scale, a crop or features were given, so two meshes are needed.")
+    session = Session(
+        inputs=inputs, columns=columns, echo=options.echo_settings(neighbours, temperature, geodesic)
+    )
+    if len(files) == 1 and files[0].suffix.lower() in (".yaml", ".yml") and session != Session():
+        raise InputError(
+            f"{files[0]}: a session has its own checkpoints and settings. Edit it, or change them in the window."
+        )
+    show(session, files[0] if len(files) == 1 else None, screenshot, force)
+
+
+def _packed_crop(file: Path, rules: list[str] | None) -> str:
+    if not rules:
+        return ""
+    from echomatch_core.shapes.crop import crop_by_rules
+    from echomatch_core.shapes.files import load_shape
+    from echoviewer.session.document import pack_mask
+
+    cropped = crop_by_rules(load_shape(file), rules).cropped
+    return "" if cropped is None else pack_mask(cropped)
+
+
+def show(session: "Session", also: Path | None, screenshot: Path | None, force: bool) -> None:
+    from echoviewer.exports.guards import free_name
+    from echoviewer.scene.context import NoDisplay
+
+    if screenshot is None:
+        from echoviewer.panels.launch import launch
+
+        try:
+            launch(session, also)
+            return
+        except NoDisplay:
+            print("There is no display, so a picture takes the window's place.")
+    if also and also.suffix.lower() in (".yaml", ".yml"):
+        from echoviewer.cli.figure import figure
+
+        return figure(also, screenshot or free_name(Path(f"{also.name.partition('.')[0]}.png")), force=force)
+    if session.inputs is None:
+        raise InputError("A picture needs two meshes: echoviewer A B, or echoviewer demo.")
+    stems = dict.fromkeys(Path(name).stem.partition(":")[0] for name in (session.inputs.a, session.inputs.b))
+    _write_picture(session, screenshot or free_name(Path(f"{'_'.join(stems)}.png")), force)
+
+
+def _write_picture(session: "Session", out: Path, force: bool) -> None:
+    import sys
+
+    from echoviewer.exports.guards import check_outputs
+    from echoviewer.figures.export import export_figure
+    from echoviewer.session.files import input_paths
+    from echoviewer.session.solved import Request
+    from echoviewer.worker.solving import solve
+
+    assert session.inputs is not None
+    check_outputs([out], input_paths(session), force)
+    solved = solve(Request(session.inputs, session.columns, session.echo))
+    for result in solved.results:
+        if result.quality and result.quality.warning:
+            print(f"warning: {result.label}: {result.quality.warning}", file=sys.stderr)
+    print(f"Wrote {export_figure(session, out, force, solved)[0].absolute()}")

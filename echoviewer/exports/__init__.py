@@ -1,0 +1,1 @@
+"""Maps, masks and coloured meshes, for other programs."""

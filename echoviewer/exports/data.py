@@ -1,0 +1,168 @@
+"""One column's maps, masks, meshes and features, in the files' own vertex order."""
+
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.errors import InputError
+from echomatch_core.matching.barycentric import surface_points
+from echomatch_core.matching.saved import save_match
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.storage import write_bytes
+from echoviewer.exports.guards import check_outputs
+from echoviewer.exports.kinds import KINDS
+from echoviewer.session.document import Session
+from echoviewer.session.files import input_paths
+from echoviewer.session.solved import Result, Solved
+from echoviewer.views.boards import shown_view
+from echoviewer.views.paintings import paint
+from echoviewer.views.subject import Subject
+
+
+def export_data(
+    session: Session,
+    solved: Solved,
+    column: int,
+    out: Path,
+    kinds: Sequence[str],
+    base: int,
+    force: bool = False,
+) -> list[Path]:
+    """Write each kind for both shapes into the folder `out`. `base` is the number of a first vertex."""
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise InputError(f"'{unknown[0]}' is not a kind of export. Choose from {', '.join(KINDS)}.")
+    subject, result = Subject(solved, session.display), solved.results[column]
+    if "features" in kinds and result.embeddings is None:
+        raise InputError(f"{result.label}: has no features to export. Only a checkpoint has them.")
+    files: dict[Path, bytes] = {}
+    for side in (0, 1):
+        for kind in (kind for kind in kinds if kind != "match"):
+            files |= {
+                out / name: content for name, content in _WRITERS[kind](subject, result, side, base).items()
+            }
+    saved = [out / "match.npz"] if "match" in kinds else []
+    check_outputs([*files, *saved], input_paths(session), force)
+    for path in saved:
+        match = subject.match(result)
+        if (match.a.nearest < 0).all() or not match.a.has_echo:
+            raise InputError(
+                f"{result.label}: a map made elsewhere cannot be saved as a match. Export it as a map."
+            )
+        save_match(path, match, solved.files, result.embeddings)
+    for path, content in files.items():
+        write_bytes(path, content)
+    return [*saved, *files]
+
+
+def _direction(side: int) -> str:
+    return ("a_to_b", "b_to_a")[side]
+
+
+def _table(rows: np.ndarray, formats: str, header: str) -> bytes:
+    text = io.BytesIO()
+    np.savetxt(text, rows, formats, header=header, encoding="utf-8")
+    return text.getvalue()
+
+
+def _matches(subject: Subject, result: Result, side: int) -> np.ndarray:
+    return result.side(side).masked(subject.display.threshold)
+
+
+def _map(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    if not result.side(side).has_overlap:
+        return {}
+    header = f"{base}-based: for each vertex of {'AB'[side]}, its vertex of {'BA'[side]}, or {base - 1} if it has none"
+    return {f"{_direction(side)}.txt": _table(_matches(subject, result, side) + base, "%d", header)}
+
+
+def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    if not result.side(side).has_overlap:
+        return {}
+    target, whole = subject.solved.shapes[1 - side], subject.solved.files[1 - side]
+    embeddings = result.embeddings and (result.embeddings[side], result.embeddings[1 - side])
+    points = surface_points(_matches(subject, result, side), target, embeddings)
+    kept = (
+        np.arange(len(whole.faces))
+        if target.cropped is None
+        else np.flatnonzero(~target.cropped[whole.faces].any(axis=1))
+    )
+    faces = np.append(kept, -1)[points.faces] + base
+    header = (
+        f"{base}-based: for each vertex of {'AB'[side]}, a triangle of {'BA'[side]} ({base - 1} if it has none) and the "
+        "weights of its three corners. Polygons count as fans of triangles"
+    )
+    return {
+        f"{_direction(side)}_barycentric.txt": _table(
+            np.column_stack([faces, points.weights]), "%d %.6f %.6f %.6f", header
+        )
+    }
+
+
+def _mask(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    if not result.side(side).has_overlap:
+        return {}
+    header = f"for each vertex of {'AB'[side]}, 1 if it is in the overlap, at threshold {subject.display.threshold:g}"
+    return {f"overlap_{'ab'[side]}.txt": _table(subject.inside(result, side).astype(int), "%d", header)}
+
+
+def _features(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    assert result.embeddings is not None
+    embedding = result.embeddings[side]
+    arrays = {
+        "features": embedding.working.on_file(embedding.features),
+        "overlap": result.side(side).overlap[:, None],
+    }
+    files = {}
+    for name, array in arrays.items():
+        np.save(content := io.BytesIO(), array)
+        files[f"{name}_{'ab'[side]}.npy"] = content.getvalue()
+    return files
+
+
+def _vertex_colours(subject: Subject, result: Result, side: int) -> tuple[Shape, np.ndarray]:
+    view, shape = shown_view(subject), subject.solved.files[side]
+    view = "overlap" if view == "both" else "colour" if view in ("fmap", "lines") else view
+    return shape, paint(view, subject, result, side).vertex_colours(len(shape))
+
+
+def _ply(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    """Written here since trimesh rounds to float32, which ruins a scan that lies far from the origin."""
+    shape, colours = _vertex_colours(subject, result, side)
+    vertices = np.empty(len(shape), dtype=[("point", "<f8", 3), ("colour", "u1", 3)])
+    vertices["point"], vertices["colour"] = shape.vertices, np.round(255 * colours)
+    faces = np.empty(len(shape.faces), dtype=[("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, shape.faces
+    header = [
+        "ply\nformat binary_little_endian 1.0",
+        f"element vertex {len(vertices)}",
+        *(f"property double {axis}" for axis in "xyz"),
+        *(f"property uchar {channel}" for channel in ("red", "green", "blue")),
+        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n",
+    ]
+    return {f"{'ab'[side]}_coloured.ply": "\n".join(header).encode() + vertices.tobytes() + faces.tobytes()}
+
+
+def _glb(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    """glTF holds linear colours, and float32 points, so the offset goes into the node's transform."""
+    import trimesh
+
+    shape, colours = _vertex_colours(subject, result, side)
+    middle, linear = shape.vertices.mean(axis=0), np.round(255 * colours**2.2).astype(np.uint8)
+    scene = trimesh.Scene()
+    mesh = trimesh.Trimesh(shape.vertices - middle, shape.faces, vertex_colors=linear, process=False)
+    scene.add_geometry(
+        mesh, node_name="AB"[side], transform=trimesh.transformations.translation_matrix(middle)
+    )
+    return {f"{'ab'[side]}_coloured.glb": trimesh.exchange.gltf.export_glb(scene)}
+
+
+_WRITERS: dict[str, Callable[[Subject, Result, int, int], dict[str, bytes]]] = {
+    "map": _map,
+    "barycentric": _barycentric,
+    "mask": _mask,
+    "ply": _ply,
+    "glb": _glb,
+    "features": _features,
+}

@@ -1,0 +1,29 @@
+"""What an export may write over."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from echomatch_core.errors import InputError
+
+
+class Exists(InputError):
+    """An earlier export is in the way, and may be replaced if the user says so."""
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
+    """An input is never replaced, under any of its names; an earlier export only with `force`."""
+    sources = [path for path in inputs if path.is_file()]
+    taken = [path for path in outputs if path.exists()]
+    for path in taken:
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder. Give a file's name.")
+        if any(path.samefile(source) for source in sources):
+            raise InputError(f"{path}: is one of the inputs, which no export replaces. Choose another name.")
+    if taken and not force:
+        raise Exists(f"{taken[0]}: exists. Choose another name, or give --force to replace it.")
+
+
+def free_name(path: Path) -> Path:
+    """`path`, or the first numbered name after it that neither a figure nor its session has taken."""
+    names = (path if number == 1 else path.with_stem(f"{path.stem}-{number}") for number in range(1, 1 << 30))
+    return next(name for name in names if not name.exists() and not Path(f"{name}.yaml").exists())

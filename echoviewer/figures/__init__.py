@@ -1,0 +1,1 @@
+"""Figures for papers: cells, shadows, labels, PNG and PDF."""

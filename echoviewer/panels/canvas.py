@@ -1,0 +1,188 @@
+"""The shapes in their cells: laying them out, turning them, and all that is drawn over them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import polyscope.imgui as im
+
+from echomatch_core.arrays import Floats
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.matrix import draw_matrix
+from echoviewer.panels.theme import MUTED, WHITE, packed, px
+from echoviewer.panels.tools import Tools
+from echoviewer.scene.stage import Stage
+from echoviewer.session.document import as_pose
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.boards import Board, Cell, Place
+from echoviewer.views.colours import INK, Colour
+from echoviewer.views.links import placed_links
+from echoviewer.views.placement import Placement, Rect, extent, fitting_scales
+from echoviewer.views.poses import TILT, opening_poses, turn
+from echoviewer.views.surfaces import Surface, painted_surface
+
+T = TypeVar("T")
+_CLICK_SLOP = 5  # pixels that a click may move
+_RADIANS_A_PIXEL = 0.01
+
+
+class Canvas:
+    def __init__(self, bench: Workbench, tools: Tools) -> None:
+        self._bench, self._tools, self._stage = bench, tools, Stage()
+        self.placements: dict[Place, Placement] = {}
+        self._surfaces: dict[Cell, Surface] = {}
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self._own_poses: object = None  # the last that a drag has made, which must not change the framing
+        self._framing_poses: object = None
+        self._grabbed: Place | None = None
+
+    def _cached(self, name: str, key: object, make: Callable[[], T]) -> T:
+        if name not in self._kept or self._kept[name][0] != key:
+            self._kept[name] = key, make()
+        return self._kept[name][1]
+
+    def draw(self, area: Rect) -> None:
+        board, size = self._bench.pair.board, tuple(im.GetIO().DisplaySize)
+        if board is None:
+            self.placements = {}
+            self._stage.show([], size)
+            return
+        board = self._tools.marked(board)
+        self.placements = self._place(board, area)
+        self._follow_mouse(board)
+        self.placements = self._place(board, area)
+        shapes = {place: cell for place, cell in board.cells.items() if cell.matrix is None}
+        self._surfaces = {
+            c: self._surfaces.get(c) or painted_surface(c.shape, c.painting) for c in shapes.values()
+        }
+        self._stage.show(
+            [(self._surfaces[cell], self.placements[place]) for place, cell in shapes.items()], size, px(1.3)
+        )
+        self._label(board)
+        self._draw_links(board)
+
+    def _poses(self) -> tuple[Floats, Floats]:
+        display, solved = self._bench.session.display, self._bench.pair.solved
+        assert solved is not None
+        if display.poses and self._bench.pair.shows_wanted_shapes:
+            self._kept["poses"] = (solved.files, display.up), tuple(map(np.array, display.poses))
+        return self._cached("poses", (solved.files, display.up), lambda: opening_poses(solved, display.up))
+
+    def _place(self, board: Board, area: Rect) -> dict[Place, Placement]:
+        display, solved, poses = self._bench.session.display, self._bench.pair.solved, self._poses()
+        assert solved is not None
+        if display.poses is not self._own_poses or display.poses is None:
+            self._framing_poses = tuple(pose.tobytes() for pose in poses)
+        extents = self._cached(
+            "extents",
+            (solved.shapes, self._framing_poses),
+            lambda: [extent(*p) for p in zip(solved.shapes, poses, strict=True)],
+        )
+        grid = area.inset(px(26) if any(board.row_titles) else px(6), px(32), px(6), px(4))
+        width, height = grid.width / len(board.column_titles), grid.height / len(board.row_titles)
+        scales = fitting_scales(
+            solved.shapes, (extents[0][1], extents[1][1]), 0.9 * width, 0.92 * (height - px(22))
+        )
+        placements = {}
+        for (row, column), cell in board.cells.items():
+            rect = Rect(grid.x + column * width, grid.y + row * height, width, height).inset(
+                px(2), 0, px(2), px(22)
+            )
+            scale = scales[cell.side] * display.zoom
+            shift = (display.pans[cell.side] - extents[cell.side][0]) * scale
+            origin = rect.centre[0] + shift[0], rect.centre[1] - shift[1]
+            placements[row, column] = Placement(cell.shape, rect, poses[cell.side], scale, origin)
+        return placements
+
+    def _follow_mouse(self, board: Board) -> None:
+        io = im.GetIO()
+        x, y = io.MousePos
+        over = next((p for p, placed in self.placements.items() if placed.rect.contains(x, y)), None)
+        over = None if io.WantCaptureMouse else over
+        if any(im.IsMouseClicked(button) for button in range(3)):
+            self._grabbed = over
+        place = self._grabbed if self._grabbed in board.cells else over
+        if place is not None:
+            side, placement = board.cells[place].side, self.placements[place]
+            if io.MouseWheel and over:
+                self._zoom(1.15**io.MouseWheel)
+            taken = self._tools.follow_mouse(side, placement, pressed=self._grabbed is not None)
+            if self._grabbed is not None:
+                self._drag(side, placement, taken)
+        if not any(im.IsMouseDown(button) for button in range(3)):
+            self._grabbed = None
+
+    def _drag(self, side: int, placement: Placement, left_is_taken: bool) -> None:
+        io, display = im.GetIO(), self._bench.session.display
+        moved, sides = np.array(io.MouseDelta), (0, 1) if display.together != io.KeyShift else (side,)
+        turning, panning = (1, 2) if left_is_taken else (0, 2 if im.IsMouseDown(2) else 1)
+        if im.IsMouseDragging(turning, px(_CLICK_SLOP)) and moved.any() and display.poses:
+            across, down = moved * _RADIANS_A_PIXEL / px(1)
+            spin = turn(2, -across) if io.KeyCtrl else turn(0, down + TILT) @ turn(1, across) @ turn(0, -TILT)
+            self._own_poses = tuple(
+                as_pose(spin @ pose) if s in sides else pose for s, pose in enumerate(display.poses)
+            )
+            self._bench.pair.display(poses=self._own_poses)
+        elif im.IsMouseDragging(panning, 0) and moved.any():
+            step = moved * (1, -1) / placement.scale
+            pans = (
+                tuple((pan + step).clip(-1.5, 1.5).tolist()) if s in sides else pan
+                for s, pan in enumerate(display.pans)
+            )
+            self._bench.pair.display(pans=tuple(pans))
+        elif (
+            not left_is_taken
+            and im.IsMouseReleased(0)
+            and io.MouseDragMaxDistanceSqr[0] < px(_CLICK_SLOP) ** 2
+        ):
+            self._tools.click(side, placement.vertex_at(*io.MousePos))
+
+    def _zoom(self, factor: float) -> None:
+        self._bench.pair.display(zoom=float(np.clip(self._bench.session.display.zoom * factor, 0.25, 8)))
+
+    def _label(self, board: Board) -> None:
+        alone = self._bench.pair.lone_label
+        for (row, column), cell in board.cells.items():
+            rect = self.placements[row, column].rect
+            if row == 0:
+                title = board.column_titles[column]
+                if title in ("A", "B") and not any(board.row_titles):
+                    title = f"{title}:  {Path(cell.shape.name).name}"
+                _centred(title, rect.centre[0], rect.y - px(15), rect.width, INK)
+            if column == 0 and board.row_titles[row]:
+                _centred(board.row_titles[row], rect.x - px(12), rect.centre[1], px(24), INK)
+            caption = ":  ".join(filter(None, (alone if cell.matrix is None else "", cell.caption)))
+            _centred(caption, rect.centre[0], rect.bottom + px(10), rect.width, INK if alone else MUTED)
+            if cell.matrix is not None:
+                draw_matrix(f"matrix {column}", cell.matrix, rect)
+
+    def _draw_links(self, board: Board) -> None:
+        board = replace(board, links=(*board.links, *self._tools.links(board)))
+        views = [(p.rect, p.scale, p.origin, p.rotation.tobytes(), p.shape) for p in self.placements.values()]
+        pen = im.GetBackgroundDrawList()
+        for link, ends, seen in self._cached(
+            "links", (board.links, views), lambda: placed_links(board, self.placements)
+        ):
+            points, strength = (
+                [tuple(end) for end in ends.tolist()],
+                1.0 if all(seen) else 0.75 if link.bold else 0.3,
+            )
+            if len(points) == 2:
+                pen.AddLine(*points, packed(link.colour, strength), px(1.8 if link.bold else 1.2))
+            for point, visible in zip(points, seen, strict=True):
+                radius = px(4 if link.bold else 2.5)
+                if visible:
+                    pen.AddCircleFilled(point, radius + px(1), packed(WHITE))
+                    pen.AddCircleFilled(point, radius, packed(link.colour))
+                else:
+                    pen.AddCircle(point, radius, packed(link.colour, strength), 0, px(1.5))
+                if link.label:
+                    pen.AddText((point[0] + px(6), point[1] - px(19)), packed(INK), link.label)
+
+
+def _centred(words: str, x: float, y: float, room: float, colour: Colour) -> None:
+    words = ui.elided(words, room)
+    width, height = im.CalcTextSize(words)
+    im.GetBackgroundDrawList().AddText((round(x - width / 2), round(y - height / 2)), packed(colour), words)

@@ -1,0 +1,181 @@
+"""A dataset's pairs, worst first, and its plots."""
+
+from pathlib import Path
+
+import numpy as np
+import polyscope.imgui as im
+import polyscope.implot as ip
+
+from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, pck
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.chooser import Question
+from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import ACCENT, BAD, WHITE, px, rgba
+from echoviewer.session.failures import SORT_KEYS, Entry, Failures
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.colours import INK, SERIES
+from echoviewer.worker.jobs import WriteReport
+
+_PLOTS = {
+    "iou": ("IoU by overlap", "Each sample. Click a point to open it."),
+    "pck": ("PCK", "The share of matches within each error."),
+}
+_SHORT = {
+    "overlap too large": "too large",
+    "overlap too small": "too small",
+    "overlap misplaced": "shifted",
+    "map misplaced": "map off",
+}
+_TABLE = im.ImGuiTableFlags_ScrollY | im.ImGuiTableFlags_RowBg | im.ImGuiTableFlags_BordersOuter
+_TABLE |= im.ImGuiTableFlags_Sortable | im.ImGuiTableFlags_SortTristate
+
+
+def draw_pck(failures: Failures, height: float) -> None:
+    report = failures.report
+    with ui.plot("pck", height, "geodesic error × 100", "% of matches", legend=True) as shown:
+        if shown and report:
+            ip.SetupAxesLimits(0, 25, 0, 102, ip.ImPlotCond_Always)
+            for colour, name in zip(SERIES, report.methods, strict=False):
+                if scores := failures.kept("scores", name, make=lambda name=name: report.scores(name)):  # type: ignore[misc]
+                    shares = failures.kept("pck", name, make=lambda scores=scores: pck(scores))  # type: ignore[misc]
+                    ui.curve(name, 100 * PCK_THRESHOLDS, 100 * shares, colour)
+
+
+class DatasetPanel:
+    def __init__(self, bench: Workbench, opening: Opening) -> None:
+        self._bench, self._opening, self._failures = bench, opening, bench.failures
+        self._plot = "iou"
+        self._scrolled_to: object = None
+
+    def draw(self) -> None:
+        self._buttons()
+        failures, report = self._failures, self._failures.report
+        if report is None and failures.batch is None:
+            ui.note(
+                "Open one split of a benchmark to score every pair in the background and list the worst first; "
+                "or the folder that 'echoviewer match' wrote, to list the least confident first."
+            )
+            return
+        if report:
+            if len(report.methods) > 1:
+                failures.method = ui.choice(
+                    "Listed", failures.method, {name: name for name in report.methods}, "Whose scores."
+                )
+            figures = failures.kept("figures", failures.method, make=lambda: report.figures(failures.method))
+            count = f"{len(report.rows_of(failures.method))} of {len(report.dataset.samples)} samples"
+            ui.text(
+                f"mIoU {ui.figure(figures['miou'])}    error {ui.figure(figures['geodesic_error'], 2)}    {count}"
+            )
+            used = ", ".join(f"{key} {value}" for key, value in report.settings.items() if value is not None)
+            ui.tip(
+                f"{report.dataset.folder}\n{report.dataset.layout} layout; {used}.\nErrors are divided by {report.dataset.normalisation}."
+            )
+        else:
+            ui.text(
+                ui.elided(
+                    f"{len(failures.all_entries())} matches in {failures.batch}",
+                    im.GetContentRegionAvail()[0],
+                )
+            )
+        failures.filter = ui.text_field(
+            "##filter", failures.filter, "Filter by name or failure", "Every word must occur."
+        )
+        self._table(-px(225) if report else -px(24))
+        if report:
+            self._plot = ui.segments(self._plot, _PLOTS)
+            self._scatter() if self._plot == "iou" else draw_pck(failures, -1)
+        else:
+            ui.note("Click a row, or step with ↑ and ↓.")
+
+    def _buttons(self) -> None:
+        bench, failures, width = self._bench, self._failures, ui.share(3)
+        if ui.button("Open…##dataset", "One split of a benchmark, or a batch's output (Ctrl+D).", width):
+            self._opening.dataset()
+        im.SameLine()
+        if failures.worker.busy:
+            if ui.button("Stop##dataset", "Keep the rows so far.", width):
+                failures.worker.stop()
+        elif ui.button(
+            "Evaluate",
+            "Again, with the present columns and settings.",
+            width,
+            enabled=bool(bench.session.dataset),
+        ):
+            failures.evaluate(bench.session)
+        im.SameLine()
+        report = failures.report
+        whole = report is not None and len(report.rows_of(failures.method)) == len(report.dataset.samples)
+        if ui.button(
+            "Report…", "Save the tables as CSV and LaTeX, and the PCK plot as PDF.", width, enabled=whole
+        ):
+
+            def save(folder: Path) -> None:
+                bench.exporting.submit(WriteReport(report, folder))
+
+            self._opening.ask(Question("Save the report in a folder", save, folders=True, save_as="report"))
+
+    def _table(self, height: float) -> None:
+        failures, scored = self._failures, self._failures.report is not None
+        widths = (
+            {"pair": 0, "IoU": 38, "error": 42, "trust": 42, "failure": 62}
+            if scored
+            else {"pair": 0, "trust": 48, "note": 84}
+        )
+        keys = SORT_KEYS if scored else ("name", "confidence", "failure")
+        im.PushFont(None, 15)
+        with ui.table(f"pairs {scored}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:
+            if shown:
+                im.TableSetupScrollFreeze(0, 1)
+                im.TableHeadersRow()
+                if (sorting := im.TableGetSortSpecs()).SpecsDirty:
+                    chosen = [
+                        (keys[s.ColumnIndex], s.SortDirection == im.ImGuiSortDirection_Descending)
+                        for s in sorting.Specs()
+                    ]
+                    failures.order, sorting.SpecsDirty = chosen[0] if chosen else (keys[1], False), False
+                for index, entry in enumerate(failures.entries()):
+                    self._row(index, entry, scored)
+        im.PopFont()
+
+    def _row(self, index: int, entry: Entry, scored: bool) -> None:
+        im.TableNextRow()
+        im.TableNextColumn()
+        is_open, start, room = self._bench.is_open(entry), im.GetCursorPosX(), im.GetContentRegionAvail()[0]
+        if im.Selectable(f"##row {index}", is_open, im.ImGuiSelectableFlags_SpanAllColumns):
+            self._scrolled_to = entry.inputs
+            self._bench.open_entry(entry)
+        if is_open and self._scrolled_to != entry.inputs:
+            self._scrolled_to = entry.inputs
+            im.SetScrollHereY()
+        if not im.IsItemVisible():
+            return
+        ui.tip("\n".join(filter(None, (entry.name, entry.fault or entry.failure))))
+        im.SameLine()
+        im.SetCursorPosX(start)
+        ui.text(ui.elided(entry.name.replace("cuts_", ""), room), wrap=False)
+        figures = (ui.figure(entry.iou), ui.figure(entry.error)) if scored else ()
+        for cell in (*figures, ui.figure(entry.confidence, 2), _SHORT.get(entry.failure, entry.failure)):
+            im.TableNextColumn()
+            ui.text(cell, BAD if entry.fault else None, wrap=False)
+
+    def _scatter(self) -> None:
+        entries = [
+            entry for entry in self._failures.entries() if np.isfinite([entry.true_share, entry.iou]).all()
+        ]
+        points = np.array([(entry.true_share, entry.iou) for entry in entries]).reshape(-1, 2)
+        with ui.plot("scatter", -1, "true overlap, % of A", "IoU") as shown:
+            if not shown:
+                return
+            ip.SetupAxesLimits(-2, 102, -3, 103, ip.ImPlotCond_Always)
+            is_open = np.array([self._bench.is_open(entry) for entry in entries], dtype=bool)
+            for rows, colour, size in ((~is_open, ACCENT, 3), (is_open, INK, 5)):
+                ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(size), rgba(colour, 0.7), 1, rgba(WHITE))
+                ip.PlotScatter(f"##{size}", ui.doubles(points[rows, 0]), ui.doubles(points[rows, 1]))
+            if entries and ip.IsPlotHovered():
+                gaps = np.linalg.norm(
+                    np.array([ip.PlotToPixels(*point) for point in points]) - im.GetIO().MousePos, axis=1
+                )
+                if gaps.min() < px(10):
+                    ui.tooltip(entries[gaps.argmin()].name)
+                    if im.IsMouseClicked(0):
+                        self._bench.open_entry(entries[gaps.argmin()])

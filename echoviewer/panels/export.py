@@ -1,0 +1,211 @@
+"""Figures, with a preview in place of the shapes; and data for other programs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polyscope as ps
+import polyscope.imgui as im
+
+from echoviewer.exports.guards import free_name
+from echoviewer.exports.kinds import KINDS, USUAL_KINDS
+from echoviewer.figures.styles import LOOKS
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.chooser import Question
+from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import MUTED, RULE, packed, px
+from echoviewer.panels.toolbar import BUTTONS
+from echoviewer.session.document import WIDEST_FIGURE, FigurePair, Session, View
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.placement import Rect
+from echoviewer.worker.jobs import DrawFigure, WriteData
+
+_LAYOUTS = {
+    "current": ("As shown", "The view that the window shows."),
+    "methods": ("By method", "A row for each pair, and a column for the truth and for each method."),
+    "views": ("By view", "Two rows for each pair, and a column for each chosen view."),
+}
+_GRID_VIEWS: tuple[View, ...] = ("colour", "checker", "lines", "echo", "overlap", "hits", "error", "features")
+_WIDTHS = {
+    None: "In pixels",
+    3.25: "One column, 3.25 in",
+    6.875: "Two columns, 6.875 in",
+    5.5: "Text width, 5.5 in",
+}
+_FLAGS = {
+    "labels": ("Labels", "Titles of the columns and rows."),
+    "scores": ("Scores", "IoU and error under each shape."),
+    "legend": ("Legend", "Colour bars and swatches."),
+    "transparent": ("Transparent", "A clear background, with no halo."),
+    "cells": ("Cells too", "Also write each cell as its own PNG, for LaTeX."),
+}
+_KIND_TITLES = {
+    "map": "Maps",
+    "barycentric": "Barycentric",
+    "mask": "Masks",
+    "ply": "PLY",
+    "glb": "GLB",
+    "features": "Features",
+    "match": "Match",
+}
+_MOST_PAIRS = 12
+
+
+class ExportPanel:
+    def __init__(self, bench: Workbench, opening: Opening) -> None:
+        self._bench, self._opening = bench, opening
+        self.previewing = True
+        self._previewed: object = None
+        self._uploaded: np.ndarray | None = None
+        self._kinds, self._base = set(USUAL_KINDS), 0
+
+    def _change(self, **values: Any) -> None:
+        session = self._bench.session
+        self._bench.pair.session = session.changed(figure=session.figure.changed(**values))
+
+    def draw(self) -> None:
+        if not (self._bench.pair.solved and self._bench.pair.solved.results):
+            ui.note("Open two shapes to export figures and data.")
+            return
+        self._layout()
+        self._look()
+        self._saving()
+        self._data()
+
+    def _layout(self) -> None:
+        session, figure = self._bench.session, self._bench.session.figure
+        self._change(layout=ui.segments(figure.layout, _LAYOUTS))
+        if figure.layout == "views":
+            chosen = _grid_of_boxes(
+                {view: (f"{BUTTONS[view][0]}##grid", "") for view in _GRID_VIEWS}, set(figure.views), 4
+            )
+            self._change(views=tuple(view for view in _GRID_VIEWS if view in chosen) or figure.views)
+        if figure.layout != "current" and session.inputs:
+            hint = "As it is posed now. Then open the next pair, from the dataset's table or from files."
+            if ui.button("Add this pair", hint, ui.share(3), enabled=len(figure.pairs) < _MOST_PAIRS):
+                others = [pair for pair in figure.pairs if pair.inputs != session.inputs]
+                self._change(pairs=(*others, FigurePair(inputs=session.inputs, poses=session.display.poses)))
+            im.SameLine()
+            if ui.button(
+                "Drop last", "Take the last pair out of the grid.", ui.share(2), enabled=bool(figure.pairs)
+            ):
+                self._change(pairs=figure.pairs[:-1])
+            im.SameLine()
+            ui.text(f"{len(figure.pairs)} in the grid" if figure.pairs else "the open pair", MUTED)
+
+    def _look(self) -> None:
+        figure = self._bench.session.figure
+        styles = {style: style.capitalize() for style in LOOKS}
+        self._change(style=ui.choice("Style", figure.style, styles, LOOKS[figure.style].description))
+        widths = _WIDTHS if figure.inches in _WIDTHS else _WIDTHS | {figure.inches: f"{figure.inches:g} in"}
+        self._change(
+            inches=ui.choice("Width", figure.inches, widths, "At a width in inches, the type is 9 point.")
+        )
+        if figure.inches:
+            self._change(
+                dpi=ui.integer(
+                    "DPI", figure.dpi, 72, int(WIDEST_FIGURE / figure.inches), "Dots for each inch."
+                )
+            )
+        else:
+            self._change(width=ui.integer("Pixels", figure.width, 200, WIDEST_FIGURE, "Across, up to 7,680."))
+        chosen = _grid_of_boxes(_FLAGS, {name for name in _FLAGS if getattr(figure, name)}, 3)
+        self._change(**{name: name in chosen for name in _FLAGS})
+        im.SameLine(2 * im.GetWindowWidth() / 3)
+        self.previewing = ui.checkbox("Preview", self.previewing, "Untick it to turn the shapes.")
+
+    def _saving(self) -> None:
+        width = ui.share(3)
+        kinds = {
+            ".png": ("Save PNG…", ""),
+            ".pdf": ("Save PDF…", "Its words stay text."),
+            ".gif": ("Turntable…", "A .gif or a .webp."),
+        }
+        for suffix, (title, hint) in kinds.items():
+            if suffix != ".png":
+                im.SameLine()
+            if ui.button(
+                title, f"{hint} Its session is saved beside it.".strip(), width, lit=suffix != ".gif"
+            ):
+                self.save_figure(suffix)
+        ui.note("To draw it again: echoviewer figure F.png.yaml --out G.png")
+
+    def save_figure(self, suffix: str) -> None:
+        def save(path: Path) -> None:
+            out = path if path.suffix else path.with_suffix(suffix)
+            self._bench.exporting.submit(DrawFigure(self._bench.session, self._bench.pair.solved, out))
+
+        self._opening.ask(
+            Question("Save the figure", save, (suffix,), save_as=free_name(Path(f"figure{suffix}")).name)
+        )
+
+    def _data(self) -> None:
+        ui.heading("Data")
+        bench, solved = self._bench, self._bench.pair.solved
+        assert solved is not None
+        self._kinds = _grid_of_boxes(
+            {kind: (_KIND_TITLES[kind], hint) for kind, hint in KINDS.items()}, self._kinds, 3
+        )
+        self._base = ui.choice(
+            "First vertex", self._base, {0: "0, as in NumPy", 1: "1, as in MATLAB"}, "Each file says so too."
+        )
+        column = min(bench.session.display.only or 0, len(solved.results) - 1)
+        hint = f"Of {solved.results[column].label}, in the files' own vertex order. Flip to export another column."
+        if ui.button("Save data…", hint, ui.share(2), enabled=bool(self._kinds)):
+            kinds = tuple(kind for kind in KINDS if kind in self._kinds)
+
+            def save(folder: Path) -> None:
+                bench.exporting.submit(WriteData(bench.session, solved, column, folder, kinds, self._base))
+
+            self._opening.ask(Question("Save the data in a folder", save, folders=True, save_as="export"))
+        im.SameLine()
+        if ui.button("Save session…", "Files, checkpoints, poses, views and settings (Ctrl+S).", -1):
+            self._opening.save_session()
+
+    def draw_preview(self, area: Rect) -> None:
+        bench, exporting = self._bench, self._bench.exporting
+        wanted: tuple[Session, object] = (bench.session, bench.pair.solved)
+        if wanted != self._previewed and bench.pair.is_current and not im.IsAnyItemActive():
+            self._previewed = wanted
+            exporting.submit(DrawFigure(bench.session, bench.pair.solved, None))
+        with ui.pane("preview", area, RULE):
+            if (picture := exporting.preview) is None:
+                ui.text("Drawing the preview…", MUTED)
+                return
+            if picture is not self._uploaded:
+                self._uploaded = picture
+                ps.add_color_alpha_image_quantity("preview", _over_checks(picture), enabled=False)
+            ui.text(
+                f"Preview: {exporting.size[0]:,} × {exporting.size[1]:,} pixels"
+                + ("   (drawing…)" * exporting.worker.busy)
+            )
+            room = area.inset(px(14), px(34), px(14), px(14))
+            scale = min(room.width / picture.shape[1], room.height / picture.shape[0])
+            size = picture.shape[1] * scale, picture.shape[0] * scale
+            x, y = room.centre[0] - size[0] / 2, room.centre[1] - size[1] / 2
+            im.GetWindowDrawList().AddRect(
+                (x - 1, y - 1), (x + size[0] + 1, y + size[1] + 1), packed(MUTED, 0.5)
+            )
+            im.SetCursorScreenPos((x, y))
+            im.Image(
+                im.ImTextureRef(ps.get_quantity_buffer("preview", "colors").get_texture_native_id()), size
+            )
+
+
+def _grid_of_boxes(options: dict[Any, tuple[str, str]], ticked: set[Any], across: int) -> set[Any]:
+    chosen = set()
+    for index, (option, (title, hint)) in enumerate(options.items()):
+        if index % across:
+            im.SameLine(index % across * im.GetWindowWidth() / across)
+        if ui.checkbox(title, option in ticked, hint):
+            chosen.add(option)
+    return chosen
+
+
+def _over_checks(picture: np.ndarray) -> np.ndarray:
+    """Opaque, with a checkerboard where the picture is clear."""
+    rows, columns = np.indices(picture.shape[:2]) // 10
+    ground, alpha = np.where((rows + columns) % 2, 0.88, 1.0)[..., None], picture[..., 3:] / 255
+    return np.dstack(
+        [picture[..., :3] / 255 * alpha + ground * (1 - alpha), np.ones(picture.shape[:2])]
+    ).astype(np.float32)

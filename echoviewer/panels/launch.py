@@ -1,0 +1,32 @@
+"""Opening the window. The worker starts first, and computes while the window is still appearing."""
+
+import os
+import sys
+from pathlib import Path
+
+from echoviewer.scene.context import NoDisplay, start_polyscope
+from echoviewer.session.document import Session
+from echoviewer.worker.process import Worker
+
+SIZE = (1366, 768)
+
+
+def launch(session: Session, also: Path | None = None) -> None:
+    """Returns when the window is closed. `also` is opened as if it had been dropped on it."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise NoDisplay("There is no display to open a window on.")
+    worker = Worker()
+    try:
+        if session.inputs:
+            worker.warm_up()
+        start_polyscope(*SIZE, offscreen=False)
+        from echoviewer.panels.window import Window
+        from echoviewer.session.workbench import Workbench
+
+        bench = Workbench(session, worker=worker)
+        if also:
+            with bench.attempt():
+                bench.open_paths([str(also)])
+        Window(bench).run()
+    finally:
+        worker.stop()

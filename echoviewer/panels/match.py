@@ -1,0 +1,197 @@
+"""The pair, its scores, and the settings that can be tuned live."""
+
+from pathlib import Path
+
+import numpy as np
+import polyscope.imgui as im
+import polyscope.implot as ip
+
+from echomatch_core.datasets.truth import Pair
+from echomatch_core.evaluation.diagnosis import failure_kind
+from echomatch_core.evaluation.metrics import mean_of_known, score
+from echomatch_core.evaluation.sweep import SIZES
+from echomatch_core.model.config import MAX_NEIGHBOURS
+from echomatch_core.shapes.axes import AXES
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import CAUTION, MUTED, px, rgba
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.boards import shown_columns
+from echoviewer.views.colours import SERIES
+from echoviewer.views.subject import Subject
+
+_KINDS = {
+    "euclidean": ("Euclidean", "Nearest through space, as in the paper. It leaks between parts that touch."),
+    "geodesic": ("Geodesic", "Nearest along the surface."),
+}
+
+
+class MatchPanel:
+    def __init__(self, bench: Workbench, opening: Opening) -> None:
+        self._bench, self._opening = bench, opening
+        self._diagnosed: tuple[Subject | None, str] = (None, "")
+
+    def draw(self) -> None:
+        subject = self._bench.pair.subject
+        self._pair(subject)
+        if subject and subject.solved.results:
+            self._scores(subject)
+            self._neighbourhood(subject)
+            self._pose()
+
+    def _pair(self, subject: Subject | None) -> None:
+        bench, width = self._bench, ui.share(4)
+        if ui.button("Open…", "Two meshes (Ctrl+O). Files can also be dropped on the window.", width):
+            self._opening.shapes()
+        im.SameLine()
+        if ui.button(
+            "Truth…", "The true map from A to B, or clicked pairs (Ctrl+T).", width, enabled=bool(subject)
+        ):
+            self._opening.truth()
+        im.SameLine()
+        if ui.button("Swap", "Exchange A and B (S).", width, enabled=bench.pair.is_current):
+            bench.pair.swap()
+        im.SameLine()
+        if ui.button("Demo", "A generated animal, cut in two ways.", width):
+            bench.pair.open_demo()
+        if subject is None:
+            ui.note("Nothing is open yet.")
+            return
+        for name, shape, notes in zip("AB", subject.solved.shapes, subject.solved.notes, strict=True):
+            count = f"{len(shape):,} vertices"
+            room = im.GetContentRegionAvail()[0] - im.CalcTextSize(count)[0] - px(36)
+            ui.text(f"{name}   {ui.elided(Path(shape.name).name, room)}", wrap=False)
+            ui.tip(shape.name)
+            im.SameLine()
+            ui.text(count, MUTED, wrap=False)
+            if notes:
+                ui.note(f"Working copy: {'; '.join(notes)}.")
+
+    def _scores(self, subject: Subject) -> None:
+        ui.heading("Overlap and map")
+        hint = "The probability above which a vertex is in the overlap."
+        if (moved := ui.slider("Threshold", subject.display.threshold, 0.01, 0.99, "%.2f", hint)) is not None:
+            self._bench.pair.display(threshold=moved)
+        truth = subject.solved.truth
+        sparse = truth is not None and truth.a.overlap is None and truth.b.overlap is None
+        titles = ("", "overlap", "inside" if sparse else "IoU", "error", "trust")
+        with ui.table("scores", dict(zip(titles, (0, 76, 46, 42, 40), strict=True))) as shown:
+            if shown:
+                ui.table_row(titles, muted=True)
+                for result in subject.solved.results:
+                    shares = (subject.inside(result, side)[result.side(side).nearest >= 0] for side in (0, 1))
+                    overlap = " / ".join(f"{inside.mean():.0%}" if inside.size else "–" for inside in shares)
+                    agreement = subject.share_inside(result) if sparse else subject.iou(result)
+                    error = (
+                        mean_of_known(np.concatenate(result.errors))
+                        if sparse
+                        else subject.error(result, subject.source)
+                    )
+                    trust = result.quality.confidence if result.quality else np.nan
+                    ui.table_row(
+                        (
+                            result.label,
+                            overlap,
+                            ui.figure(100 * agreement),
+                            ui.figure(100 * error),
+                            ui.figure(trust, 2),
+                        )
+                    )
+        ui.tip(
+            "Overlap: the shares of A and of B. IoU: with the true overlap, on both shapes. Inside: clicked points that "
+            "lie in the overlap. Error: the mean geodesic error × 100. Trust: a confidence from 0 to 1 that needs no truth."
+        )
+        if ui.button("Worst region", "Mark where the match is most wrong, or with no truth, least sure (W)."):
+            self._bench.jump_to_worst()
+        if kind := self._failure(subject):
+            im.SameLine()
+            ui.text(f"Likely failure: {kind}", CAUTION)
+
+    def _failure(self, subject: Subject) -> str:
+        if self._diagnosed[0] is not subject:
+            result, truth, kind = shown_columns(subject, "error")[0], subject.solved.truth, ""
+            if truth and result.quality:
+                pair, match = Pair(*subject.solved.files, truth), subject.match(result)
+                kind = failure_kind(pair, match, score(pair, match, result.errors[0]), result.quality)
+            self._diagnosed = subject, kind
+        return self._diagnosed[1]
+
+    def _neighbourhood(self, subject: Subject) -> None:
+        ui.heading("Echo")
+        bench, echo = self._bench, self._bench.session.echo
+        tuned = [
+            (result.label, result.tuning)
+            for result in subject.solved.results
+            if result.tuning and result.tuning.live
+        ]
+        if not tuned:
+            ui.note("Tuning the echo needs a checkpoint. Add one under Compare.")
+            return
+        own, hint = tuned[0][1], "How many of the working copy's nearest vertices count as home ([ and ])."
+        if size := ui.slider(
+            "Neighbours l", echo.neighbours or own.neighbours, 1, MAX_NEIGHBOURS, "%d", hint, True
+        ):
+            bench.pair.tune(neighbours=size)
+        hint = "Of the soft maps: lower is sharper."
+        if tau := ui.slider(
+            "Temperature", echo.temperature or own.temperature, 0.003, 0.5, "%.3f", hint, True
+        ):
+            bench.pair.tune(temperature=tau)
+        ui.label("Nearness")
+        if (kind := ui.segments(echo.neighbourhood, _KINDS)) != echo.neighbourhood:
+            bench.pair.tune(neighbourhood=kind)
+        if fixed := [label for label, tuning in tuned if not tuning.head_follows]:
+            ui.note(f"{', '.join(fixed)}: l is built into the head, so the slider moves only the raw echo.")
+        self._sweep(subject, echo.neighbours or own.neighbours)
+
+    def _sweep(self, subject: Subject, size: int) -> None:
+        bench, width = self._bench, ui.share(3)
+        if ui.button("Reset", "The checkpoints' own l and temperature.", width):
+            bench.pair.tune(neighbours=None, temperature=None, neighbourhood="euclidean")
+        im.SameLine()
+        if ui.button(
+            "Sweep pair",
+            "Plot mIoU against l. It needs the truth.",
+            width,
+            enabled=bool(subject.solved.truth),
+        ):
+            bench.sweep(over_dataset=False)
+        im.SameLine()
+        if ui.button(
+            "Sweep dataset", "The same over the open dataset.", width, enabled=bool(bench.session.dataset)
+        ):
+            bench.sweep(over_dataset=True)
+        if not bench.sweeps:
+            return
+        with ui.plot("sweep", px(135), ui.elided(f"l, on {bench.swept}", px(330)), "mIoU") as shown:
+            if shown:
+                ip.SetupAxisScale(ip.ImAxis_X1, ip.ImPlotScale_Log10)
+                ip.SetupAxisTicks(ip.ImAxis_X1, ui.doubles(SIZES[::2]), [str(size) for size in SIZES[::2]])
+                lowest = min(min(*sweep.raw, *sweep.refined) for sweep in bench.sweeps.values())
+                ip.SetupAxesLimits(0.85, 1400, max(0, lowest - 5), 100, ip.ImPlotCond_Always)
+                for colour, (name, sweep) in zip(SERIES, bench.sweeps.items(), strict=False):
+                    ui.curve(f"##raw {name}", sweep.sizes, sweep.raw, colour, 1.2, 0.5)
+                    ui.curve(f"##{name}", sweep.sizes, sweep.refined, colour)
+                ip.SetNextLineStyle(rgba(MUTED))
+                ip.PlotInfLines("##now", ui.doubles([size]))
+                if ip.IsPlotHovered() and im.IsMouseClicked(0):
+                    bench.pair.tune(
+                        neighbours=int(np.clip(round(ip.GetPlotMousePos()[0]), 1, MAX_NEIGHBOURS))
+                    )
+        ui.note("Bold: refined. Thin: the raw echo at its best threshold.")
+
+    def _pose(self) -> None:
+        ui.heading("Pose")
+        pair, display = self._bench.pair, self._bench.session.display
+        hint = "Which way is up in the files. 'Found' asks the model, for each shape."
+        up = ui.choice("Up axis", display.up, {None: "Found", **{axis: axis for axis in AXES}}, hint, px(78))
+        im.SameLine()
+        pair.display(
+            together=ui.checkbox(
+                "Together", display.together, "A drag turns both shapes. Shift does the opposite."
+            )
+        )
+        im.SameLine()
+        if ui.button("Reset##pose", "The opening view (R).", -1) or up != display.up:
+            pair.display(up=up)
+            pair.reset_pose()

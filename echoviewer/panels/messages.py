@@ -1,0 +1,124 @@
+"""What the window says by itself: the welcome, the status line, errors, warnings and questions."""
+
+import time
+
+import polyscope.imgui as im
+
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.menus import recent_title
+from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, CAUTION, CAUTION_GROUND, MUTED, WHITE, packed, px
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.boards import shown_columns
+from echoviewer.views.colours import Colour
+from echoviewer.views.placement import Rect
+
+
+def draw_welcome(bench: Workbench, opening: Opening, area: Rect, recent: list[tuple[str, ...]]) -> None:
+    card = Rect(area.centre[0] - px(230), area.centre[1] - px(170), px(460), px(360))
+    with ui.pane("welcome", card, WHITE):
+        im.PushFont(None, 30)
+        ui.text("echoviewer")
+        im.PopFont()
+        if bench.pair.worker.busy:
+            ui.text(f"{bench.pair.worker.progress[0]}…", MUTED)
+            return
+        ui.text("Finds where two partial shapes overlap, and which point is which.", MUTED)
+        im.Dummy((0, px(8)))
+        if ui.button("Open the demo", "A generated animal, cut in two ways.", ui.share(2), lit=True):
+            bench.pair.open_demo()
+        im.SameLine()
+        if ui.button("Open two meshes…", "OFF, OBJ, PLY, STL or GLB (Ctrl+O).", -1):
+            opening.shapes()
+        ui.note("Or drop meshes, a map, a checkpoint, a dataset or a session here.")
+        if recent:
+            ui.heading("Recent")
+            for index, paths in enumerate(recent[:6]):
+                if im.Selectable(f"{ui.elided(recent_title(paths), px(430))}##{index}"):
+                    bench.open_paths(paths)
+                ui.tip("\n".join(paths))
+
+
+def draw_status(bench: Workbench) -> None:
+    tasks = [worker.progress for worker in bench.workers if worker.busy]
+    if tasks:
+        (x, y), radius, pen = im.GetCursorScreenPos(), px(6), im.GetWindowDrawList()
+        pen.PathArcTo(
+            (x + radius, y + px(8)), radius, 6 * time.monotonic() % 6.283, 6 * time.monotonic() % 6.283 + 4.2
+        )
+        pen.PathStroke(packed(ACCENT), 0, px(2))
+        im.Dummy((2 * radius + px(2), 1))
+        im.SameLine()
+    said = [f"{task}: {done} of {total}" if total > 1 else f"{task}…" for task, done, total in tasks]
+    said += (
+        [f"Run {bench.training.run.path.name}: {bench.training.status.task}"]
+        if bench.training.run and bench.training.running
+        else []
+    )
+    said += [bench.notice] if bench.notice else []
+    ui.text(
+        ui.elided("      ".join(said) or "Ready", im.GetContentRegionAvail()[0]),
+        None if said else MUTED,
+        wrap=False,
+    )
+
+
+def draw_error(bench: Workbench, area: Rect) -> None:
+    if bench.error:
+        with ui.pane("error", _banner(bench.error, area, px(86)), BAD_GROUND):
+            _wrapped(bench.error, BAD, px(86))
+            im.SameLine(im.GetWindowWidth() - px(82))
+            if im.SmallButton("Dismiss"):
+                bench.error = None
+
+
+def draw_warning(bench: Workbench, area: Rect) -> float:
+    """At the top of the area. Returns the height that it takes."""
+    subject = bench.pair.subject
+    results = shown_columns(subject, "error") if subject and subject.solved.results else []
+    doubted: dict[str, list[str]] = {}
+    for result in results:
+        if result.quality and (warning := result.quality.warning):
+            doubted.setdefault(warning, []).append(result.label)
+    if not doubted:
+        return 0
+    words = "\n".join(
+        f"{', '.join(names)}: {warning}" if len(results) > 1 else warning
+        for warning, names in doubted.items()
+    )
+    rect = _banner(words, area, 0)
+    with ui.pane("warning", rect, CAUTION_GROUND):
+        _wrapped(words, CAUTION, 0)
+    return rect.height
+
+
+def _banner(words: str, area: Rect, spare: float) -> Rect:
+    return Rect(
+        area.x, area.y, area.width, im.CalcTextSize(words, False, area.width - px(24) - spare)[1] + px(16)
+    )
+
+
+def _wrapped(words: str, colour: Colour, spare: float) -> None:
+    im.PushTextWrapPos(im.GetWindowWidth() - px(12) - spare)
+    im.PushStyleColor(im.ImGuiCol_Text, packed(colour))
+    im.TextUnformatted(words)
+    im.PopStyleColor()
+    im.PopTextWrapPos()
+
+
+def draw_question(bench: Workbench) -> None:
+    """Whether an export may replace an earlier one."""
+    if (file := bench.exporting.question) is None:
+        return
+    im.OpenPopup("Replace it?")
+    width, height = im.GetIO().DisplaySize
+    im.SetNextWindowPos((width / 2, height / 2), im.ImGuiCond_Always, (0.5, 0.5))
+    im.SetNextWindowSize((px(480), 0))
+    if im.BeginPopupModal("Replace it?", im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove):
+        ui.text(f"{file} exists.")
+        keep = ui.button("Keep it", "Esc", px(110), lit=True) or im.IsKeyPressed(im.ImGuiKey_Escape)
+        im.SameLine()
+        if (replace := ui.button("Replace", "", px(110))) or keep:
+            bench.exporting.answer(replace)
+            im.CloseCurrentPopup()
+        im.EndPopup()

@@ -1,0 +1,249 @@
+"""Setting up a run, and watching one."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import polyscope.imgui as im
+import polyscope.implot as ip
+
+from echomatch_core.model.config import MAX_NEIGHBOURS
+from echomatch_core.training.preset import Preset, bundled_presets, flattened, load_preset
+from echoviewer.exports.guards import free_name
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.chooser import Question
+from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import BAD, px
+from echoviewer.session.files import SESSION_SUFFIXES
+from echoviewer.session.training import train_arguments
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.colours import SERIES
+
+_ROTATIONS = {"none": "None", "small": "30° about each axis", "about_y": "Any, about y", "free": "Any"}
+_PRUNINGS = {"source": "The source, as in the paper", "none": "Neither shape", "both": "Both shapes"}
+_STAGES = {"anchors": "Extractor", "head": "Head", "pairs": "Pair"}
+_LOSSES = {"functional_map": "Func. map", "overlap": "Overlap##loss", "contrastive": "Contrastive"}
+_PAIR_STAGE = {"steps": 1000, "rate": 0.0002}  # when it is added to a preset that has none
+
+
+def _duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 90
+        else f"{minutes} min"
+        if minutes < 90
+        else f"{minutes // 60} h {minutes % 60} min"
+    )
+
+
+class TrainPanel:
+    def __init__(self, bench: Workbench, opening: Opening) -> None:
+        self._bench, self._opening, self._training = bench, opening, bench.training
+        self._data, self._out, self._holdout = "", "", ""
+        self._page, self._watched = "new", bench.training.run
+        self._name = ""
+        self._changes: dict[str, Any] = {}
+        self._values: dict[str, Any] = {}
+
+    def draw(self) -> None:
+        if not self._name:
+            self._choose("fast")
+        if self._training.run is not self._watched:
+            self._page, self._watched = "run", self._training.run
+        pages = {
+            "new": ("New run", "Choose a preset and data."),
+            "run": ("Watch a run", "One started here, or from a shell."),
+        }
+        self._page = ui.segments(self._page, pages)
+        self._form() if self._page == "new" else self._run()
+
+    def _choose(self, name: str) -> None:
+        self._values, self._name, self._changes = (
+            flattened(load_preset(name).model_dump(mode="json")),
+            name,
+            {},
+        )
+        self._out, self._holdout = (
+            str(free_name(Path("runs") / Path(name).stem)),
+            ", ".join(self._values["holdout"]),
+        )
+
+    def _set(self, key: str, value: Any) -> None:
+        if value is not None and value != self._values.get(key):
+            self._values[key] = self._changes[key] = value
+
+    def _folder_field(self, title: str, attribute: str, example: str, hint: str, save_as: str = "") -> None:
+        setattr(self, attribute, ui.text_field(title, getattr(self, attribute), example, hint, -px(34)))
+        im.SameLine()
+        if ui.button(f"…##{title}", "Browse", -1):
+            self._opening.ask(
+                Question(
+                    hint, lambda path: setattr(self, attribute, str(path)), folders=True, save_as=save_as
+                )
+            )
+
+    def _form(self) -> None:
+        ui.heading("Recipe and data")
+        names = {name: Path(name).name for name in (*bundled_presets(), self._name)}
+        hint = "fast: ours, for a CPU, on PSMAL. paper: the published recipe. finetune: default, on your own meshes."
+        if (name := ui.choice("Preset", self._name, names, hint, -px(34))) != self._name:
+            self._choose(name)
+        im.SameLine()
+        if ui.button("…##preset", "A preset of your own", -1):
+            self._opening.ask(
+                Question("Open a preset", lambda path: self._choose(str(path)), SESSION_SUFFIXES)
+            )
+        self._folder_field("Data", "_data", "A benchmark, or complete shapes", "The folder to train on")
+        self._folder_field(
+            "Run folder", "_out", "", "A new folder for the run", Path(self._out).name or "run"
+        )
+        self._holdout = ui.text_field(
+            "Hold out",
+            self._holdout,
+            "Such as: lion, fox",
+            "Species or shapes that validate and never train.",
+        )
+        self._set("holdout", self._holdout.replace(",", " ").split())
+        self._settings()
+
+        changes = [f"{key}={json.dumps(value)}" for key, value in self._changes.items()]
+        command = shlex.join(
+            ["echoviewer", *train_arguments(self._name, self._data or "DIR", self._out, changes)]
+        )
+        im.Spacing()
+        if ui.button(
+            "Start training",
+            "In a process of its own, which goes on if the window is closed.",
+            ui.share(2),
+            lit=True,
+        ):
+            self._training.start(self._name, self._data, self._out, changes)
+        im.SameLine()
+        if ui.button("Copy command", command, -1):
+            im.SetClipboardText(command)
+            self._bench.tell("The command is on the clipboard.")
+
+    def _settings(self) -> None:
+        ui.heading("Settings")
+        values, stages = self._values, [stage for stage in _STAGES if f"{stage}.steps" in self._values]
+        hint = "The model's own l. A head of any l trains on all sizes, and on this one most."
+        self._set(
+            "model.neighbours",
+            ui.slider("Neighbours l##train", values["model.neighbours"], 1, MAX_NEIGHBOURS, "%d", hint, True),
+        )
+        for stage in stages:
+            self._set(
+                f"{stage}.steps",
+                ui.integer(f"{_STAGES[stage]} steps", values[f"{stage}.steps"], 1, 10**7, "Of this stage."),
+            )
+        before = values[f"{stages[0]}.augmentation.rotation"]
+        if (
+            rotation := ui.choice("Rotation", before, _ROTATIONS, "How the training shapes are turned.")
+        ) != before:
+            for stage in stages:
+                self._set(f"{stage}.augmentation.rotation", rotation)
+
+        if stages != ["pairs"]:
+            wanted = ui.checkbox(
+                "Then train on pairs", "pairs" in stages, "A last stage, with the paper's three losses."
+            )
+            if wanted != ("pairs" in stages):
+                self._toggle_pair_stage(wanted)
+        if "pairs.steps" in self._values:
+            for loss, title in _LOSSES.items():
+                key = f"pairs.losses.{loss}"
+                weight = ui.slider(
+                    title, self._values[key], 0, 2, "%.2f", "The weight of this loss; 0 turns it off."
+                )
+                self._set(key, weight and round(weight, 2))
+            hint = "Whose features are zeroed outside the true overlap, for the functional map."
+            self._set("pairs.pruning", ui.choice("Pruning", self._values["pairs.pruning"], _PRUNINGS, hint))
+
+    def _toggle_pair_stage(self, wanted: bool) -> None:
+        self._changes = {key: value for key, value in self._changes.items() if not key.startswith("pairs")}
+        self._changes["pairs"] = _PAIR_STAGE if wanted else None
+        changes = [f"{key}={json.dumps(value)}" for key, value in self._changes.items()]
+        self._values = flattened(load_preset(self._name, changes).model_dump(mode="json"))
+
+    def _run(self) -> None:
+        training, status, width = self._training, self._training.status, ui.share(3)
+        if ui.button("Attach…", "Watch any run folder.", width):
+            self._opening.run()
+        if training.run is None or training.preset is None:
+            ui.note("No run is attached.")
+            return
+        im.SameLine()
+        if ui.button(
+            "Stop##run", "Once the step is saved.", width, enabled=training.running and not training.stopping
+        ):
+            training.stop()
+        im.SameLine()
+        if ui.button(
+            "Resume", "From where it stopped.", width, enabled=status.state in ("stopped", "failed")
+        ):
+            training.resume()
+        ui.heading(ui.elided(str(training.run.path), px(330)))
+        self._progress(training.preset)
+        follow = ui.checkbox(
+            "Redraw the pair with the latest weights", self._bench.follow_training, "As one more column."
+        )
+        if follow and not self._bench.follow_training:
+            self._bench.show_run()
+        self._bench.follow_training = follow
+        self._curves(training.preset, (im.GetContentRegionAvail()[1] - px(12)) / 2)
+
+    def _progress(self, preset: Preset) -> None:
+        training, status = self._training, self._training.status
+        steps = f"step {status.step:,} of {preset.steps:,}"
+        if training.running:
+            left = f", {_duration(status.seconds_left)} left" if status.seconds_left is not None else ""
+            ui.text("Stopping" if training.stopping else f"{status.task}{left}")
+            im.ProgressBar(
+                status.done / max(status.total, 1),
+                (-1, 0),
+                f"{status.done:,} of {status.total:,}" if status.total else "",
+            )
+            ui.note(f"In all, {steps}.")
+        else:
+            ui.text(f"{status.state.capitalize()} at {steps}.")
+            if status.state == "failed":
+                ui.text(status.task, BAD)
+
+    def _curves(self, preset: Preset, height: float) -> None:
+        log = self._training.log
+        losses = [line for line in log if "loss" in line]
+        with ui.plot("loss", height, "step", "loss", legend=True) as shown:
+            if shown:
+                ip.SetupLegend(ip.ImPlotLocation_NorthEast)
+                ip.SetupAxesLimits(
+                    0,
+                    preset.steps,
+                    0,
+                    1.05 * max((line["loss"] for line in losses), default=1),
+                    ip.ImPlotCond_Always,
+                )
+                for colour, (stage, title) in zip(SERIES, _STAGES.items(), strict=False):
+                    if points := [(line["step"], line["loss"]) for line in losses if line["stage"] == stage]:
+                        ui.curve(title, *zip(*points, strict=True), colour, 1.5)  # type: ignore[call-arg]
+        if not (scored := [line for line in log if "validation" in line]):
+            ui.note(
+                f"With something held out, validation is plotted here every {preset.validate_every:,} steps."
+            )
+            return
+        with ui.plot("validation", height, "step", "validation × 100", legend=True) as shown:
+            if shown:
+                ip.SetupLegend(ip.ImPlotLocation_East)
+                ip.SetupAxesLimits(0, preset.steps, 0, 100, ip.ImPlotCond_Always)
+                for colour, (key, title) in zip(
+                    SERIES, {"miou": "mIoU", "geodesic_error": "error"}.items(), strict=False
+                ):
+                    values = [line["validation"].get(key, float("nan")) for line in scored]
+                    ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(2.5))
+                    ui.curve(
+                        f"{title} {ui.figure(values[-1])}###{key}",
+                        [line["step"] for line in scored],
+                        values,
+                        colour,
+                    )

@@ -1,0 +1,100 @@
+"""The clicked vertex: its numbers, and how far from home its echo returns."""
+
+from functools import lru_cache
+
+import numpy as np
+import polyscope.imgui as im
+import polyscope.implot as ip
+
+from echomatch_core.arrays import Floats
+from echomatch_core.matching.embedding import RoundTrip
+from echomatch_core.shapes.geodesics import distances_from
+from echomatch_core.shapes.geometry import surface_area
+from echomatch_core.shapes.shape import Shape
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.legend import swatch
+from echoviewer.panels.theme import MUTED, px, rgba
+from echoviewer.views.boards import shown_columns
+from echoviewer.views.colours import SERIES
+from echoviewer.views.subject import Subject
+
+_DISTANCES = np.linspace(0, 100, 101)
+
+
+def draw_numbers(subject: Subject) -> None:
+    if subject.picked is None:
+        ui.heading("Click to echo")
+        ui.note(
+            "Click a vertex on either shape to follow it there and back.\n"
+            "Drag to turn, Shift+drag to turn one shape, right-drag to move, and scroll to zoom."
+        )
+        return
+    side, vertex = subject.picked
+    ui.heading(f"Vertex {vertex} of {'AB'[side]}")
+    im.PushFont(None, 15)
+    with ui.table("numbers", {"": 0, "match": 42, "echo": 38, "overlap": 48, "error": 36}) as shown:
+        if shown:
+            ui.table_row(("", "match", "echo", "overlap", "error"), muted=True)
+            for result in shown_columns(subject, "error"):
+                own, error = result.side(side), 100 * subject.solved.vertex_errors(result, side)[vertex]
+                match = str(own.nearest[vertex]) if own.nearest[vertex] >= 0 else "–"
+                im.TableNextRow()
+                im.TableNextColumn()
+                swatch(SERIES[subject.solved.results.index(result)])
+                ui.text(ui.elided(result.label, im.GetContentRegionAvail()[0]), wrap=False)
+                for cell in (
+                    match,
+                    ui.figure(own.echo[vertex], 2),
+                    ui.figure(own.overlap[vertex], 2),
+                    ui.figure(error),
+                ):
+                    im.TableNextColumn()
+                    ui.text(cell, wrap=False)
+    if (truth := subject.solved.side_truth(side)) and len(subject.solved.results) < 4:
+        true = truth.targets[truth.sources == vertex]
+        outside = truth.overlap is not None and not truth.overlap[vertex]
+        ui.text(
+            f"True match: {true[0]}"
+            if len(true)
+            else "It has no true partner."
+            if outside
+            else "No truth here.",
+            MUTED,
+        )
+    im.PopFont()
+
+
+def draw_returns(subject: Subject) -> None:
+    trips = [(result, trip) for result in shown_columns(subject, "error") if (trip := subject.trip(result))]
+    if subject.picked is None or not trips:
+        return
+    with ui.plot("returns", im.GetContentRegionAvail()[1], "distance from home × 100", "returned") as shown:
+        if shown:
+            ip.SetupAxesLimits(0, 100, 0, 1.04, ip.ImPlotCond_Always)
+            ip.SetupAxisTicks(ip.ImAxis_Y1, ui.doubles([0, 0.5, 1]))
+            for result, trip in trips:
+                assert result.embeddings is not None and result.tuning is not None
+                colour = SERIES[subject.solved.results.index(result)]
+                mesh, geodesic = (
+                    result.embeddings[subject.picked[0]].working.shape,
+                    result.tuning.neighbourhood == "geodesic",
+                )
+                within, radius = _returned_within(mesh, trip, geodesic)
+                ip.SetNextFillStyle(rgba(colour, 0.14))
+                ip.PlotShaded("##near", ui.doubles([0, radius]), ui.doubles([1.04, 1.04]))
+                ui.curve(f"##{result.label}", _DISTANCES, within, colour)
+    ui.tip(
+        "The probability that has returned within each distance, over the root of the area. The band is the neighbourhood."
+    )
+    im.Dummy((0, px(1)))
+
+
+@lru_cache(maxsize=8)
+def _returned_within(mesh: Shape, trip: RoundTrip, geodesic: bool) -> tuple[Floats, float]:
+    straight = np.linalg.norm(mesh.vertices - mesh.vertices[trip.home], axis=1)
+    distances = (
+        100
+        * (distances_from(mesh, np.array([trip.home]))[0] if geodesic else straight)
+        / np.sqrt(surface_area(mesh))
+    )
+    return trip.back @ (distances[:, None] <= _DISTANCES), float(distances[trip.neighbours].max())

@@ -1,0 +1,261 @@
+"""ImGui's widgets in the forms that the panels use. Each takes its tooltip, and each block is sure to be closed."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import polyscope.imgui as im
+import polyscope.implot as ip
+
+from echoviewer.panels.theme import ACCENT, MUTED, PANEL, WHITE, px, rgba
+from echoviewer.views.colours import Colour
+from echoviewer.views.placement import Rect
+
+T = TypeVar("T")
+_LABEL_WIDTH = 104
+_FIXED = im.ImGuiWindowFlags_NoTitleBar | im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove
+_FIXED |= (
+    im.ImGuiWindowFlags_NoSavedSettings | im.ImGuiWindowFlags_NoFocusOnAppearing | im.ImGuiWindowFlags_NoNav
+)
+
+
+@contextmanager
+def pane(name: str, rect: Rect, ground: Colour = PANEL, scrolls: bool = False) -> Iterator[None]:
+    im.SetNextWindowPos((rect.x, rect.y))
+    im.SetNextWindowSize((rect.width, rect.height))
+    im.PushStyleColor(im.ImGuiCol_WindowBg, rgba(ground))
+    im.Begin(
+        name,
+        _FIXED | (0 if scrolls else im.ImGuiWindowFlags_NoScrollbar | im.ImGuiWindowFlags_NoScrollWithMouse),
+    )
+    im.PopStyleColor()
+    try:
+        yield
+    finally:
+        im.End()
+
+
+@contextmanager
+def child(name: str, height: float = 0, framed: bool = False) -> Iterator[None]:
+    im.BeginChild(
+        name, (0, height), im.ImGuiChildFlags_FrameStyle if framed else 0, im.ImGuiWindowFlags_NoNav
+    )
+    try:
+        yield
+    finally:
+        im.EndChild()
+
+
+@contextmanager
+def disabled(off: bool) -> Iterator[None]:
+    im.BeginDisabled(off)
+    try:
+        yield
+    finally:
+        im.EndDisabled()
+
+
+@contextmanager
+def table(name: str, widths: Mapping[str, float], flags: int = 0, height: float = 0) -> Iterator[bool]:
+    """A column of width 0 takes the room that is left."""
+    if not im.BeginTable(name, len(widths), flags, (0, height)):
+        yield False
+        return
+    try:
+        for title, width in widths.items():
+            kind = im.ImGuiTableColumnFlags_WidthFixed if width else im.ImGuiTableColumnFlags_WidthStretch
+            im.TableSetupColumn(title, kind, px(width))
+        yield True
+    finally:
+        im.EndTable()
+
+
+def table_row(cells: Sequence[str], muted: bool = False) -> None:
+    im.TableNextRow()
+    for cell in cells:
+        im.TableNextColumn()
+        text(elided(cell, im.GetContentRegionAvail()[0]), MUTED if muted else None, wrap=False)
+
+
+@contextmanager
+def plot(
+    name: str, height: float, x_label: str, y_label: str, width: float = -1, legend: bool = False
+) -> Iterator[bool]:
+    flags = (
+        ip.ImPlotFlags_NoTitle
+        | ip.ImPlotFlags_NoMenus
+        | ip.ImPlotFlags_NoBoxSelect
+        | ip.ImPlotFlags_NoMouseText
+    )
+    im.PushFont(None, 14)
+    ip.PushStyleVar(ip.ImPlotStyleVar_PlotPadding, (px(4), px(4)))
+    ip.PushStyleVar(ip.ImPlotStyleVar_LabelPadding, (px(3), px(1)))
+    ip.PushStyleColor(ip.ImPlotCol_PlotBg, rgba(WHITE))
+    shown = ip.BeginPlot(
+        name, (width, height), flags | ip.ImPlotFlags_NoFrame | (0 if legend else ip.ImPlotFlags_NoLegend)
+    )
+    try:
+        if shown:
+            ip.SetupAxes(x_label, y_label, ip.ImPlotAxisFlags_NoHighlight, ip.ImPlotAxisFlags_NoHighlight)
+            ip.SetupLegend(ip.ImPlotLocation_SouthEast)
+        yield shown
+    finally:
+        if shown:
+            ip.EndPlot()
+        ip.PopStyleColor()
+        ip.PopStyleVar(2)
+        im.PopFont()
+
+
+def curve(label: str, xs: object, ys: object, colour: Colour, weight: float = 2, alpha: float = 1) -> None:
+    ip.SetNextLineStyle(rgba(colour, alpha), px(weight))
+    ip.PlotLine(label, doubles(xs), doubles(ys))
+
+
+def doubles(values: object) -> np.ndarray:
+    return np.array(values, dtype=np.float64, order="C")
+
+
+def tip(words: str) -> None:
+    if words and im.IsItemHovered(im.ImGuiHoveredFlags_ForTooltip | im.ImGuiHoveredFlags_AllowWhenDisabled):
+        tooltip(words)
+
+
+def tooltip(words: str) -> None:
+    im.BeginTooltip()
+    im.PushTextWrapPos(px(380))
+    im.TextUnformatted(words)
+    im.PopTextWrapPos()
+    im.EndTooltip()
+
+
+def text(words: str, colour: Colour | None = None, wrap: bool = True) -> None:
+    im.PushTextWrapPos(0 if wrap else -1)
+    if colour:
+        im.PushStyleColor(im.ImGuiCol_Text, rgba(colour))
+    im.TextUnformatted(words)
+    if colour:
+        im.PopStyleColor()
+    im.PopTextWrapPos()
+
+
+def note(words: str) -> None:
+    im.PushFont(None, 15)
+    text(words, MUTED)
+    im.PopFont()
+
+
+def heading(words: str) -> None:
+    im.PushStyleColor(im.ImGuiCol_Text, rgba(ACCENT))
+    im.SeparatorText(words)
+    im.PopStyleColor()
+
+
+def elided(words: str, width: float) -> str:
+    """Shortened in the middle until it fits."""
+    keep = len(words)
+    shown = words
+    while keep > 4 and im.CalcTextSize(shown)[0] > width:
+        keep -= max(1, keep // 12)
+        shown = f"{words[: keep // 2]}…{words[-(keep - keep // 2) :]}"
+    return shown
+
+
+def figure(value: float, digits: int = 1) -> str:
+    return f"{value:.{digits}f}" if math.isfinite(value) else "–"
+
+
+def button(label: str, hint: str = "", width: float = 0, lit: bool = False, enabled: bool = True) -> bool:
+    if lit:
+        for part in (
+            im.ImGuiCol_Button,
+            im.ImGuiCol_ButtonHovered,
+            im.ImGuiCol_ButtonActive,
+            im.ImGuiCol_Border,
+        ):
+            im.PushStyleColor(part, rgba(ACCENT))
+        im.PushStyleColor(im.ImGuiCol_Text, rgba(WHITE))
+    with disabled(not enabled):
+        pressed = im.Button(label, (width, 0))
+    if lit:
+        im.PopStyleColor(5)
+    tip(hint)
+    return pressed
+
+
+def share(parts: int) -> float:
+    """The width of each of so many widgets that fill the rest of a line."""
+    return (im.GetContentRegionAvail()[0] - (parts - 1) * im.GetStyle().ItemSpacing[0]) / parts
+
+
+def label(words: str, width: float = -1) -> None:
+    """To the left of the next widget."""
+    start = im.GetCursorPosX()
+    im.AlignTextToFramePadding()
+    im.TextUnformatted(words.partition("##")[0])
+    im.SameLine()
+    im.SetCursorPosX(max(im.GetCursorPosX(), start + px(_LABEL_WIDTH)))
+    im.SetNextItemWidth(width)
+
+
+def checkbox(name: str, value: bool, hint: str) -> bool:
+    value = im.Checkbox(name, value)[1]
+    tip(hint)
+    return value
+
+
+def slider(
+    name: str, value: float, low: float, high: float, form: str, hint: str, logarithmic: bool = False
+) -> float | None:
+    """The new value, if it has moved. A whole-number `form` makes it an integer."""
+    label(name)
+    flags = im.ImGuiSliderFlags_AlwaysClamp | (im.ImGuiSliderFlags_Logarithmic if logarithmic else 0)
+    moved, value = (im.SliderInt if "%d" in form else im.SliderFloat)(
+        f"##{name}", value, low, high, form, flags
+    )
+    tip(f"{hint} Ctrl+click to type.")
+    return value if moved else None
+
+
+def choice(name: str, value: T, titles: Mapping[T, str], hint: str, width: float = -1) -> T:
+    if name.startswith("##"):
+        im.SetNextItemWidth(width)
+    else:
+        label(name, width)
+    if im.BeginCombo(f"##{name.removeprefix('##')}", titles.get(value, "")):
+        for option, title in titles.items():
+            if im.Selectable(title, option == value):
+                value = option
+        im.EndCombo()
+    tip(hint)
+    return value
+
+
+def segments(value: T, options: Mapping[T, tuple[str, str]]) -> T:
+    """A row of buttons, of which one is lit. Each option has a title and a tooltip."""
+    width, chosen = share(len(options)), value
+    for index, (option, (title, hint)) in enumerate(options.items()):
+        if index:
+            im.SameLine()
+        if button(title, hint, width, lit=option == value):
+            chosen = option
+    return chosen
+
+
+def integer(name: str, value: int, low: int, high: int, hint: str, width: float = -1) -> int:
+    label(name, width)
+    value = im.InputInt(f"##{name}", value, 0, 0)[1]
+    tip(hint)
+    return min(max(value, low), high)
+
+
+def text_field(name: str, value: str, example: str, hint: str, width: float = -1) -> str:
+    if name.startswith("##"):
+        im.SetNextItemWidth(width)
+    else:
+        label(name, width)
+    value = im.InputTextWithHint(f"##{name.removeprefix('##')}", example, value, 0, 4096)[1]
+    tip(hint)
+    return value

@@ -1,0 +1,183 @@
+"""The window's layout and its loop. Every frame is drawn afresh from the workbench."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import polyscope as ps
+import polyscope.imgui as im
+
+from echoviewer.panels import messages, vertex
+from echoviewer.panels import widgets as ui
+from echoviewer.panels.canvas import Canvas
+from echoviewer.panels.chooser import Chooser
+from echoviewer.panels.compare import ComparePanel
+from echoviewer.panels.dataset import DatasetPanel
+from echoviewer.panels.edit import EditPanel
+from echoviewer.panels.export import ExportPanel
+from echoviewer.panels.legend import draw_legend
+from echoviewer.panels.match import MatchPanel
+from echoviewer.panels.menus import Menus
+from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import RULE, WHITE, apply_theme, packed, px
+from echoviewer.panels.toolbar import draw_toolbar
+from echoviewer.panels.tools import Tools
+from echoviewer.panels.train import TrainPanel
+from echoviewer.session.recent import recent
+from echoviewer.session.workbench import Workbench
+from echoviewer.views.placement import Rect
+
+_SIDE, _TOOLBAR, _STRIP, _STATUS = 400, 41, 150, 32  # pixels
+_NO_CLOSE_BUTTON = 1 << 20  # a flag of ImGui's that the bindings do not name
+_ACTIVE_PAUSE, _BUSY_PAUSE, _IDLE_PAUSE = 0.004, 0.05, 0.09  # seconds between frames
+_ACTIVE_FOR = 0.8  # seconds after any input
+
+
+class Window:
+    def __init__(self, bench: Workbench) -> None:
+        self.bench, self.chooser, self._tools = bench, Chooser(), Tools(bench)
+        self._opening = opening = Opening(bench, self.chooser)
+        self.canvas, self._export = Canvas(bench, self._tools), ExportPanel(bench, opening)
+        self._tabs: dict[str, tuple[Callable[[], None], str]] = {
+            "Match": (MatchPanel(bench, opening).draw, "Scores, threshold and the echo's settings"),
+            "Compare": (ComparePanel(bench, opening).draw, "Checkpoints and other methods side by side"),
+            "Dataset": (DatasetPanel(bench, opening).draw, "Find the failures"),
+            "Edit": (EditPanel(bench, opening, self._tools).draw, "Crop, and click true pairs"),
+            "Train": (TrainPanel(bench, opening).draw, "Start or watch a run"),
+            "Export": (self._export.draw, "Figures and data"),
+        }
+        self._menus = Menus(bench, opening, lambda: self._go_to("Export"), self._close)
+        self.tab, self._wanted_tab = "Match", ""
+        self._seen: tuple[object, object] = (
+            None,
+            None,
+        )  # the table's folder and the run, which bring up their tabs
+        self._recent = recent()
+        self._dropped: list[str] = []
+        self._open, self._themed_at, self._last_input = True, 0.0, 0.0
+
+    def run(self) -> None:
+        if (scale := ps.get_ui_scale()) != 1:
+            width, height = ps.get_window_size()
+            ps.set_window_size(round(width * scale), round(height * scale))
+        ps.set_files_dropped_callback(self._dropped.extend)
+        ps.set_user_callback(self._frame)
+        try:
+            while self._open and not ps.window_requests_close():
+                with self._guarded():
+                    if dropped := list(self._dropped):
+                        self._dropped.clear()
+                        self.bench.open_paths(dropped)
+                    self.bench.poll()
+                ps.frame_tick()
+                active = time.monotonic() - self._last_input < _ACTIVE_FOR
+                time.sleep(
+                    _ACTIVE_PAUSE if active else _BUSY_PAUSE if self.bench.pair.worker.busy else _IDLE_PAUSE
+                )
+        finally:
+            self.bench.close()
+            ps.clear_user_callback()
+
+    def _close(self) -> None:
+        self._open = False
+
+    def _go_to(self, tab: str) -> None:
+        self._wanted_tab = tab
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """An exception that left Polyscope's callback would break every later frame, and lose the user's work."""
+        try:
+            with self.bench.attempt():
+                yield
+        except Exception as error:
+            if self.bench.error != (message := f"Unexpected {type(error).__name__}: {error}"):
+                traceback.print_exc()
+            self.bench.error = message
+
+    def _frame(self) -> None:
+        io = im.GetIO()
+        if self._themed_at != px(1):
+            self._themed_at = px(1)
+            apply_theme()
+        if (
+            any(io.MouseDelta)
+            or io.MouseWheel
+            or im.IsAnyMouseDown()
+            or io.WantTextInput
+            or im.IsAnyItemActive()
+        ):
+            self._last_input = time.monotonic()
+        (width, height), top = io.DisplaySize, im.GetFrameHeight()
+        with self._guarded():
+            self._menus.draw()
+        side = Rect(0, top, px(_SIDE), height - top - px(_STATUS))
+        main = Rect(side.right + 1, top, max(1, width - side.right - 1), side.height)
+        with ui.pane("side", side):
+            self._side_panel()
+        with ui.pane("toolbar", Rect(main.x, main.y, main.width, px(_TOOLBAR))), self._guarded():
+            draw_toolbar(self.bench)
+        area = main.inset(top=px(_TOOLBAR))
+        with self._guarded():
+            self._main_area(area)
+        with ui.pane("status", Rect(0, side.bottom + 1, width, px(_STATUS))):
+            messages.draw_status(self.bench)
+        for start, end in (
+            ((side.right, top), (side.right, side.bottom)),
+            ((0, side.bottom), (width, side.bottom)),
+        ):
+            im.GetBackgroundDrawList().AddLine(start, end, packed(RULE))
+        messages.draw_error(self.bench, area)
+        messages.draw_question(self.bench)
+        with self._guarded():
+            self.chooser.draw()
+
+    def _side_panel(self) -> None:
+        bench = self.bench
+        seen = (bench.failures.batch or bench.session.dataset, bench.training.run)
+        for old, new, tab in zip(self._seen, seen, ("Dataset", "Train"), strict=True):
+            if new and new != old and self.tab != "Compare":
+                self._go_to(tab)
+        self._seen = seen
+        if im.BeginTabBar("tabs"):
+            for name, (_, hint) in self._tabs.items():
+                flags = _NO_CLOSE_BUTTON | (
+                    im.ImGuiTabItemFlags_SetSelected if name == self._wanted_tab else 0
+                )
+                shown = im.BeginTabItem(name, True, flags)[0]
+                ui.tip(hint)
+                if shown:
+                    self.tab = name
+                    im.EndTabItem()
+            im.EndTabBar()
+        self._wanted_tab = ""
+        if self.tab != "Edit":
+            self._tools.tool = "inspect"
+        with ui.child(self.tab), self._guarded():
+            self._tabs[self.tab][0]()
+
+    def _main_area(self, area: Rect) -> None:
+        bench, subject = self.bench, self.bench.pair.subject
+        if subject is None:
+            self.canvas.draw(area)
+            messages.draw_welcome(bench, self._opening, area, self._recent)
+        elif self.tab == "Export" and self._export.previewing and subject.solved.results:
+            self._export.draw_preview(area)
+        else:
+            self.canvas.draw(area.inset(top=messages.draw_warning(bench, area), bottom=px(_STRIP)))
+            self._strip(Rect(area.x, area.bottom - px(_STRIP), area.width, px(_STRIP)))
+
+    def _strip(self, strip: Rect) -> None:
+        subject, board = self.bench.pair.subject, self.bench.pair.board
+        if subject is None or board is None or not board.legends:
+            return
+        legend_width = 0.4 * strip.width
+        numbers_width = (0.35 if subject.picked else 0.6) * strip.width
+        with ui.pane("legend", Rect(strip.x, strip.y, legend_width, strip.height), WHITE):
+            draw_legend(board.legends[0])
+        with ui.pane("numbers", Rect(strip.x + legend_width, strip.y, numbers_width, strip.height), WHITE):
+            vertex.draw_numbers(subject)
+        if subject.picked:
+            with ui.pane("returns", strip.inset(left=legend_width + numbers_width), WHITE):
+                vertex.draw_returns(subject)

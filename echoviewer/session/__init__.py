@@ -1,0 +1,1 @@
+"""All that is open and chosen. Nothing here needs a window."""

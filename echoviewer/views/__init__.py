@@ -1,0 +1,1 @@
+"""From a match to colours, legends and layouts, in NumPy alone."""

@@ -1,0 +1,221 @@
+"""What goes in which cell. The window and the figures lay out the same boards."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.shapes.shape import Shape
+from echoviewer.session.document import View
+from echoviewer.session.solved import Result
+from echoviewer.views import colours
+from echoviewer.views.catalogue import TITLES, TRANSFERS, obstacle
+from echoviewer.views.colours import Colour
+from echoviewer.views.legends import Legend, legend
+from echoviewer.views.paintings import PLAIN, Painting, paint, reference
+from echoviewer.views.subject import Subject
+
+Place = tuple[int, int]  # row and column
+_LINES = 36
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    side: int
+    shape: Shape
+    painting: Painting
+    caption: str = ""  # its scores
+    matrix: Floats | None = None  # drawn in place of the shape
+    pair: int = 0  # in a figure of several pairs
+
+
+@dataclass(frozen=True)
+class Link:
+    """A line from a vertex in one cell to a vertex in another; a dot alone if there is no end."""
+
+    start: tuple[Place, int]
+    end: tuple[Place, int] | None
+    colour: Colour
+    bold: bool = False
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    cells: dict[Place, Cell]
+    column_titles: tuple[str, ...]
+    row_titles: tuple[str, ...]
+    legends: tuple[Legend, ...]
+    links: tuple[Link, ...] = ()
+
+
+def shown_view(subject: Subject) -> View:
+    """The chosen view, or the opening one while that has nothing to show."""
+    view = subject.display.view
+    return "colour" if obstacle(view, subject.solved) or (view == "trip" and not subject.picked) else view
+
+
+def shown_columns(subject: Subject, view: View) -> list[Result]:
+    results, display = subject.solved.results, subject.display
+    if display.only is not None and display.only < len(results):
+        return [results[display.only]]
+    wanted = len(results) > 1 if display.truth_column is None else display.truth_column
+    has_truth = wanted and view not in ("error", "features", "fmap")
+    return [*([subject.truth] if subject.truth and has_truth else []), *results]
+
+
+def waiting_board(subject: Subject) -> Board:
+    """The two shapes, before there is a match."""
+    cells = {(0, side): Cell(side, shape, PLAIN) for side, shape in enumerate(subject.solved.shapes)}
+    return Board(cells, ("A", "B"), ("",), ())
+
+
+def current_board(subject: Subject) -> Board:
+    """One column: A beside B. Several: a column each, with A above B."""
+    if not subject.solved.results:
+        return waiting_board(subject)
+    view = shown_view(subject)
+    results = shown_columns(subject, view)
+    if view == "fmap":
+        cells = {
+            (0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)
+        }
+        return Board(cells, tuple(result.label for result in results), ("",), (legend(view, subject),))
+    if view == "difference":
+        first, second = subject.compared
+        each: View = "error" if subject.solved.truth else "overlap"
+        groups = [(each, first, first.label), (each, second, second.label), (view, second, "Difference")]
+    elif view == "both":
+        kinds: tuple[View, ...] = ("echo", "overlap")
+        groups = [
+            (kind, result, TITLES[kind] if len(results) == 1 else f"{result.label}: {kind}")
+            for result in results
+            for kind in kinds
+            if kind == "overlap" or result.match.a.has_echo
+        ]
+    else:
+        groups = [(view, result, result.label) for result in results]
+
+    cells, links = {}, []
+    for column, (kind, result, _) in enumerate(groups):
+        places = ((0, 0), (0, 1)) if len(groups) == 1 else ((0, column), (1, column))
+        cells |= {place: _cell(kind, subject, result, side) for side, place in enumerate(places)}
+        links += _links(kind, subject, result, places)
+    titles = (("A", "B"), ("",)) if len(groups) == 1 else (tuple(title for *_, title in groups), ("A", "B"))
+    return Board(cells, *titles, (legend(view, subject),), tuple(links))
+
+
+def methods_board(subjects: list[Subject]) -> Board:
+    """A row for each pair, with the map's target and then its source under each method; for overlaps, two rows."""
+    view = shown_view(subjects[0])
+    view = view if view in (*TRANSFERS, "echo", "overlap", "hits", "error", "features") else "colour"
+    subjects = [
+        replace(s, display=s.display.changed(truth_column=s.display.truth_column is not False))
+        for s in subjects
+    ]
+    with_truth = next((s for s in subjects if s.truth), subjects[0])
+    titles = [result.label for result in shown_columns(with_truth, view)]
+    one_row = view in ("colour", "checker", "error")
+    cells, links = {}, []
+    for pair, subject in enumerate(subjects):
+        source, results = subject.source, shown_columns(subject, view)
+        if one_row:
+            target = subject.solved.shapes[1 - source]
+            cells[pair, 0] = Cell(
+                1 - source, target, PLAIN if view == "error" else reference(view, target), pair=pair
+            )
+        for column, result in enumerate(results, one_row + len(titles) - len(results)):
+            places = ((2 * pair, column), (2 * pair + 1, column))
+            for side in (source,) if one_row else (0, 1):
+                cells[(pair, column) if one_row else places[side]] = replace(
+                    _cell(view, subject, result, side), pair=pair
+                )
+            links += [] if one_row else _links(view, subject, result, places)
+    rows = ("",) * len(subjects) if one_row else ("A", "B") * len(subjects)
+    return Board(
+        cells, ("Target",) * one_row + tuple(titles), rows, (legend(view, subjects[0]),), tuple(links)
+    )
+
+
+def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
+    """Two rows for each pair, and a column for each view, of the first method or the one that is shown alone."""
+    views = tuple(view for view in views if view not in ("both", "trip", "fmap", "difference"))
+    views = tuple(view for view in views if not all(obstacle(view, s.solved) for s in subjects)) or (
+        "colour",
+    )
+    cells, links = {}, []
+    for pair, subject in enumerate(subjects):
+        result = shown_columns(subject, "error")[0]
+        for column, view in enumerate(views):
+            places = ((2 * pair, column), (2 * pair + 1, column))
+            cells |= {
+                place: replace(_cell(view, subject, result, side), pair=pair)
+                for side, place in enumerate(places)
+            }
+            links += _links(view, subject, result, places)
+    legends = tuple(legend(view, subjects[0]) for view in views)
+    return Board(
+        cells, tuple(TITLES[view] for view in views), ("A", "B") * len(subjects), legends, tuple(links)
+    )
+
+
+def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
+    shape = subject.solved.shapes[side]
+    if view == "fmap":
+        return Cell(
+            side,
+            shape,
+            PLAIN,
+            matrix=result.functional_maps[side] if result.functional_maps else np.zeros((1, 1)),
+        )
+    iou, error = 100 * subject.iou(result, side), 100 * subject.error(result, side)
+    scores = []
+    if result is not subject.truth:
+        if view in (*TRANSFERS, "overlap", "hits") and np.isfinite(iou):
+            scores.append(f"IoU {iou:.1f}")
+        if (view == "error" or (view in TRANSFERS and side == subject.source)) and np.isfinite(error):
+            scores.append(f"error {error:.1f}")
+        if view == "difference" and np.isfinite(
+            gain := 100 * subject.error(subject.compared[0], side) - error
+        ):
+            scores.append(f"saved {gain:+.1f}".replace("-", "−"))
+    return Cell(side, shape, paint(view, subject, result, side), ", ".join(scores))
+
+
+def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Place]) -> list[Link]:
+    links = []
+    if view == "lines":
+        source, shapes = subject.source, subject.solved.shapes
+        nearest = result.side(source).nearest
+        chosen = _spread(
+            shapes[source].vertices, np.flatnonzero(subject.inside(result, source) & (nearest >= 0))
+        )
+        tints = colours.place_colours(shapes[1 - source], shapes[1 - source].vertices[nearest[chosen]]) * 0.8
+        for vertex, tint in zip(chosen.tolist(), tints.tolist(), strict=True):
+            links.append(
+                Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint))
+            )
+    if subject.picked:
+        side, vertex = subject.picked
+        truth = subject.solved.side_truth(side)
+        ends = [
+            (int(end), colours.TRUE_MARK)
+            for end in (truth.targets[truth.sources == vertex][:1] if truth else [])
+        ]
+        ends += [] if result is subject.truth else [(int(result.side(side).nearest[vertex]), colours.MARK)]
+        links += [
+            Link((places[side], vertex), (places[1 - side], end), tint, True)
+            for end, tint in ends
+            if end >= 0
+        ]
+        links.append(Link((places[side], vertex), None, colours.MARK, True))
+    return links
+
+
+def _spread(points: Floats, candidates: Indices) -> Indices:
+    """Up to _LINES of the candidates, far from one another."""
+    chosen, distances = [], np.full(len(candidates), np.inf)
+    for _ in range(min(_LINES, len(candidates))):
+        chosen.append(candidates[distances.argmax()])
+        distances = np.minimum(distances, np.linalg.norm(points[candidates] - points[chosen[-1]], axis=1))
+    return np.array(chosen, dtype=np.int64)

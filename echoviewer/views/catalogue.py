@@ -1,0 +1,36 @@
+"""The views by name, and when each can be shown."""
+
+from echoviewer.session.document import View
+from echoviewer.session.solved import Solved
+
+TITLES: dict[View, str] = {
+    "colour": "Colour transfer",
+    "checker": "Checkerboard transfer",
+    "lines": "Sparse lines",
+    "echo": "Raw echo",
+    "overlap": "Refined overlap",
+    "both": "Echo and overlap",
+    "hits": "Overlap against truth",
+    "error": "Geodesic error",
+    "features": "Learned features",
+    "fmap": "Functional map",
+    "difference": "Difference",
+    "trip": "Round trip",
+}
+TRANSFERS: tuple[View, ...] = ("colour", "checker", "lines")
+
+
+def obstacle(view: View, solved: Solved) -> str | None:
+    """Why a view has nothing to show, if that is so."""
+    results, truth = solved.results, solved.truth
+    if view == "hits" and (truth is None or (truth.a.overlap is None and truth.b.overlap is None)):
+        return "This view needs the true overlap. Open a truth map."
+    if view in ("echo", "both") and not any(result.match.a.has_echo for result in results):
+        return "A map made elsewhere has no echo."
+    if view in ("features", "trip") and not any(result.embeddings for result in results):
+        return "This needs features: a checkpoint, or a match saved with --features."
+    if view == "fmap" and not any(result.functional_maps for result in results):
+        return "The functional map needs a checkpoint."
+    if view == "difference" and len(results) < 2:
+        return "A difference needs two columns. Add one under Compare."
+    return None

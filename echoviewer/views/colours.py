@@ -1,0 +1,79 @@
+"""The palette, in sRGB. The three neutral colours differ in lightness, so they need no colour vision."""
+
+import numpy as np
+
+from echomatch_core.arrays import Floats
+from echomatch_core.shapes.shape import Shape
+
+Colour = tuple[float, float, float]
+
+
+def rgb(code: str) -> Colour:
+    red, green, blue = bytes.fromhex(code)
+    return red / 255, green / 255, blue / 255
+
+
+OUTSIDE = rgb("e4e4e2")
+NO_TRUTH = rgb("8f9fb8")
+BACK = rgb("464a56")
+INK = rgb("1f2430")
+MARK = rgb("111111")
+TRUE_MARK = rgb("00875f")
+ABOUT_TO_GO = rgb("e8743b")
+TRUE_POSITIVE, FALSE_POSITIVE, FALSE_NEGATIVE = rgb("2f7fc1"), rgb("d9541e"), rgb("f5d547")
+SERIES = tuple(map(rgb, ("0072b2", "d55e00", "009e73", "cc79a7")))  # Okabe and Ito's, one for each column
+
+_RAMPS = {
+    "echo": ("e4e4e2", "fde49a", "fbb04e", "ee6a3a", "c22f5a", "7a1a86"),
+    "overlap": ("c4e8d6", "6cc7b0", "129a9c", "0b6fa4"),
+    "error": ("fffbe0", "fee391", "feb24c", "fb7a35", "e0301e", "b3102a"),
+    "difference": ("c4510f", "f3ad6b", "f6f4f0", "7fb5dc", "1562a8"),
+    "matrix": ("2166ac", "92c5de", "ffffff", "f4a582", "b2182b"),
+}
+
+
+def ramp(name: str, values: Floats) -> Floats:
+    """(..., 3) from values between 0 and 1; those beyond get the colour of the end."""
+    stops = np.array([rgb(code) for code in _RAMPS[name]])
+    places = np.linspace(0, 1, len(stops))
+    return np.stack([np.interp(values, places, channel) for channel in stops.T], axis=-1)
+
+
+def body_coordinates(shape: Shape, points: Floats) -> tuple[Floats, Floats]:
+    """(p, 3) along the shape's axes of spread, longest first, from its middle; and (3,) its half-extents."""
+    used = shape.vertices[np.bincount(shape.faces.ravel(), minlength=len(shape)) > 0]
+    centred = used - used.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    axes = axes * np.where(((centred @ axes) ** 3).sum(axis=0) < 0, -1, 1)
+    low, high = np.percentile(centred @ axes, (1, 99), axis=0)
+    return (points - used.mean(axis=0)) @ axes - (low + high) / 2, np.maximum(
+        (high - low) / 2, 1e-3 * (high - low).max()
+    )
+
+
+def place_colours(shape: Shape, points: Floats) -> Floats:
+    """(p, 3) a colour for each point of `shape`. All are saturated, so that none passes for a neutral one."""
+    coordinates, half = body_coordinates(shape, points)
+    along, across, through = (coordinates / half).clip(-1.1, 1.1).T
+    return from_oklch(0.745 + 0.085 * across, 0.14, np.radians(120 + 160 * along + 42 * through - 40 * across))
+
+
+def from_oklch(lightness: Floats, chroma: float | Floats, hue: Floats) -> Floats:
+    """Ottosson's perceptual colour space, clipped to sRGB."""
+    lab = np.stack([lightness, chroma * np.cos(hue), chroma * np.sin(hue)], axis=-1)
+    cones = (lab @ np.array([[1, 1, 1], [0.39634, -0.10556, -0.08948], [0.21580, -0.06385, -1.29149]])) ** 3
+    linear = cones @ np.array(
+        [[4.07674, -1.26844, -0.0042], [-3.30771, 2.60976, -0.70342], [0.23097, -0.34132, 1.70761]]
+    )
+    return linear.clip(0.012, 1) ** (1 / 2.2)
+
+
+def feature_colours(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The three leading principal components of both shapes' features together."""
+    both = np.concatenate([a, b])
+    both = both - both.mean(axis=0)
+    axes = np.linalg.eigh(both.T @ both)[1][:, ::-1][:, np.arange(3) % both.shape[1]]
+    components = both @ (axes * np.sign(axes.sum(axis=0)))
+    low, high = np.percentile(components, (1, 99), axis=0)
+    colours = 0.15 + 0.82 * ((components - low) / (high - low + 1e-12)).clip(0, 1)
+    return colours[: len(a)], colours[len(a) :]

@@ -1,0 +1,135 @@
+"""What each view's colours mean."""
+
+from dataclasses import dataclass
+
+from echoviewer.session.document import View
+from echoviewer.views import colours
+from echoviewer.views.catalogue import TITLES, TRANSFERS
+from echoviewer.views.colours import BACK, NO_TRUTH, OUTSIDE, Colour
+from echoviewer.views.paintings import DIFFERENCE_SHARE
+from echoviewer.views.subject import Subject
+
+_OUTSIDE, _NO_TRUTH, _BACK = (OUTSIDE, "outside the overlap"), (NO_TRUTH, "no truth"), (BACK, "back face")
+
+
+@dataclass(frozen=True)
+class Bar:
+    title: str
+    ramp: str
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Legend:
+    title: str
+    meaning: str
+    bars: tuple[Bar, ...] = ()
+    swatches: tuple[tuple[Colour, str], ...] = ()
+
+
+def legend(view: View, subject: Subject) -> Legend:
+    meaning, bars, swatches = _contents(view, subject)
+    shown = (
+        *subject.solved.results,
+        *([subject.truth] if subject.truth and len(subject.solved.results) > 1 else []),
+    )
+    if view in TRANSFERS and any((result.side(subject.source).nearest < 0).all() for result in shown):
+        swatches += ((NO_TRUTH, "no map in this direction"),)
+    if view == "overlap" and not all(result.side(side).has_overlap for result in shown for side in (0, 1)):
+        swatches += ((NO_TRUTH, "not known"),)
+    return Legend(TITLES[view], meaning, bars, swatches if view == "fmap" else (*swatches, _BACK))
+
+
+def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple[tuple[Colour, str], ...]]:
+    source, target = ("A", "B") if subject.source == 0 else ("B", "A")
+    truth, display = subject.solved.truth, subject.display
+    echo = Bar("echo", "echo", "0", f"{subject.echo_top:g}")
+    overlap = Bar("overlap probability", "overlap", f"{display.threshold:.2g}", "1")
+    error = Bar("geodesic error × 100", "error", "0", f"≥ {100 * display.error_scale:g}")
+    match view:
+        case "colour":
+            return f"Each vertex of {source} takes the colour of its match on {target}.", (), (_OUTSIDE,)
+        case "checker":
+            return (
+                f"A checkerboard on {target}, carried to {source}: bent squares show distortion.",
+                (),
+                (_OUTSIDE,),
+            )
+        case "lines":
+            return (
+                f"Some vertices of {source}, joined to their matches on {target}. Pale lines end out of sight.",
+                (),
+                (_OUTSIDE,),
+            )
+        case "echo":
+            return (
+                "The chance that a vertex, sent to the other shape and back, returns to its own neighbourhood.",
+                (echo,),
+                (),
+            )
+        case "overlap":
+            return (
+                "The head's probability that a vertex has a partner on the other shape.",
+                (overlap,),
+                (_OUTSIDE,),
+            )
+        case "both":
+            return (
+                "The echo as it returns, and the overlap that the head makes of it.",
+                (echo, overlap),
+                (_OUTSIDE,),
+            )
+        case "hits":
+            kinds = (
+                (colours.TRUE_POSITIVE, "true positive"),
+                (colours.FALSE_POSITIVE, "false positive"),
+                (colours.FALSE_NEGATIVE, "false negative"),
+                (OUTSIDE, "true negative"),
+            )
+            unknown = truth is None or truth.a.overlap is None or truth.b.overlap is None
+            return (
+                "The predicted overlap against the true one.",
+                (),
+                (*kinds, _NO_TRUTH) if unknown else kinds,
+            )
+        case "error" if truth:
+            return (
+                f"Distance from each match to the true one, divided by {truth.normalisation}.",
+                (error,),
+                (_NO_TRUTH,),
+            )
+        case "error":
+            return (
+                "There is no truth to measure against: give --truth, open a truth map, or click some pairs.",
+                (error,),
+                (_NO_TRUTH,),
+            )
+        case "features":
+            return (
+                "The features' three leading components: like colours are what the model takes for like places.",
+                (),
+                (),
+            )
+        case "fmap":
+            meaning = f"From {target}'s first 50 eigenfunctions (across) to {source}'s (down). A slanted band is a good map."
+            return meaning, (Bar("coefficient", "matrix", "−0.5", "0.5"),), ()
+        case "difference":
+            first, second = (result.label for result in subject.compared)
+            if truth is None:
+                change = Bar("change in probability", "difference", "−1", "+1")
+                return (
+                    f"Where {second} finds more overlap than {first} (blue), and less (orange).",
+                    (overlap, change),
+                    (),
+                )
+            end = f"{100 * display.error_scale * DIFFERENCE_SHARE:g}"
+            gain = Bar("error saved × 100", "difference", f"−{end}", f"+{end}")
+            return (
+                f"Where {second} is better than {first} (blue), and worse (orange).",
+                (error, gain),
+                (_NO_TRUTH,),
+            )
+    meaning = "Where the clicked vertex lands on the other shape, and where that returns. The ring is its neighbourhood."
+    marks = ((colours.MARK, "match"), *(((colours.TRUE_MARK, "true match"),) if truth else ()))
+    return meaning, (Bar("probability (root scale)", "echo", "0", "peak"),), marks

@@ -1,0 +1,94 @@
+"""Where a shape lies on a screen or a page: an orthographic camera for each cell, in pixels with y down."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.shapes.shape import Shape
+from echoviewer.views.surfaces import form
+
+_SAME_UNITS = 2.2  # shapes whose sizes differ by less are drawn at one scale
+
+
+@dataclass(frozen=True)
+class Rect:
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.y + self.height
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def contains(self, x: float, y: float) -> bool:
+        return self.x <= x < self.right and self.y <= y < self.bottom
+
+    def inset(self, left: float = 0, top: float = 0, right: float = 0, bottom: float = 0) -> "Rect":
+        return Rect(
+            self.x + left, self.y + top, max(1, self.width - left - right), max(1, self.height - top - bottom)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    shape: Shape
+    rect: Rect  # nothing is drawn beyond it
+    rotation: Floats  # (3, 3) to x right, y up and z toward the viewer
+    scale: float  # pixels for the shape's radius
+    origin: tuple[float, float]  # the pixel of its middle
+
+    def project(self, points: Floats | None = None) -> Floats:
+        """(p, 3) pixel x, pixel y and nearness, of points of the shape's form; by default its vertices."""
+        turned = (form(self.shape).points if points is None else points) @ self.rotation.T
+        return turned * (self.scale, -self.scale, self.scale) + (*self.origin, 0)
+
+    def vertex_at(self, x: float, y: float) -> int | None:
+        """The nearest corner of the foremost triangle under a pixel."""
+        projected = self.project()
+        faces, weights, depths = _under(projected, self.shape.faces, x, y)
+        return int(faces[depths.argmax(), weights[depths.argmax()].argmax()]) if len(faces) else None
+
+    def visible(self, vertices: Indices) -> Mask:
+        projected = self.project()
+        return np.array([
+            self.rect.contains(x, y) and not (_under(projected, self.shape.faces, x, y)[2] > z + 0.015 * self.scale).any()
+            for x, y, z in projected[vertices]
+        ])  # fmt: skip
+
+
+def _under(projected: Floats, faces: Indices, x: float, y: float) -> tuple[Indices, Floats, Floats]:
+    """The triangles that cover a pixel, its barycentric weights in each, and their nearness there."""
+    offsets = projected[:, :2] - (x, y)
+    sides = (offsets[:, 0] > 0).astype(np.uint8)[faces].sum(axis=1)
+    faces = faces[(sides > 0) & (sides < 3)]
+    corners = offsets[faces]
+    after, before = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
+    areas = after[..., 0] * before[..., 1] - after[..., 1] * before[..., 0]
+    covering = ((areas >= 0).all(axis=1) | (areas <= 0).all(axis=1)) & (areas.sum(axis=1) != 0)
+    weights = areas[covering] / areas[covering].sum(axis=1, keepdims=True)
+    return faces[covering], weights, (weights * projected[faces[covering], 2]).sum(axis=1)
+
+
+def extent(shape: Shape, rotation: Floats) -> tuple[Floats, Floats]:
+    """(2,) the middle and (2,) the size of the turned form, across and up."""
+    turned = form(shape).points[form(shape).used] @ rotation[:2].T
+    return (turned.min(axis=0) + turned.max(axis=0)) / 2, np.ptp(turned, axis=0).clip(min=0.05)
+
+
+def fitting_scales(
+    shapes: tuple[Shape, Shape], sizes: tuple[Floats, Floats], width: float, height: float
+) -> Floats:
+    """(2,) the largest scales at which both forms, of these sizes, fit a cell."""
+    scales = np.array([min(width / across, height / up) for across, up in sizes])
+    radii = np.array([form(shape).radius for shape in shapes])
+    return (scales / radii).min() * radii if radii.max() < _SAME_UNITS * radii.min() else scales

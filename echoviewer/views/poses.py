@@ -1,0 +1,88 @@
+"""The opening view: upright, from the side that shows the most, and both shapes facing the same way."""
+
+import numpy as np
+
+from echomatch_core.arrays import Floats
+from echomatch_core.shapes.axes import AXES, Axis, axis_vector, best_rotation, upright
+from echomatch_core.shapes.shape import Shape
+from echoviewer.session.solved import Solved
+from echoviewer.views.surfaces import form, outward_area_vectors
+
+_SNAP = np.cos(np.radians(32))  # a compass this near to one of the file's axes means that axis
+TILT = np.radians(12)  # the camera is a little above the shapes
+_YAWS = np.radians(np.arange(0, 360, 10))
+_TILTS = (TILT, -TILT, 3.3 * TILT, -3.3 * TILT)
+_TILT_FAVOUR = np.array([1, 0.85, 0.75, 0.7])
+
+
+def turn(axis: int, angle: float) -> Floats:
+    """(3, 3) about the screen's x (0), y (1) or z (2)."""
+    rotation, (i, j) = np.eye(3), ((axis + 1) % 3, (axis + 2) % 3)
+    rotation[[i, i, j, j], [i, j, i, j]] = np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)
+    return rotation
+
+
+def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
+    stands = [upright(axis_vector(up) if up else _found_up(solved, side)) for side in (0, 1)]
+    weights = [np.ones(len(shape.faces)) for shape in solved.shapes]
+    linked = False
+    if solved.results:
+        result = solved.results[0]
+        weights = [
+            w + 0.7 * result.side(s).inside(0.5)[solved.shapes[s].faces[:, 0]] for s, w in enumerate(weights)
+        ]
+        inside = result.match.a.inside(0.5) & (result.match.a.nearest >= 0)
+        if linked := inside.sum() >= 20:
+            on_a, on_b = (
+                solved.shapes[0].vertices[inside] @ stands[0].T,
+                result.landings[0][inside] @ stands[1].T,
+            )
+            if up is None and solved.ups is None:
+                stands[1] = best_rotation(on_b, on_a) @ stands[1]
+            else:
+                flat_a, flat_b = ((x - x.mean(axis=0)) @ (1j, 0, 1) for x in (on_a, on_b))
+                stands[1] = turn(1, float(np.angle(np.vdot(flat_b, flat_a)))) @ stands[1]
+
+    views = np.array([turn(0, tilt) @ turn(1, yaw) for tilt in _TILTS for yaw in _YAWS])
+    merits = [_merits(*parts, views) for parts in zip(solved.shapes, stands, weights, strict=True)]
+    shared = int(np.argmax(merits[0] + merits[1]))
+    a, b = (
+        views[shared if linked and m[shared] > 0.55 else m.argmax()] @ s
+        for m, s in zip(merits, stands, strict=True)
+    )
+    return a, b
+
+
+def _found_up(solved: Solved, side: int) -> Floats:
+    quality = solved.results[0].quality if solved.results else None
+    if solved.ups is not None and not (quality and quality.overlap > 0.03 and quality.warning):
+        nearest = max(map(axis_vector, AXES), key=lambda axis: axis @ solved.ups[side])  # type: ignore[index]
+        return nearest if nearest @ solved.ups[side] > _SNAP else solved.ups[side]
+    # With no compass, +y; unless the area trails off that way, as it does down an animal's legs.
+    shape = solved.shapes[side]
+    heights, areas = (
+        shape.vertices[shape.faces, 1].mean(axis=1),
+        np.linalg.norm(outward_area_vectors(shape), axis=1),
+    )
+    heights = heights - np.average(heights, weights=areas)
+    second, third = (np.average(heights**power, weights=areas) for power in (2, 3))
+    return axis_vector("-y" if third > 0.25 * second**1.5 else "+y")
+
+
+def _merits(shape: Shape, stand: Floats, weights: Floats, views: Floats) -> Floats:
+    """For each view, the area of front faces, less the back faces that they cannot hide; 1 for the best."""
+    step = max(1, len(weights) // 6000)
+    facing = outward_area_vectors(shape)[::step] @ stand.T @ views[:, 2].T
+    uncovered = (-facing.sum(axis=0)).clip(min=0)
+    merit = weights[::step] @ facing.clip(min=0) - 1.2 * uncovered * weights.mean()
+    return merit * np.repeat(_TILT_FAVOUR, len(_YAWS)) / max(merit.max(), 1e-300)
+
+
+def facing(shape: Shape, vertex: int, pose: Floats) -> Floats:
+    """The pose turned, upright as it is, until the surface at a vertex faces the viewer."""
+    base = form(shape)
+    near = np.linalg.norm(base.points - base.points[vertex], axis=1) < 0.05
+    normal = base.normals[vertex] + base.normals[near].mean(axis=0)
+    stand = turn(0, -TILT) @ np.array(pose)
+    x, y, z = stand @ normal
+    return turn(0, np.arctan2(y, np.hypot(x, z)).clip(-1.1, 1.1)) @ turn(1, -np.arctan2(x, z)) @ stand

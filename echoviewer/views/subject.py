@@ -1,0 +1,99 @@
+"""A solved pair under a display's settings, with what several views derive from the two."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Mask
+from echomatch_core.evaluation.metrics import mean_of_known, overlap_scores
+from echomatch_core.matching.embedding import RoundTrip, round_trip
+from echomatch_core.matching.match import Match
+from echoviewer.session.document import Display
+from echoviewer.session.solved import Result, Solved
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    solved: Solved
+    display: Display
+
+    @property
+    def source(self) -> int:
+        return "ab".index(self.display.source)
+
+    @cached_property
+    def picked(self) -> tuple[int, int] | None:
+        """The side and the vertex, if that is a vertex of the matched shape."""
+        if self.display.picked is None:
+            return None
+        side, vertex = "ab".index(self.display.picked[0]), self.display.picked[1]
+        shape = self.solved.shapes[side]
+        valid = 0 <= vertex < len(shape) and (shape.cropped is None or not shape.cropped[vertex])
+        return (side, vertex) if valid else None
+
+    @cached_property
+    def truth(self) -> Result | None:
+        return self.solved.truth_as_result()
+
+    @property
+    def compared(self) -> tuple[Result, Result]:
+        results = self.solved.results
+        first, second = self.display.compared if max(self.display.compared) < len(results) else (0, -1)
+        return results[first], results[second]
+
+    @cached_property
+    def echo_top(self) -> float:
+        """A round number that few echoes exceed, the same for all columns."""
+        sides = [result.side(index) for result in self.solved.results for index in (0, 1)]
+        high = max((float(np.percentile(side.echo, 99)) for side in sides if side.has_echo), default=1.0)
+        decade = 10 ** np.floor(np.log10(max(high, 1e-6)))
+        return float(next(step * decade for step in (1, 2, 5, 10, 20) if step * decade >= high * 0.999))
+
+    def inside(self, result: Result, side: int) -> Mask:
+        return result.side(side).inside(0.5 if result is self.truth else self.display.threshold)
+
+    def match(self, result: Result) -> Match:
+        return replace(result.match, threshold=self.display.threshold)
+
+    def share_inside(self, result: Result) -> float:
+        """Of the true pairs' vertices, on both shapes, that lie in the predicted overlap."""
+        sides = [
+            (side, truth)
+            for side in (0, 1)
+            if (truth := self.solved.side_truth(side)) and result.side(side).has_overlap
+        ]
+        return mean_of_known(
+            [hit for side, truth in sides for hit in self.inside(result, side)[truth.sources].astype(float)]
+        )
+
+    def trip(self, result: Result) -> RoundTrip | None:
+        return _trip(result, *self.picked) if self.picked else None
+
+    def iou(self, result: Result, side: int | None = None) -> float:
+        """Of one side, or the mean of both; NaN with no truth."""
+        if side is None:
+            return mean_of_known([self.iou(result, 0), self.iou(result, 1)])
+        truth = self.solved.side_truth(side)
+        return overlap_scores(result.side(side), truth, self.display.threshold)[0] if truth else np.nan
+
+    def error(self, result: Result, side: int) -> float:
+        return mean_of_known(result.errors[side])
+
+    def badness(self, result: Result, side: int) -> Floats:
+        """(m,) from 0 to 1: how wrong each vertex is; with no truth, how undecided."""
+        truth = self.solved.side_truth(side)
+        if truth is None or (truth.overlap is None and not len(truth.sources)):
+            return np.nan_to_num(1 - 2 * np.abs(result.side(side).overlap - 0.5))
+        errors = np.nan_to_num(self.solved.vertex_errors(result, side) / self.display.error_scale).clip(0, 1)
+        if truth.overlap is None or not result.side(side).has_overlap:
+            return errors
+        return np.maximum(errors, 0.6 * (self.inside(result, side) != truth.overlap))
+
+
+@lru_cache(maxsize=8)
+def _trip(result: Result, side: int, vertex: int) -> RoundTrip | None:
+    if result.embeddings is None or (tuning := result.tuning) is None:
+        return None
+    own, other = result.embeddings[side], result.embeddings[1 - side]
+    return round_trip(own, other, vertex, tuning.neighbours, tuning.temperature, tuning.neighbourhood)

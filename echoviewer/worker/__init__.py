@@ -1,0 +1,1 @@
+"""The processes that compute, and their requests and answers."""

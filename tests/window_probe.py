@@ -1,0 +1,87 @@
+"""Runs `echoviewer ARGUMENTS` as it is, and after each frame writes where its widgets are and what it holds."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+WIDGETS = (
+    *("Button", "SmallButton", "Checkbox", "SliderInt", "SliderFloat", "Selectable", "MenuItem", "BeginMenu"),
+    *("BeginTabItem", "BeginCombo", "InputTextWithHint", "InputInt"),
+)
+
+
+def state_of(window):
+    bench = window.bench
+    solved, report = bench.pair.solved, bench.failures.report
+    return {
+        "session": bench.session.model_dump(mode="json"),
+        "current": bench.pair.is_current,
+        "busy": any(worker.busy for worker in bench.workers),
+        "error": bench.error,
+        "notice": bench.notice,
+        "tab": window.tab,
+        "asking": window.chooser.question and window.chooser.question.title,
+        "labels": [result.label for result in solved.results] if solved else [],
+        "entries": [entry.name for entry in bench.failures.entries()],
+        "evaluated": list(report.methods) if report else [],
+        "sweeps": list(bench.sweeps),
+        "preview": bench.exporting.preview is not None,
+        "training": bench.training.status.model_dump(),
+        "torch": "torch" in sys.modules,
+        "cells": [
+            {
+                "rect": list(vars(placed.rect).values()),
+                "points": placed.project()[placed.shape.faces[::97, 0], :2].round().tolist(),
+            }
+            for placed in window.canvas.placements.values()
+        ],
+    }
+
+
+def install(out):
+    import polyscope.imgui as im
+    import polyscope.implot as ip
+
+    from echoviewer.panels.window import Window
+
+    widgets, texts, plots, frames = {}, [], {}, [0]
+
+    def recording(original):
+        def widget(label, *rest, **named):
+            start = im.GetCursorScreenPos()
+            result = original(label, *rest, **named)
+            opens_window = result is True and original.__name__ in ("BeginCombo", "BeginMenu")
+            if not opens_window and im.IsItemVisible():
+                widgets[label] = [*im.GetItemRectMin(), *im.GetItemRectMax()]
+            elif opens_window:
+                widgets[label] = [*start, *start]
+            return result
+
+        return widget
+
+    for name in WIDGETS:
+        setattr(im, name, recording(getattr(im, name)))
+    write_text, scatter, frame = im.TextUnformatted, ip.PlotScatter, Window._frame
+    im.TextUnformatted = lambda text: (texts.append(text), write_text(text))
+
+    def probed_scatter(label, xs, ys):
+        plots[label] = [ip.PlotToPixels(x, y) for x, y in zip(xs, ys, strict=True)]
+        scatter(label, xs, ys)
+
+    def probed_frame(window):
+        widgets.clear(), texts.clear()
+        frame(window)
+        frames[0] += 1
+        found = state_of(window) | {"frame": frames[0], "widgets": widgets, "texts": texts, "plots": plots}
+        out.with_suffix(".new").write_text(json.dumps(found))
+        out.with_suffix(".new").replace(out)
+
+    ip.PlotScatter, Window._frame = probed_scatter, probed_frame
+
+
+if __name__ == "__main__":
+    from echoviewer.cli import main
+
+    install(Path(os.environ["PROBE_FILE"]))
+    main()
