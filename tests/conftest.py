@@ -33,3 +33,72 @@ def datasets(shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("datasets")
     subprocess.run([sys.executable, shared / "data" / "unpack", folder, "psmal", "becos"], check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_pair():
+    """Two cuts of a coarse animal, with their truth."""
+    from echomatch_core.datasets.demo import cut_pair
+
+    return cut_pair(1, 2000)
+
+
+@pytest.fixture(scope="session")
+def matcher():
+    from echomatch_core import Matcher
+
+    return Matcher("default", "cpu")
+
+
+@pytest.fixture(scope="session")
+def small_match(matcher, small_pair):
+    return matcher.match(small_pair.a, small_pair.b)
+
+
+@pytest.fixture(scope="session")
+def benchmark_folder(tmp_path_factory):
+    """Three pairs in PSMAL's layout."""
+    from echomatch_core.datasets.demo import cut_pair
+
+    from builders import write_pair
+
+    folder = tmp_path_factory.mktemp("benchmark") / "val"
+    for seed in (1, 2, 3):
+        write_pair(folder, cut_pair(seed, 2000), f"a{seed}", f"b{seed}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pair_files(benchmark_folder):
+    return benchmark_folder / "shapes" / "a1.off", benchmark_folder / "shapes" / "b1.off"
+
+
+@pytest.fixture(scope="session")
+def poses_folder(tmp_path_factory):
+    """Complete shapes that share a vertex order."""
+    from echomatch_core.datasets.procedural import animal
+    from echomatch_core.shapes.files import save_off
+
+    folder, body = tmp_path_factory.mktemp("poses"), animal(0, 1700)
+    for pose in range(4):
+        save_off(body.posed(pose), folder / f"pose{pose}.off")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs `echoviewer` in this process and in an empty folder; gives its exit status, stdout and stderr."""
+    from echoviewer.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["echoviewer", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -46,11 +46,7 @@ def psmal(root):
 
 
 def cp2p(root):
-    files = {
-        "off/cat-1.off": SMALL,
-        "off/cat-2.off": LARGE,
-        "maps/cat-1_cat-2.map": [*TO_LARGE, 1, 1, 1, 0, 1],
-    }
+    files = {"off/cat-1.off": SMALL, "off/cat-2.off": LARGE, "maps/cat-1_cat-2.map": [*TO_LARGE, 1, 1, 1, 0, 1]}
     return build(root / "test", files)
 
 
@@ -98,14 +94,7 @@ def faust(root):
     return build(root / "faust", files)
 
 
-LAYOUTS = {
-    psmal: "PSMAL",
-    cp2p: "CP2P",
-    pfarm: "PFARM",
-    becos: "BeCoS",
-    shrec16: "SHREC16",
-    faust: "FAUST/SCAPE",
-}
+LAYOUTS = {psmal: "PSMAL", cp2p: "CP2P", pfarm: "PFARM", becos: "BeCoS", shrec16: "SHREC16", faust: "FAUST/SCAPE"}
 
 
 def first_truth(folder):
@@ -221,9 +210,7 @@ def test_cp2p_takes_the_sources_overlap_from_the_reverse_file(tmp_path):
     assert facts(first_truth(folder).a) == (FORWARD, [0, 1, 2], 1)
 
 
-@pytest.mark.parametrize(
-    "keys", [("surface_area", "overlap_mask"), ("surface_area_after_scaling", "found_faces_mask")]
-)
+@pytest.mark.parametrize("keys", [("surface_area", "overlap_mask"), ("surface_area_after_scaling", "found_faces_mask")])
 def test_becos_partial_full_runs_one_way_under_either_set_of_keys(tmp_path, keys):
     (sample,) = open_dataset(becos(tmp_path, "partial_full", *keys)).samples
     truth = sample.load().truth

@@ -101,8 +101,7 @@ def test_a_fault_is_named_with_its_file(write, text, cause):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
-    [("map.npy", "NumPy"), ("map.npz", "NumPy"), ("map.mat", "MATLAB"), ("map.xlsx", "kind")],
+    ("name", "cause"), [("map.npy", "NumPy"), ("map.npz", "NumPy"), ("map.mat", "MATLAB"), ("map.xlsx", "kind")]
 )
 def test_a_file_that_is_not_what_its_name_says_is_refused(write, name, cause):
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):

@@ -64,9 +64,7 @@ def ply_big_endian(points, polygons):
 
 def stl_text(points, polygons):
     facets = (
-        b"facet normal 0 0 0\nouter loop\n"
-        + lines(["vertex", *points[i]] for i in t)
-        + b"endloop\nendfacet\n"
+        b"facet normal 0 0 0\nouter loop\n" + lines(["vertex", *points[i]] for i in t) + b"endloop\nendfacet\n"
         for t in fans(polygons)
     )
     return b"solid pyramid\n" + b"".join(facets) + b"endsolid pyramid\n"
@@ -153,9 +151,7 @@ def test_every_bad_public_case_is_refused_with_its_name_and_cause(shared):
     cases = public_cases(shared, loads=False)
     assert cases
     for path in cases:
-        with pytest.raises(
-            InputError, match=f"{re.escape(path.name)}: .*({causes[path.stem.split('_')[1]]})"
-        ):
+        with pytest.raises(InputError, match=f"{re.escape(path.name)}: .*({causes[path.stem.split('_')[1]]})"):
             load_shape(path)
 
 

@@ -42,18 +42,12 @@ def virtual_display(size=(1366, 768)):
 
 class Driver:
     def __init__(self, display, folder, *arguments):
-        self.display, self._probe, self.log = (
-            display,
-            Path(folder) / "probe.json",
-            Path(folder) / "window.log",
-        )
+        self.display, self._probe, self.log = (display, Path(folder) / "probe.json", Path(folder) / "window.log")
         self._probe.unlink(missing_ok=True)
         self._environment = os.environ | {"DISPLAY": display, "PROBE_FILE": str(self._probe)}
         with self.log.open("wb") as log:
             command = [sys.executable, Path(__file__).with_name("window_probe.py"), *map(str, arguments)]
-            self.process = subprocess.Popen(
-                command, env=self._environment, cwd=folder, stdout=log, stderr=log
-            )
+            self.process = subprocess.Popen(command, env=self._environment, cwd=folder, stdout=log, stderr=log)
         self.until(lambda state: state["frame"] > 2)
         self.xdotool("search", "--name", "echoviewer", "windowmove", 0, 0, "windowfocus")
         self.frames()
@@ -130,7 +124,9 @@ class Driver:
 
     def type(self, text):
         self.xdotool("type", "--delay", 2, text)
-        return self.frames(4)
+        if text.isdigit():  # number fields are not probed, and ImGui takes one key a frame
+            return self.frames(3 * len(text))
+        return self.until(lambda state: state["typed"] == text)
 
     def fill(self, label, text):
         self.click(label)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 WIDGETS = (
     *("Button", "SmallButton", "Checkbox", "SliderInt", "SliderFloat", "Selectable", "MenuItem", "BeginMenu"),
-    *("BeginTabItem", "BeginCombo", "InputTextWithHint", "InputInt"),
+    *("BeginCombo", "InputTextWithHint", "InputInt"),
 )
 
 
@@ -28,6 +28,7 @@ def state_of(window):
         "sweeps": list(bench.sweeps),
         "preview": bench.exporting.preview is not None,
         "training": bench.training.status.model_dump(),
+        "workers": [worker._link.process.pid for worker in bench.workers if worker._link],
         "torch": "torch" in sys.modules,
         "cells": [
             {
@@ -45,12 +46,14 @@ def install(out):
 
     from echoviewer.panels.window import Window
 
-    widgets, texts, plots, frames = {}, [], {}, [0]
+    widgets, texts, plots, frames, typed = {}, [], {}, [0], [""]
 
     def recording(original):
         def widget(label, *rest, **named):
             start = im.GetCursorScreenPos()
             result = original(label, *rest, **named)
+            if original.__name__ == "InputTextWithHint" and im.IsItemActive():
+                typed[:] = [result[1]]
             opens_window = result is True and original.__name__ in ("BeginCombo", "BeginMenu")
             if not opens_window and im.IsItemVisible():
                 widgets[label] = [*im.GetItemRectMin(), *im.GetItemRectMax()]
@@ -65,15 +68,25 @@ def install(out):
     write_text, scatter, frame = im.TextUnformatted, ip.PlotScatter, Window._frame
     im.TextUnformatted = lambda text: (texts.append(text), write_text(text))
 
+    headings, heading = [], im.SeparatorText
+    im.SeparatorText = lambda text: (headings.append(text), heading(text))
+
     def probed_scatter(label, xs, ys):
         plots[label] = [ip.PlotToPixels(x, y) for x, y in zip(xs, ys, strict=True)]
         scatter(label, xs, ys)
 
     def probed_frame(window):
-        widgets.clear(), texts.clear()
+        widgets.clear(), texts.clear(), headings.clear()
         frame(window)
         frames[0] += 1
-        found = state_of(window) | {"frame": frames[0], "widgets": widgets, "texts": texts, "plots": plots}
+        found = state_of(window) | {
+            "frame": frames[0],
+            "widgets": widgets,
+            "texts": texts,
+            "plots": plots,
+            "headings": headings,
+            "typed": typed[0],
+        }
         out.with_suffix(".new").write_text(json.dumps(found))
         out.with_suffix(".new").replace(out)
 

@@ -29,9 +29,7 @@ class Becos:
 
     def open(self, folder: Path) -> Dataset:
         samples = (
-            sample
-            for pair in _pair_folders(folder)
-            for sample in _samples(_shape_file(pair, 0), _shape_file(pair, 1))
+            sample for pair in _pair_folders(folder) for sample in _samples(_shape_file(pair, 0), _shape_file(pair, 1))
         )
         return Dataset(folder, "BeCoS", _SCALE, tuple(samples))
 

@@ -19,6 +19,11 @@ class Body:
     from_template: Indices  # (t,) this body's vertex for each of the template's, or -1
     family: str  # the bodies of one family correspond vertex by vertex
 
+    @property
+    def kin(self) -> str:
+        """Equal for two bodies if the true map between them is known. Empty if the body has labels."""
+        return "" if (self.labels >= 0).any() else self.family
+
 
 def at_unit_area(shape: Shape) -> Shape:
     points = shape.vertices - shape.vertices.mean(axis=0)

@@ -54,9 +54,7 @@ def check_clicks(clicks: Clicks, a: Shape, b: Shape, source: str | Path) -> None
     for pair in clicks:
         for vertex, shape in zip(pair, (a, b), strict=True):
             if not 0 <= vertex < len(shape):
-                raise InputError(
-                    f"{source}: has vertex {vertex}, but those of {shape.name} are 0 to {len(shape) - 1}."
-                )
+                raise InputError(f"{source}: has vertex {vertex}, but those of {shape.name} are 0 to {len(shape) - 1}.")
 
 
 def clicked_truth(clicks: Clicks, scaled: Truth) -> Truth:

@@ -20,8 +20,12 @@ def largest_piece(shape: Shape, keep: Mask) -> tuple[Shape, Indices] | None:
     return submesh(shape, faces[piece == np.bincount(piece).argmax()])
 
 
+def _faces_within(shape: Shape, vertices: Mask) -> Mask:
+    return np.asarray(vertices[shape.faces].all(axis=1))
+
+
 def beyond_plane(shape: Shape, normal: Floats, offset: float) -> Mask:
-    return (shape.vertices @ normal > offset)[shape.faces].all(axis=1)
+    return _faces_within(shape, shape.vertices @ normal > offset)
 
 
 def plane_cut(shape: Shape, normal: Floats, offset: float) -> tuple[Shape, Indices] | None:
@@ -33,7 +37,7 @@ def geodesic_patch(shape: Shape, centre: int, share: float) -> Mask:
     """That share of the area which is nearest to a vertex, along the surface."""
     order = np.argsort(distances_from(shape, np.array([centre]))[0])
     areas = vertex_areas(shape)[order].cumsum()
-    return np.isin(shape.faces, order[areas <= share * areas[-1]]).all(axis=1)
+    return _faces_within(shape, np.isin(np.arange(len(shape)), order[areas <= share * areas[-1]]))
 
 
 def seen_from(shape: Shape, camera: Floats, grazing: float) -> Mask:
@@ -48,17 +52,13 @@ def seen_from(shape: Shape, camera: Floats, grazing: float) -> Mask:
     def cells(points: Floats) -> Indices:
         return points[..., 0].astype(int) * _DEPTH_PIXELS + points[..., 1].astype(int)
 
-    cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(
-        axis=1
-    )
+    cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(axis=1)
     samples, centres = _SPLAT @ corners[cosines > 0], corners.mean(axis=1)
     nearest = np.full(_DEPTH_PIXELS**2, np.inf)
     np.minimum.at(nearest, cells(samples).ravel(), samples[..., 2].ravel())
-    slack = (
-        pixel * centres[:, 2] * (1.5 + 1 / cosines.clip(min=0.15))
-    )  # a slanted face spans depths in a pixel
+    slack = pixel * centres[:, 2] * (1.5 + 1 / cosines.clip(min=0.15))  # a slanted face spans depths in a pixel
     seen = (cosines > grazing) & (centres[:, 2] <= nearest[cells(centres)] + slack)
-    return np.isin(shape.faces, shape.faces[seen]).all(axis=1)  # which closes the pinholes
+    return _faces_within(shape, np.isin(np.arange(len(shape)), shape.faces[seen]))  # which closes the pinholes
 
 
 def frayed(shape: Shape, keep: Mask, share: float, rng: np.random.Generator) -> Mask:

@@ -34,7 +34,8 @@ class Deformer:
         """Blended with `partner` unless that is only another pose, bent, also at so many joints, and fattened."""
         faces = self.body.shape.faces
         points = self.body.shape.vertices
-        if partner.family.removesuffix(" mirrored") != self.body.family.removesuffix(" mirrored"):
+        families = {body.family.removesuffix(" mirrored") for body in (self.body, partner)}
+        if len(families) == 2 and not self.body.kin:
             points = points + rng.uniform(-0.4, 0.6) * self._displacement_to(partner)
         bent = Shape(self._bent(points, strength, joints, rng), faces)
         thickness = (0.002 + 0.008 * strength * self._fields(1, rng)).clip(-0.004, 0.03 * strength)

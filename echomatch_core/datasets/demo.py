@@ -51,9 +51,5 @@ def _pair(piece_a: Piece, piece_b: Piece, rng: np.random.Generator) -> Pair:
     return Pair(
         Shape(a.vertices, a.faces, name="animal A"),
         Shape(b.vertices[order], np.argsort(order)[b.faces], name="animal B"),
-        Truth(
-            SideTruth.from_map(a_to_b, 1.0),
-            SideTruth.from_map(b_to_a, 1.0),
-            "the root of the complete body's area",
-        ),
+        Truth(SideTruth.from_map(a_to_b, 1.0), SideTruth.from_map(b_to_a, 1.0), "the root of the complete body's area"),
     )

@@ -16,7 +16,7 @@ from echomatch_core.datasets.samples import Sample, entries
 from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.shapes.files import load_shape
-from echomatch_core.shapes.geodesics import farthest_points
+from echomatch_core.shapes.geodesics import geodesic_embedding
 from echomatch_core.shapes.geometry import edges, groups, half_edges, submesh
 from echomatch_core.shapes.shape import Shape
 
@@ -46,9 +46,7 @@ def labelled_bodies(samples: Sequence[Sample], progress: Progress) -> list[Body]
     for name in tracked(sorted(files), "Joining the cuts", progress):
         shape, found_at = join_cuts([load_shape(path) for path in files[name]])
         start = sum(map(len, shapes))
-        places |= {
-            path: np.where(at < 0, -1, start + at) for path, at in zip(files[name], found_at, strict=True)
-        }
+        places |= {path: np.where(at < 0, -1, start + at) for path, at in zip(files[name], found_at, strict=True)}
         shapes.append(shape)
     mapped = []
     for sample in tracked(samples, "Reading the maps", progress):
@@ -91,14 +89,12 @@ def _label(shapes: list[Shape], links: Indices, progress: Progress) -> list[Body
 
     mesh_edges = np.concatenate([edges(shape.faces) + at for shape, at in zip(shapes, starts, strict=True)])
     weights = np.concatenate([np.ones(len(links)), np.full(len(mesh_edges), _SMOOTHNESS)])
-    graph = sparse.csr_matrix(
-        (weights, tuple(np.concatenate([links, mesh_edges]).T)), shape=(len(owner),) * 2
-    )
+    graph = sparse.csr_matrix((weights, tuple(np.concatenate([links, mesh_edges]).T)), shape=(len(owner),) * 2)
     laplacian = sparse.csgraph.laplacian(graph + graph.T).tocsr()
 
     fixed, free = owner == template, np.isin(owner, members[1:])
     embedding = np.zeros((len(owner), 12))
-    embedding[fixed] = _geodesic_embedding(shapes[template], 12)
+    embedding[fixed] = geodesic_embedding(shapes[template], 200)
     system, known = laplacian[free][:, free], -laplacian[free][:, fixed] @ embedding[fixed]
     jacobi = sparse.diags(1 / system.diagonal())
     for axis in tracked(range(12), "Labelling the bodies", progress):
@@ -106,18 +102,12 @@ def _label(shapes: list[Shape], links: Indices, progress: Progress) -> list[Body
     return [_body(shapes[i], embedding[owner == i], embedding[fixed]) for i in members]
 
 
-def _geodesic_embedding(shape: Shape, dimensions: int) -> Floats:
-    distances = farthest_points(shape, 200)[1].T
-    left, strengths, _ = np.linalg.svd(distances - distances.mean(axis=0), full_matrices=False)
-    return left[:, :dimensions] * strengths[:dimensions]
-
-
 def _body(shape: Shape, embedding: Floats, template: Floats) -> Body:
     pairs = edges(shape.faces)
 
     def edge_lengths_around(points: Floats) -> Floats:
         lengths = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
-        return np.bincount(pairs.ravel(), np.repeat(lengths, 2), len(shape))
+        return np.bincount(pairs.ravel(), np.repeat(lengths, 2), len(shape)).astype(np.float64)
 
     stretch = edge_lengths_around(embedding) / (edge_lengths_around(shape.vertices) + 1e-12)
     reliable = stretch > np.median(stretch) / 5

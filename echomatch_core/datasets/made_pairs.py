@@ -43,12 +43,10 @@ def make_pairs(
         for index in tracked(range(count), "Cutting pairs", progress):
             rng = np.random.default_rng([seed, index])
             first = firsts[index % len(firsts)]
-            others = [body for body in seconds if body is not first] or [first]
+            others = [body for body in seconds if body is not first and body.kin == first.kin] or [first]
             bodies = (first, others[rng.integers(len(others))])
             _write_pair(scratch, index, bodies, (mix, second_mix or mix), overlap, rng)
-        shutil.move(scratch, out) if not out.exists() else [
-            shutil.move(p, out) for p in list(scratch.iterdir())
-        ]
+        shutil.move(scratch, out) if not out.exists() else [shutil.move(p, out) for p in list(scratch.iterdir())]
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -1,5 +1,6 @@
 """Map and mask files, and the truth that loose ones give."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite, sqrt
@@ -15,9 +16,11 @@ from echomatch_core.errors import InputError
 from echomatch_core.shapes.geometry import surface_area
 from echomatch_core.shapes.records import is_whole
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.storage import read_text
 
 MAP_SUFFIXES = VECTOR_SUFFIXES
 _BASE_FLAG = "--truth-base"
+_STATED_BASE = re.compile(r"# ([01])-based:")  # the first line of an exported map
 
 
 def read_map(
@@ -50,6 +53,8 @@ def read_map_and_tail(
             f"{path}: has {len(values):,} entries, but its source shape has {source_count:,} vertices. "
             + _why_the_length(len(values), source_count, target_count)
         )
+    if path.suffix.lower() == ".txt" and (stated := _STATED_BASE.match(read_text(path))):
+        base = int(stated[1])
     if base is None:
         base = 0 if has_tail and head.max() < target_count else _infer_base(path, head, target_count, flag)
     return to_indices(path, head, target_count, base), tail == 1 if has_tail else None
@@ -127,8 +132,7 @@ def read_mask(path: str | Path, count: int) -> Floats:
     values = read_vector(Path(path), (count,))
     if len(values) != count:
         raise InputError(
-            f"{path}: has {len(values):,} entries, but its shape has {count:,} vertices. "
-            "Is it the other shape's mask?"
+            f"{path}: has {len(values):,} entries, but its shape has {count:,} vertices. Is it the other shape's mask?"
         )
     if (bad := np.flatnonzero(~((values >= 0) & (values <= 1)))).size:
         raise InputError(

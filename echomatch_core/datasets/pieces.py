@@ -76,9 +76,7 @@ def random_piece(body: Body, posed: Shape, mix: CutMix, rng: np.random.Generator
             place[used] = np.arange(len(used))
             worn = Shape(_roughened(whole, rng)[used], piece.faces) if rough else piece
             return worn, Cut(body, origin[used], place[cover]), kind
-    raise InputError(
-        f"{body.shape.name}: no '{kind}' cut leaves a usable piece. Is it one connected surface?"
-    )
+    raise InputError(f"{body.shape.name}: no '{kind}' cut leaves a usable piece. Is it one connected surface?")
 
 
 def _kept_faces(whole: Shape, kind: str, rng: np.random.Generator) -> Mask:

@@ -45,9 +45,7 @@ def _is_vector(array: np.ndarray) -> bool:
     return array.dtype.kind in "biuf" and array.size == max(array.shape, default=1)
 
 
-def _choose(
-    path: Path, arrays: dict[str, np.ndarray], lengths: Collection[int], names: Sequence[str]
-) -> np.ndarray:
+def _choose(path: Path, arrays: dict[str, np.ndarray], lengths: Collection[int], names: Sequence[str]) -> np.ndarray:
     if len(arrays) == 1:
         return next(iter(arrays.values()))
     fitting = [name for name in names if name in arrays][:1] or [
@@ -83,8 +81,7 @@ def _read_mat(path: Path) -> dict[str, np.ndarray]:
         variables: dict[str, Any] = loadmat(io.BytesIO(content))
     except Exception as error:  # SciPy lets errors of any class out of a damaged file
         raise InputError(
-            f"{path}: is damaged, or is not a MATLAB file of version 7 or older. "
-            "Save it again with save(..., '-v7')."
+            f"{path}: is damaged, or is not a MATLAB file of version 7 or older. Save it again with save(..., '-v7')."
         ) from error
     return {name: np.asarray(value) for name, value in variables.items() if not name.startswith("__")}
 

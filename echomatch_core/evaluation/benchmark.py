@@ -56,21 +56,12 @@ def run_benchmark(vertices: int, repeats: int, device: str | None) -> tuple[str,
 
     timings = [
         Timing(work, timed(partial(echoes, tiled, backward)), timed(partial(echoes, dense, backward)))
-        for work, backward in (
-            (f"Both echoes, l = {_NEIGHBOURS}", False),
-            ("The same with their gradients", True),
-        )
+        for work, backward in ((f"Both echoes, l = {_NEIGHBOURS}", False), ("The same with their gradients", True))
     ]
     eigenpairs = matcher.model.config.eigenpairs
     timings += [
-        Timing(
-            "Operators of both shapes",
-            timed(lambda: [compute_operators(mesh, eigenpairs) for mesh in meshes]),
-        ),
-        Timing(
-            "A match with default, operators cached",
-            timed(lambda: Matcher(matcher.model).match(pair.a, pair.b)),
-        ),
+        Timing("Operators of both shapes", timed(lambda: [compute_operators(mesh, eigenpairs) for mesh in meshes])),
+        Timing("A match with default, operators cached", timed(lambda: Matcher(matcher.model).match(pair.a, pair.b))),
         Timing("The same pair again, as a slider does", timed(lambda: matcher.match(pair.a, pair.b))),
     ]
     sizes = f"{len(meshes[0]):,} against {len(meshes[1]):,} vertices"

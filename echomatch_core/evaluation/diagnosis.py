@@ -22,9 +22,7 @@ def failure_kind(pair: Pair, match: Match, score: Score, quality: Quality) -> st
     if poor_overlap:
         sides = ((match.a, pair.truth.a.overlap), (match.b, pair.truth.b.overlap))
         counts = [
-            (s.inside(match.threshold).sum(), true.sum())
-            for s, true in sides
-            if true is not None and s.has_overlap
+            (s.inside(match.threshold).sum(), true.sum()) for s, true in sides if true is not None and s.has_overlap
         ]
         predicted, actual = np.sum(counts, axis=0)
         if predicted > 1.2 * actual:

@@ -100,9 +100,7 @@ def score(pair: Pair, match: Match, errors: Floats | None = None) -> Score:
 
 def pck(scores: Sequence[Score]) -> Floats:
     """(40,) the share of all samples' errors at or below each of PCK_THRESHOLDS."""
-    return np.sum([s.within for s in scores], axis=0) / (
-        sum(s.measured + s.unmeasured for s in scores) or np.nan
-    )
+    return np.sum([s.within for s in scores], axis=0) / (sum(s.measured + s.unmeasured for s in scores) or np.nan)
 
 
 def pck_with_overlap(scores: Sequence[Score]) -> Floats:

@@ -85,9 +85,7 @@ class Report:
         table = self.table()
         write_text(out / "summary.json", json.dumps(_without_nan(self.summary()), indent=1) + "\n")
         write_text(out / "pairs.csv", csv_text([_cells(row) for row in self.rows if row.method != REFERENCE]))
-        write_text(
-            out / "table.csv", csv_text([{"method": name} | figures for name, figures in table.items()])
-        )
+        write_text(out / "table.csv", csv_text([{"method": name} | figures for name, figures in table.items()]))
         write_text(out / "table.tex", latex_table(table))
 
 
@@ -101,9 +99,7 @@ def check_report_folder(out: Path) -> None:
         except (OSError, ValueError, KeyError, TypeError):
             ours = False
         if not ours:
-            raise InputError(
-                f"{out / taken[0]}: exists, and is not part of an earlier report. Choose another folder."
-            )
+            raise InputError(f"{out / taken[0]}: exists, and is not part of an earlier report. Choose another folder.")
 
 
 def _cells(row: Row) -> dict[str, Any]:

@@ -36,10 +36,7 @@ class Row:
 
 
 def scored_rows(
-    samples: Sequence[Sample],
-    methods: Mapping[str, Method],
-    settings: EchoSettings | None,
-    threshold: float = 0.5,
+    samples: Sequence[Sample], methods: Mapping[str, Method], settings: EchoSettings | None, threshold: float = 0.5
 ) -> Iterator[list[Row]]:
     """For each pair of shapes, the rows of its samples, for all methods and for the reference."""
     for group in by_shape_pair(samples):
@@ -52,9 +49,7 @@ def scored_rows(
         if pairs:
             for name, method in methods.items():
                 rows += _method_rows(name, method, pairs, settings, threshold)
-            rows += [
-                _row(REFERENCE, sample, score(pair, _constant(pair, 1))) for sample, pair in pairs.items()
-            ]
+            rows += [_row(REFERENCE, sample, score(pair, _constant(pair, 1))) for sample, pair in pairs.items()]
         yield rows
 
 

@@ -41,9 +41,7 @@ def sweep(matcher: "Matcher", pairs: Iterable[Pair], settings: EchoSettings, thr
                     refined[size].append(iou(side.inside(threshold), true))
                     raw[size].append(_ious_by_threshold(side.echo, true))
     if not refined[1]:
-        raise InputError(
-            "A sweep needs the true overlap. Give a truth map with --truth, or a benchmark's folder."
-        )
+        raise InputError("A sweep needs the true overlap. Give a truth map with --truth, or a benchmark's folder.")
     return Sweep(
         SIZES,
         tuple(100 * float(np.mean(refined[size])) for size in SIZES),

@@ -19,9 +19,7 @@ def with_features(shape: Shape, features: str | Path | Floats) -> Shape:
     except OSError as error:
         raise InputError(f"{source}: cannot be read: {error.strerror}.") from error
     except (ValueError, TypeError, EOFError) as error:
-        raise InputError(
-            f"{source}: is not a whole .npy array of numbers. Write it with numpy.save."
-        ) from error
+        raise InputError(f"{source}: is not a whole .npy array of numbers. Write it with numpy.save.") from error
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or len(array) != len(shape):
         hint = " Is it transposed?" if array.ndim == 2 and array.shape[1] == len(shape) else ""
@@ -37,10 +35,7 @@ def with_features(shape: Shape, features: str | Path | Floats) -> Shape:
 def own_inputs(shape: Shape, width: int) -> Floats:
     """(m, width) the shape's features; failing those, `<stem>.npy` beside its file or in `../features/`."""
     file = Path(shape.name)
-    places = [
-        file.with_name(f"{file.stem}.npy"),
-        file.absolute().parent.parent / "features" / f"{file.stem}.npy",
-    ]
+    places = [file.with_name(f"{file.stem}.npy"), file.absolute().parent.parent / "features" / f"{file.stem}.npy"]
     source, features = f"The features of {shape.name}", shape.features
     if features is None and (found := next((place for place in places if place.is_file()), None)):
         source, features = str(found), with_features(shape, found).features
@@ -50,7 +45,5 @@ def own_inputs(shape: Shape, width: int) -> Floats:
             f"Save them as {places[0]} or {places[1]}."
         )
     if features.shape[1] != width:
-        raise InputError(
-            f"{source}: has the wrong width: {features.shape[1]} channels, where the model takes {width}."
-        )
+        raise InputError(f"{source}: has the wrong width: {features.shape[1]} channels, where the model takes {width}.")
     return features

@@ -21,9 +21,7 @@ class SurfacePoints:
         return np.einsum("mk,mkc->mc", self.weights, target.vertices[target.faces[self.faces]])
 
 
-def surface_points(
-    nearest: Indices, target: Shape, embeddings: tuple[Embedding, Embedding] | None
-) -> SurfacePoints:
+def surface_points(nearest: Indices, target: Shape, embeddings: tuple[Embedding, Embedding] | None) -> SurfacePoints:
     """On the triangles around each match, the point whose blended features are most like the vertex's own.
 
     Without the source's and the target's embeddings, the matched vertex itself.
@@ -43,9 +41,7 @@ def surface_points(
             blends /= blends.sum(axis=2, keepdims=True)
             best = np.einsum("rki,rkij,rkj->rk", blends, gram, blends).argmin(axis=1)
             faces[rows], weights[rows] = around[rows, best], blends[rows - start, best]
-    return SurfacePoints(
-        faces, weights / weights.sum(axis=1, keepdims=True).clip(min=1e-30) * (faces >= 0)[:, None]
-    )
+    return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True).clip(min=1e-30) * (faces >= 0)[:, None])
 
 
 def _faces_around(shape: Shape) -> Indices:

@@ -84,10 +84,7 @@ def match_to_file(
     }
     match = replace(match, provenance=match.provenance | {"figures": figures, "key": key})
     save_match(
-        out,
-        match,
-        (a, b),
-        (matcher.embedding(shapes[0]), matcher.embedding(shapes[1])) if options.features else None,
+        out, match, (a, b), (matcher.embedding(shapes[0]), matcher.embedding(shapes[1])) if options.features else None
     )
     return figures
 
@@ -95,28 +92,23 @@ def match_to_file(
 def folder_pairs(folder: Path, template: Path) -> list[tuple[Path, Path]]:
     """Each mesh of the folder against the template, which may lie among them."""
     load_shape(template)
-    if not (
-        pairs := [(path, template) for path in mesh_files(folder) if path.resolve() != template.resolve()]
-    ):
+    if not (pairs := [(path, template) for path in mesh_files(folder) if path.resolve() != template.resolve()]):
         raise InputError(f"{folder}: holds no meshes to match: no {', '.join(MESH_SUFFIXES)} files.")
     return pairs
 
 
 def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
     """A CSV file with two meshes in each row, relative to itself. A heading and other columns are passed over."""
-    text, pairs = read_text(file), []
-    rows = csv.reader(
-        io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.count), skipinitialspace=True
-    )
+    text = read_text(file)
+    pairs: list[tuple[Path, Path]] = []
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.count), skipinitialspace=True)
     for row in rows:
         cells = [cell.strip().replace("\\", "/") for cell in row if cell.strip()]
         meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
         if not cells or cells[0].startswith("#") or (not meshes and not pairs):
             continue
         if len(meshes) != 2:
-            raise InputError(
-                f"{file}: line {rows.line_num} names {len(meshes)} mesh files, where a pair needs two."
-            )
+            raise InputError(f"{file}: line {rows.line_num} names {len(meshes)} mesh files, where a pair needs two.")
         pairs.append((file.parent / Path(meshes[0]).expanduser(), file.parent / Path(meshes[1]).expanduser()))
     if not pairs:
         raise InputError(
@@ -134,23 +126,16 @@ def match_batch(
 ) -> list[dict[str, Any]]:
     """The rows of `pairs.csv`. A pair is matched again only if a file, the checkpoint or an option has changed."""
     if out.is_file() or ((out / "pairs.csv").exists() and not is_batch(out)):
-        raise InputError(
-            f"{out}: is a file, or holds a pairs.csv that no batch wrote. Choose another folder."
-        )
+        raise InputError(f"{out}: is a file, or holds a pairs.csv that no batch wrote. Choose another folder.")
     rows: list[dict[str, Any]] = []
     try:
         for (a, b), name in tracked(list(zip(pairs, _names(pairs), strict=True)), "Matching", progress):
-            file, row = (
-                out / f"{name}.npz",
-                dict.fromkeys(_COLUMNS, "") | {"pair": name, "a": str(a), "b": str(b)},
-            )
+            file, row = (out / f"{name}.npz", dict.fromkeys(_COLUMNS, "") | {"pair": name, "a": str(a), "b": str(b)})
             try:
                 rows.append(row | _figures(matcher, a, b, file, options) | {"format": FORMAT})
             except InputError as error:
                 rows.append(row | {"error": str(error), "format": FORMAT})
-                if is_saved_match(
-                    file
-                ):  # it is of the mesh as that used to be, and must not pass for current
+                if is_saved_match(file):  # it is of the mesh as that used to be, and must not pass for current
                     file.replace(file.with_suffix(".npz.outdated"))
     finally:
         if len(rows) == len(pairs) or (rows and not is_batch(out)):
@@ -173,9 +158,7 @@ def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOpt
     masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
     parts = [FORMAT, matcher.provenance.get("sha256"), repr(options), *map(file_digest, (a, b, *masks))]
     if isinstance(width := matcher.model.config.inputs, int):
-        parts += [
-            hashlib.sha256(own_inputs(load_shape(path), width).tobytes()).hexdigest() for path in (a, b)
-        ]
+        parts += [hashlib.sha256(own_inputs(load_shape(path), width).tobytes()).hexdigest() for path in (a, b)]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
     with suppress(InputError):
         if (earlier := Match.load(file).provenance).get("key") == key:
@@ -188,9 +171,7 @@ def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOpt
 def _table(folder: Path) -> list[dict[str, str]]:
     text = read_text(folder / "pairs.csv")
     return list(
-        csv.DictReader(
-            io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.partition("\n")[0].count)
-        )
+        csv.DictReader(io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.partition("\n")[0].count))
     )
 
 
@@ -202,15 +183,11 @@ def is_batch(folder: Path) -> bool:
 
 def read_batch(folder: Path) -> list[BatchRow]:
     if not is_batch(folder):
-        raise InputError(
-            f"{folder}: is not the output of a batch: it has no pairs.csv that 'echoviewer match' wrote."
-        )
+        raise InputError(f"{folder}: is not the output of a batch: it has no pairs.csv that 'echoviewer match' wrote.")
     rows = []
     for row in _table(folder):
         if row["format"] != str(FORMAT):
-            raise InputError(
-                f"{folder}: is a batch of format {row['format']}, not {FORMAT}. Upgrade echoviewer."
-            )
+            raise InputError(f"{folder}: is a batch of format {row['format']}, not {FORMAT}. Upgrade echoviewer.")
         name = row["pair"] if (folder / f"{row['pair']}.npz").exists() else row["pair"].removeprefix("'")
         confidence = float(row["confidence"].replace(",", ".") or math.nan)
         rows.append(BatchRow(name, folder / f"{name}.npz", confidence, row["warning"], row["error"]))

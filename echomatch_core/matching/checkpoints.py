@@ -1,24 +1,28 @@
 """Finding the file that a checkpoint's name stands for. Needs no torch."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from safetensors import SafetensorError, safe_open
+
 from echomatch_core.errors import InputError
+from echomatch_core.model.config import ModelConfig
+from echomatch_core.schema import validated
 
 _BUNDLED = Path(__file__).parents[1] / "weights"
-_ALIASES = {"default": "psmal-xyz"}
 CHECKPOINT_SUFFIXES = (".safetensors", ".pth", ".pt")
 
 
 def bundled_names() -> list[str]:
-    return [*_ALIASES, *sorted(path.stem for path in _BUNDLED.glob("*.safetensors"))]
+    return sorted(path.stem for path in _BUNDLED.glob("*.safetensors"))
 
 
 def checkpoint_file(name: str | Path) -> Path:
     """From a bundled name, a checkpoint's path, or a run folder, which stands for its best weights."""
     if isinstance(name, str) and name in bundled_names():
-        return _BUNDLED / f"{_ALIASES.get(name, name)}.safetensors"
+        return _BUNDLED / f"{name}.safetensors"
     path = Path(name).expanduser()
     if path.is_dir():
         if not (path / "best.safetensors").is_file():
@@ -26,10 +30,22 @@ def checkpoint_file(name: str | Path) -> Path:
         return path / "best.safetensors"
     if not path.exists():
         raise InputError(
-            f"{name}: there is no such checkpoint. Give a file, a run folder, or one of "
-            f"{', '.join(bundled_names())}."
+            f"{name}: there is no such checkpoint. Give a file, a run folder, or one of {', '.join(bundled_names())}."
         )
     return path
+
+
+def stored_config(name: str | Path) -> ModelConfig:
+    """The configuration in the header of one of our checkpoints."""
+    path = checkpoint_file(name)
+    try:
+        with safe_open(path, "numpy") as file:
+            config = json.loads(file.metadata()["echomatch"])["config"]
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path}: does not say what model it holds. Give the preset a 'model' that fits it."
+        ) from error
+    return validated(ModelConfig, config, path)
 
 
 def short_name(name: str | Path) -> str:
@@ -44,9 +60,7 @@ def distinct_names(names: Sequence[str | Path]) -> list[str]:
     """Short names. Those that clash, as every run's `best` does, get their folder, and then a number."""
     short = [short_name(name) for name in names]
     longer = [
-        f"{Path(name).absolute().parent.name}/{stem}"
-        if short.count(stem) > 1 and Path(name).exists()
-        else stem
+        f"{Path(name).absolute().parent.name}/{stem}" if short.count(stem) > 1 and Path(name).exists() else stem
         for name, stem in zip(names, short, strict=True)
     ]
     seen: Counter[str] = Counter()

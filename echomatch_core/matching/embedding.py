@@ -13,7 +13,6 @@ from echomatch_core.shapes.working import WorkingCopy
 class Embedding:
     working: WorkingCopy
     features: Floats  # (w, c) of unit length, on the working copy
-    up: Floats | None = None  # (3,) where the model takes up to be, if it has a compass
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,11 +30,7 @@ class Encoding:
         mesh = self.working.shape
         if kind not in self._neighbours or self._neighbours[kind].shape[1] < count:
             wide = 1 << (count - 1).bit_length()  # so that a slider seldom searches again
-            found = (
-                geodesic_neighbours(mesh, wide)
-                if kind == "geodesic"
-                else euclidean_neighbours(mesh.vertices, wide)
-            )
+            found = geodesic_neighbours(mesh, wide) if kind == "geodesic" else euclidean_neighbours(mesh.vertices, wide)
             self._neighbours[kind] = found
         return Tiling.of(mesh.vertices, self._neighbours[kind][:, :count], self.surface.features.device)
 
@@ -62,6 +58,4 @@ def extract(model: EchoMatch, points: Floats, normals: Floats, mass: Floats, bas
     """(m, c) the extractor's output, averaged over the model's poses."""
     turns = poses(model.config, points, mass)
     inputs = (coordinate_inputs(model.config.inputs, points @ turn, normals @ turn) for turn in turns)
-    return torch.stack([model.extractor(torch.from_numpy(x).to(model.device), basis) for x in inputs]).mean(
-        dim=0
-    )
+    return torch.stack([model.extractor(torch.from_numpy(x).to(model.device), basis) for x in inputs]).mean(dim=0)

@@ -41,9 +41,7 @@ class MapFiles:
         mask_b = read_mask(self.mask_b, len(b)) if self.mask_b else tail_b
         return Match(_side(len(a), a_to_b, mask_a), _side(len(b), b_to_a, mask_b), provenance=self.provenance)
 
-    def _read(
-        self, path: Path | None, source: Shape, target: Shape, names: tuple[str, ...]
-    ) -> tuple[Any, Any]:
+    def _read(self, path: Path | None, source: Shape, target: Shape, names: tuple[str, ...]) -> tuple[Any, Any]:
         if path is None:
             return None, None
         return read_map_and_tail(path, len(source), len(target), self.base, "--map-base", names)
@@ -69,12 +67,8 @@ class MapFolder:
     def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match:
         forward, back = self._find(a, b), self._find(b, a)
         if not (forward or back):
-            raise InputError(
-                f"{self._folder}: has no map named {self._stems(a, b)[0]}, such as a .txt or .npy file."
-            )
-        return MapFiles(
-            forward, back, self._find(a, b, "_mask"), self._find(b, a, "_mask"), self._base
-        ).match(a, b)
+            raise InputError(f"{self._folder}: has no map named {self._stems(a, b)[0]}, such as a .txt or .npy file.")
+        return MapFiles(forward, back, self._find(a, b, "_mask"), self._find(b, a, "_mask"), self._base).match(a, b)
 
     def _stems(self, a: Shape, b: Shape) -> list[str]:
         first, second = Path(a.name), Path(b.name)
@@ -83,11 +77,7 @@ class MapFolder:
 
     def _find(self, a: Shape, b: Shape, ending: str = "") -> Path | None:
         for stem in self._stems(a, b):
-            found = [
-                path
-                for suffix in MAP_SUFFIXES
-                if (path := self._folder / f"{stem}{ending}{suffix}").is_file()
-            ]
+            found = [path for suffix in MAP_SUFFIXES if (path := self._folder / f"{stem}{ending}{suffix}").is_file()]
             if len(found) > 1:
                 raise InputError(f"{self._folder}: has both {found[0].name} and {found[1].name}. Keep one.")
             if found:

@@ -93,7 +93,7 @@ class Match:
 
     def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None) -> None:
         """Write the eight arrays, `threshold`, `format` and `provenance` (JSON) as an .npz file."""
-        arrays = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
         arrays |= {"threshold": self.threshold, "format": FORMAT, "provenance": json.dumps(self.provenance)}
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)
@@ -103,12 +103,9 @@ class Match:
         """Read what `save` wrote. If the shapes are given, they must be those that were matched, in either order."""
         stored = read_saved(Path(path))
         sides = (
-            Side(stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"])
-            for x, y in ("ab", "ba")
+            Side(stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"]) for x, y in ("ab", "ba")
         )
-        match = cls(
-            next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"]))
-        )
+        match = cls(next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"])))
         if a is None or b is None:
             return match
         recorded = [shape["digest"] for shape in match.provenance.get("shapes", [])]
@@ -116,9 +113,7 @@ class Match:
             return match.swapped()
         for index, (side, shape) in enumerate(((match.a, a), (match.b, b))):
             if len(side.nearest) != len(shape) or (recorded and recorded[index] != shape.digest):
-                raise InputError(
-                    f"{path}: is not a match of {shape.name} as that is now. Match the shapes again."
-                )
+                raise InputError(f"{path}: is not a match of {shape.name} as that is now. Match the shapes again.")
         return match
 
 

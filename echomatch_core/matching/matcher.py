@@ -35,10 +35,7 @@ class Matcher:
     """
 
     def __init__(
-        self,
-        name: str | Path | EchoMatch | None = None,
-        device: str | None = None,
-        refine: bool | None = None,
+        self, name: str | Path | EchoMatch | None = None, device: str | None = None, refine: bool | None = None
     ) -> None:
         if refine:
             raise InputError("refine=True: this release has no refinement. Leave it out.")
@@ -50,11 +47,7 @@ class Matcher:
             path = checkpoint_file(name)
             checkpoint = load_checkpoint(path)
             self.model, self.name = checkpoint.model.to(choose_device(device)), short_name(name)
-            self.provenance = {
-                "checkpoint": str(name),
-                "sha256": checkpoint.sha256,
-                "training": checkpoint.provenance,
-            }
+            self.provenance = {"checkpoint": str(name), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
         self._encodings: OrderedDict[str, Encoding] = OrderedDict()
 
     @property
@@ -75,9 +68,9 @@ class Matcher:
         key, width = shape.digest, self.model.config.inputs
         if isinstance(width, int):
             key += hashlib.sha256(own_inputs(shape, width).tobytes()).hexdigest()
-        encoding = self._encodings[key] = self._encodings.pop(key, None) or encode(
-            self.model, shape, progress
-        )
+        encoding = self._encodings.get(key) or encode(self.model, shape, progress)
+        self._encodings[key] = encoding
+        self._encodings.move_to_end(key)
         if len(self._encodings) > _SHAPES_KEPT:
             self._encodings.popitem(last=False)
         return encoding
@@ -105,7 +98,10 @@ class Matcher:
             return Side(nearest, on_file(output.logits.sigmoid().cpu().numpy()), on_file(echo.cpu().numpy()))
 
         used = {"neighbours": neighbours, "temperature": temperature, "neighbourhood": settings.neighbourhood}
-        shapes = [{"name": shape.name, "digest": shape.digest} for shape in (a, b)]
+        shapes = [
+            {"name": shape.name, "digest": shape.digest, "up": None if (up := self.up(shape)) is None else up.tolist()}
+            for shape in (a, b)
+        ]
         return Match(
             side(a, output_a, first, second),
             side(b, output_b, second, first),
@@ -114,22 +110,21 @@ class Matcher:
 
     def centred_copy(self, shape: Shape) -> WorkingCopy:
         """The shape's working copy in the centred frame, which is the model's own if that uses the frame."""
-        return (
-            self.encode(shape).working
-            if self.model.config.frame == "centred"
-            else working_copy(shape, "centred")
-        )
+        return self.encode(shape).working if self.model.config.frame == "centred" else working_copy(shape, "centred")
 
     def embedding(self, shape: Shape) -> Embedding:
         """The shape's features, as NumPy arrays."""
         encoding = self.encode(shape)
         features = torch.nn.functional.normalize(encoding.surface.features, dim=1)
-        up = None
-        if self.model.compass is not None and self.model.compass.any():
-            up = best_rotation(
-                encoding.working.shape.vertices, (features @ self.model.compass).cpu().numpy()
-            )[1]
-        return Embedding(encoding.working, features.cpu().numpy(), up)
+        return Embedding(encoding.working, features.cpu().numpy())
+
+    def up(self, shape: Shape) -> Floats | None:
+        """(3,) the direction in the file in which the body stands up; None if the model has no compass."""
+        if self.model.compass is None or not self.model.compass.any():
+            return None
+        embedding = self.embedding(shape)
+        places = embedding.features @ self.model.compass.cpu().numpy()
+        return best_rotation(embedding.working.shape.vertices, places)[1]
 
     @torch.no_grad()
     def functional_map(self, a: Shape, b: Shape, match: Match) -> Floats:

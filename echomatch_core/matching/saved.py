@@ -16,10 +16,7 @@ from echomatch_core.shapes.working import WorkingCopy
 
 
 def save_match(
-    path: Path,
-    match: Match,
-    shapes: tuple[Shape, Shape],
-    embeddings: tuple[Embedding, Embedding] | None = None,
+    path: Path, match: Match, shapes: tuple[Shape, Shape], embeddings: tuple[Embedding, Embedding] | None = None
 ) -> None:
     """`Match.save`, with where the uncropped `shapes` lie; with embeddings, the meshes and features too."""
     if path.exists() and not is_saved_match(path):
@@ -28,9 +25,7 @@ def save_match(
     for index, (side, shape) in enumerate(zip("ab", shapes, strict=True)):
         file = Path(shape.name).absolute()
         places = (
-            [str(file), os.path.relpath(file, path.absolute().parent)]
-            if file.drive == path.absolute().drive
-            else []
+            [str(file), os.path.relpath(file, path.absolute().parent)] if file.drive == path.absolute().drive else []
         )
         extras[f"file_{side}"] = np.array(places or [str(file)])
         if embeddings:
@@ -43,7 +38,7 @@ def save_match(
                 "working_features": embedding.features,
                 "from_file": working.from_file,
                 "to_file": working.to_file,
-            } | ({} if embedding.up is None else {"up": embedding.up})
+            }
             extras |= {f"{name}_{side}": array for name, array in arrays.items()}
     match.save(path, extras)
 
@@ -78,7 +73,6 @@ def saved_embeddings(path: Path) -> tuple[Embedding, Embedding] | None:
                 stored[f"to_file_{side}"],
             ),
             stored[f"working_features_{side}"],
-            stored.get(f"up_{side}"),
         )
         for side in "ab"
     )

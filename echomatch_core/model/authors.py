@@ -44,15 +44,11 @@ def read_authors_checkpoint(content: bytes, path: Path) -> tuple[ModelConfig, di
             f"{path}: is damaged, or holds more than tensors, which is not safe to load. Download it again."
         ) from error
     try:
-        weights = {
-            our_name(key): value.float() for key, value in stored["networks"]["echo_match_net"].items()
-        }
+        weights = {our_name(key): value.float() for key, value in stored["networks"]["echo_match_net"].items()}
         inputs, neighbours = (weights[f"{net}.first.weight"].shape[1] for net in ("extractor", "head"))
     except (KeyError, TypeError, IndexError, AttributeError) as error:
         raise InputError(
             f"{path}: is not a checkpoint of the authors' code: it has no extractor and overlap head "
             "at ['networks']['echo_match_net']."
         ) from error
-    return validated(
-        ModelConfig, {"inputs": "xyz" if inputs == 3 else inputs, "neighbours": neighbours}, path
-    ), weights
+    return validated(ModelConfig, {"inputs": "xyz" if inputs == 3 else inputs, "neighbours": neighbours}, path), weights

@@ -88,6 +88,4 @@ def _read_ours(content: bytes, path: Path) -> tuple[ModelConfig, dict[str, Tenso
 
 
 def _digest(weights: dict[str, Tensor]) -> str:
-    return hashlib.sha256(
-        b"".join(weights[name].float().numpy().tobytes() for name in sorted(weights))
-    ).hexdigest()
+    return hashlib.sha256(b"".join(weights[name].float().numpy().tobytes() for name in sorted(weights))).hexdigest()

@@ -19,9 +19,7 @@ class NetConfig(Schema):
 
 class ModelConfig(Schema):
     frame: Literal["file", "centred"] = "file"  # "centred" also rescales, mends and resamples the mesh
-    inputs: Literal["xyz", "xyz_normals"] | PositiveInt = (
-        "xyz"  # a number: so many features of the user's own
-    )
+    inputs: Literal["xyz", "xyz_normals"] | PositiveInt = "xyz"  # a number: so many features of the user's own
     eigenpairs: int = Field(default=128, ge=8, le=1024)
     extractor: NetConfig = NetConfig(width=128, blocks=4)
     features: int = Field(default=128, ge=2, le=4096)

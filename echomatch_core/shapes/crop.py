@@ -23,9 +23,7 @@ def crop(shape: Shape, removed: Mask) -> Shape:
     """The shape without the (m,) `removed` vertices and their faces, and without what that leaves unused."""
     removed = np.asarray(removed)
     if removed.shape != (len(shape),) or removed.dtype != bool:
-        raise InputError(
-            f"{shape.name}: a crop needs {len(shape):,} booleans, not {removed.shape} of {removed.dtype}."
-        )
+        raise InputError(f"{shape.name}: a crop needs {len(shape):,} booleans, not {removed.shape} of {removed.dtype}.")
     if not removed.any():
         return shape
     faces = shape.faces[~removed[shape.faces].any(axis=1)]
@@ -74,8 +72,6 @@ def crop_by_rules(shape: Shape, rules: Sequence[str]) -> Shape:
         elif Path(rule).is_file():
             removed = read_mask(rule, len(shape)) > 0.5
         else:
-            raise InputError(
-                f"{rule}: is no crop. Give a plane such as 'z<0.02', 'floor', 'pieces' or a mask file."
-            )
+            raise InputError(f"{rule}: is no crop. Give a plane such as 'z<0.02', 'floor', 'pieces' or a mask file.")
         shape = crop(shape, removed)
     return shape

@@ -62,3 +62,13 @@ def farthest_points(shape: Shape, count: int) -> tuple[Indices, Floats]:
         rows.append(dijkstra(graph, indices=chosen[-1]))
         nearest = rows[0] if len(rows) == 1 else np.minimum(nearest, rows[-1])
     return np.array(chosen), np.array(rows)
+
+
+def geodesic_embedding(shape: Shape, landmarks: int) -> Floats:
+    """(m, 12) points that are near where the vertices are near along the surface, and in its units."""
+    distances = farthest_points(shape, landmarks)[1].T
+    distances = np.minimum(distances, 2 * distances[np.isfinite(distances)].max())
+    left, strengths, _ = np.linalg.svd(distances - distances.mean(axis=0), full_matrices=False)
+    points, (tail, head) = left[:, :12] * strengths[:12], edges(shape.faces).T
+    true, embedded = (np.linalg.norm(x[tail] - x[head], axis=1).mean() for x in (shape.vertices, points))
+    return points * (true / embedded)

@@ -69,13 +69,9 @@ def _march_tetrahedra(nodes: Floats, values: Floats) -> Shape:
     """Contour a grid whose cubes are split in six, which leaves no ambiguous case."""
     strides = np.array([values.shape[1] * values.shape[2], values.shape[2], 1])
     inside = values < 0
-    cubes = np.flatnonzero(
-        ndimage.maximum_filter(inside, 2, origin=-1) != ndimage.minimum_filter(inside, 2, origin=-1)
-    )
+    cubes = np.flatnonzero(ndimage.maximum_filter(inside, 2, origin=-1) != ndimage.minimum_filter(inside, 2, origin=-1))
     paths = [np.cumsum([0, *strides[list(axes)]]) for axes in permutations(range(3))]
-    positive = [
-        path if np.linalg.det(nodes[path[1:]] - nodes[0]) > 0 else path[[1, 0, 2, 3]] for path in paths
-    ]
+    positive = [path if np.linalg.det(nodes[path[1:]] - nodes[0]) > 0 else path[[1, 0, 2, 3]] for path in paths]
     tetrahedra = (cubes[:, None, None] + np.array(positive)).reshape(-1, 4)
     cases = inside.ravel()[tetrahedra] @ (1 << np.arange(4))
     even = [np.array(order) for order in permutations(range(4)) if np.linalg.det(np.eye(4)[list(order)]) > 0]

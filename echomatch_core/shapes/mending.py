@@ -76,7 +76,5 @@ def faces_to_reverse(shape: Shape) -> Mask:
     centres, left, right = shape.vertices[shape.faces].mean(axis=1), first // 3, second // 3
     lengths = np.linalg.norm(np.subtract(*shape.vertices[directed[first].T]), axis=1)
     bulge = lengths * ((normals[left] - normals[right]) * unit(centres[left] - centres[right])).sum(axis=1)
-    part = groups(len(shape), directed)[
-        shape.faces[:, 0]
-    ]  # pieces that hang together by a vertex turn as one
+    part = groups(len(shape), directed)[shape.faces[:, 0]]  # pieces that hang together by a vertex turn as one
     return reverse ^ (np.bincount(part[left], bulge, len(shape)) < 0)[part]

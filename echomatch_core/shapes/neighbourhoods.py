@@ -38,7 +38,8 @@ def geodesic_neighbours(shape: Shape, count: int, rows: Indices | None = None) -
 
 def compact_tiles(points: Floats, size: int = 64) -> list[Indices]:
     """Split the points' indices into compact groups of at most `size`, as a k-d tree does."""
-    waiting, tiles = [np.arange(len(points))], []
+    waiting: list[Indices] = [np.arange(len(points))]
+    tiles: list[Indices] = []
     while waiting:
         group = waiting.pop()
         if len(group) <= size:

@@ -18,9 +18,7 @@ class Shape:
     faces: Indices  # (f, 3) int64, 0-based; (0, 3) for a point cloud
     name: str = field(default="the shape", kw_only=True)  # what messages call it
     cropped: Mask | None = field(default=None, kw_only=True)  # (m,) vertices that `crop` has left out
-    features: Floats | None = field(
-        default=None, kw_only=True
-    )  # (m, c) for a model that takes the user's own
+    features: Floats | None = field(default=None, kw_only=True)  # (m, c) for a model that takes the user's own
 
     def __post_init__(self) -> None:
         vertices = np.array(self.vertices, dtype=np.float64, order="C")
@@ -46,6 +44,4 @@ class Shape:
     @cached_property
     def digest(self) -> str:
         """A hash of the geometry, whatever file it came from. Features are no part of it."""
-        return hashlib.sha256(
-            f"{len(self)}:".encode() + self.vertices.tobytes() + self.faces.tobytes()
-        ).hexdigest()
+        return hashlib.sha256(f"{len(self)}:".encode() + self.vertices.tobytes() + self.faces.tobytes()).hexdigest()

@@ -118,8 +118,6 @@ def subdivided(mesh: Shape) -> Shape:
     directed = half_edges(mesh.faces)
     _, first, edge = np.unique(edge_keys(directed), return_index=True, return_inverse=True)
     (a, b, c), (ab, bc, ca) = mesh.faces.T, len(mesh) + edge.reshape(-1, 3).T
-    faces = np.concatenate(
-        [np.stack(f, axis=1) for f in ((a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca))]
-    )
+    faces = np.concatenate([np.stack(f, axis=1) for f in ((a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca))])
     middles = mesh.vertices[directed[first]].mean(axis=1)
     return Shape(np.concatenate([mesh.vertices, middles]), faces, name=mesh.name)

@@ -5,17 +5,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from echomatch_core.features.coordinates import coordinate_inputs, poses
 from echomatch_core.matching.encoding import extract
-from echomatch_core.model.basis import Basis, sample_vertices, sampled
+from echomatch_core.model.basis import Basis
 from echomatch_core.shapes.geodesics import farthest_points
 from echomatch_core.shapes.geometry import unit
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.training.augmentation import augmented
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.pool import Pool
 from echomatch_core.training.prepared import Arrays, prepared
 from echomatch_core.training.preset import AnchorStage
+from echomatch_core.training.sampling import sampled_features
 from echomatch_core.training.sources import load_groups
 
 _TEMPERATURE = 0.05
@@ -50,9 +49,7 @@ class AnchorObjective:
             return self._turned_to_the_model(arrays) if context.preset.start_from else arrays
 
         arrays = prepared(context.scratch / "anchors.safetensors", make)
-        self._codes, self._targets = (
-            torch.tensor(arrays[n], device=self._model.device) for n in ("codes", "targets")
-        )
+        self._codes, self._targets = (torch.tensor(arrays[n], device=self._model.device) for n in ("codes", "targets"))
         if self._model.compass is not None:
             ideal = unit(arrays["targets"] @ arrays["codes"])
             gram = ideal.T @ ideal + 1e-3 * len(ideal) * np.eye(config.features)
@@ -73,23 +70,11 @@ class AnchorObjective:
         return warm_hold_fall(step, self._stage.steps)
 
     def losses(self, step: int, rng: np.random.Generator) -> dict[str, Tensor]:
-        inputs, operators, labels, reliable = [], [], [], []
-        for index in rng.integers(len(self._pool), size=self._stage.batch):
-            piece = self._pool[index]
-            rows = sample_vertices(piece.operators, self._stage.vertices, rng)
-            turn = rng.choice(poses(self._model.config, piece.points, piece.operators.mass))
-            points, normals = piece.points[rows] @ turn, piece.normals[rows] @ turn
-            points, normals = augmented(points, normals, self._stage.augmentation, rng)
-            inputs.append(coordinate_inputs(self._model.config.inputs, points, normals))
-            operators.append(sampled(piece.operators, rows))
-            labels.append(piece.cut.body.labels[piece.cut.origin[rows]])
-            reliable.append(piece.cut.body.reliable[piece.cut.origin[rows]])
-
-        device = self._model.device
-        x, label, counted = (
-            torch.from_numpy(np.stack(parts)).to(device) for parts in (inputs, labels, reliable)
-        )
-        features = self.trained(x, Basis.of_samples(operators, device))[counted]
-        logits = functional.normalize(features, dim=1) @ (self._codes.T / _TEMPERATURE)
+        pieces = [self._pool[index] for index in rng.integers(len(self._pool), size=self._stage.batch)]
+        features, origins = sampled_features(self._model, pieces, self._stage, rng)
+        bodies = [(piece.cut.body, origin) for piece, origin in zip(pieces, origins, strict=True)]
+        label = torch.from_numpy(np.stack([body.labels[origin] for body, origin in bodies])).to(features.device)
+        counted = torch.from_numpy(np.stack([body.reliable[origin] for body, origin in bodies])).to(features.device)
+        logits = features[counted] @ (self._codes.T / _TEMPERATURE)
         total = functional.cross_entropy(logits, self._targets[label[counted]], reduction="sum")
         return {"anchors": total / max(len(logits), 1)}

@@ -8,9 +8,7 @@ from echomatch_core.shapes.geometry import unit
 from echomatch_core.training.preset import Augmentation
 
 
-def augmented(
-    points: Floats, normals: Floats, how: Augmentation, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+def augmented(points: Floats, normals: Floats, how: Augmentation, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Turned, made noisy, stretched and shifted, in that order and about the origin."""
     if how.rotation == "free" or rng.random() < how.free_share:
         turn = Rotation.from_quat(rng.normal(size=4))
@@ -20,6 +18,4 @@ def augmented(
     matrix = (Rotation.from_rotvec(rng.normal(0, how.tilt, 3)) * turn).as_matrix()
     noise = how.noise * rng.normal(size=points.shape).clip(-5, 5)
     scales = 1 + rng.uniform(-how.stretch, how.stretch, 3)
-    return (points @ matrix.T + noise) * scales + rng.normal(0, how.shift, 3), unit(
-        normals @ matrix.T / scales
-    )
+    return (points @ matrix.T + noise) * scales + rng.normal(0, how.shift, 3), unit(normals @ matrix.T / scales)

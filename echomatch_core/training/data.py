@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.complete import complete_bodies, held_out, mesh_files
 from echomatch_core.datasets.layouts import Dataset, Sample, open_dataset
 from echomatch_core.datasets.made_pairs import make_pairs
 from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress
-from echomatch_core.training.preset import Preset
+from echomatch_core.training.preset import Preset, Source
 
 _TEST_FOLDER = re.compile(r"(.*[_ -])?test(ing|[_ -]?set)?", re.IGNORECASE)
 _TEST_ONLY_LAYOUTS = ("PFARM", "FAUST/SCAPE")  # these folders open as their test pairs
@@ -49,9 +50,7 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
         if files := mesh_files(folder):
             _refuse_test_split(folder.parent if folder.name in ("shapes", "off") else folder)
             shapes[source.folder] = tuple(files)
-            descriptions.append(
-                f"{folder.name}, {len(files) - len(held_out(files, preset.holdout))} complete shapes"
-            )
+            descriptions.append(f"{folder.name}, {len(files) - len(held_out(files, preset.holdout))} complete shapes")
         else:
             dataset = _train_split(folder)
             files = [path for sample in dataset.samples for path in (sample.a, sample.b)]
@@ -59,21 +58,15 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
             samples[source.folder] = tuple(s for s in dataset.samples if not {s.a, s.b} & held)
             validation += [s for s in dataset.samples if {s.a, s.b} & held]
             if not samples[source.folder]:
-                raise InputError(
-                    f"holdout: every pair of {folder} has a held-out shape, so none is left to train on."
-                )
+                raise InputError(f"holdout: every pair of {folder} has a held-out shape, so none is left to train on.")
             if not preset.holdout and not preset.validate_on and (folder.parent / "val").is_dir():
                 validation += open_dataset(folder.parent / "val").samples
-            descriptions.append(
-                f"{dataset.layout} layout, {folder.name}, {len(samples[source.folder])} samples"
-            )
+            descriptions.append(f"{dataset.layout} layout, {folder.name}, {len(samples[source.folder])} samples")
         every_file += files
 
     for name in preset.holdout:
         if not held_out(every_file, [name]):
-            raise InputError(
-                f"holdout: no shape is named after '{name}'. One is called {every_file[0].stem}."
-            )
+            raise InputError(f"holdout: no shape is named after '{name}'. One is called {every_file[0].stem}.")
     if preset.validate_on:
         validation += _train_split(root / preset.validate_on).samples
     return TrainingData(
@@ -81,9 +74,7 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
     )
 
 
-def validation_samples(
-    data: TrainingData, preset: Preset, scratch: Path, progress: Progress
-) -> tuple[Sample, ...]:
+def validation_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Progress) -> tuple[Sample, ...]:
     """Held-out complete shapes are cut into pairs, each against any shape of its folder."""
     made = _cut_pairs(data, preset, scratch / "validation", preset.validation_pairs, True, progress)
     return data.validation + made
@@ -93,6 +84,12 @@ def pair_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Pr
     """The benchmarks' own samples, and pairs cut from the complete shapes."""
     given = tuple(sample for samples in data.samples.values() for sample in samples)
     return given + _cut_pairs(data, preset, scratch / "pairs", _MADE_PAIRS, False, progress)
+
+
+def source_bodies(data: TrainingData, source: Source) -> dict[Path, Body]:
+    """Of a source of complete shapes, the held-out ones included."""
+    folder = data.shapes[source.folder][0].parent
+    return complete_bodies(folder, source.map_base, "the source's map_base:", True, source.crop)
 
 
 def _cut_pairs(
@@ -105,7 +102,7 @@ def _cut_pairs(
         if chosen := [path for path in files if (path in held) == of_held_out]:
             out = scratch / str(index)
             if not out.exists():
-                bodies = complete_bodies(files[0].parent, source.map_base, "the source's map_base:")
+                bodies = source_bodies(data, source)
                 firsts = [bodies[path] for path in chosen]
                 seconds = list(bodies.values()) if of_held_out else firsts
                 make_pairs(firsts, seconds, out, count, source.cuts, seed=preset.seed, progress=progress)
@@ -117,17 +114,13 @@ def _train_split(folder: Path) -> Dataset:
     dataset = open_dataset(folder)
     _refuse_test_split(folder.parent if dataset.layout == "SHREC16" else folder)
     if dataset.layout in _TEST_ONLY_LAYOUTS:
-        raise InputError(
-            f"{folder}: opens as the test pairs of {dataset.layout}, which are never trained on."
-        )
+        raise InputError(f"{folder}: opens as the test pairs of {dataset.layout}, which are never trained on.")
     return dataset
 
 
 def _refuse_test_split(folder: Path) -> None:
     if _TEST_FOLDER.fullmatch(folder.name):
-        raise InputError(
-            f"{folder}: is a test split, which neither trains nor validates. Give the train split."
-        )
+        raise InputError(f"{folder}: is a test split, which neither trains nor validates. Give the train split.")
 
 
 def _some_pairs(samples: list[Sample], count: int) -> tuple[Sample, ...]:

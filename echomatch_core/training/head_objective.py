@@ -47,9 +47,7 @@ class HeadObjective:
         self.trained = context.model.head
         _, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
         folder, self._seed = context.scratch / "head-pieces", context.preset.seed
-        self._pool = Pool(
-            folder, groups, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress
-        )
+        self._pool = Pool(folder, groups, stage, self._model.config.eigenpairs, [self._seed, 20], context.progress)
         self._features = lru_cache(maxsize=2000)(self._extract)
         self._files = [context.scratch / "echoes" / f"{index:05}.safetensors" for index in range(stage.pairs)]
         for index in tracked(range(stage.pairs), "Computing echoes", context.progress):
@@ -86,13 +84,13 @@ class HeadObjective:
 
     def _draw_pair(self, rng: np.random.Generator) -> list[int]:
         """Of one source and mostly with a partial overlap; else with any; now and then of two body plans."""
-        group_of = self._pool.group_of
+        group_of, kin_of = self._pool.group_of, self._pool.kin_of
         plans = np.array([group.plan for group in self._pool.groups])[group_of]
         any_overlap, strangers = rng.random() < _UNUSUAL, rng.random() < _STRANGERS and len(set(plans)) > 1
         low, high = (0, 1) if any_overlap or strangers else _OVERLAP_RANGE
         for _ in range(200):
             first = int(rng.integers(len(group_of)))
-            others = np.flatnonzero(plans != plans[first] if strangers else group_of == group_of[first])
+            others = np.flatnonzero(plans != plans[first] if strangers else kin_of == kin_of[first])
             indices = [first, int(rng.choice(others))]
             a, b = (self._pool[index] for index in indices)
             if all(low <= true_overlap(*order)[0].mean() <= high for order in ((a, b), (b, a))):
@@ -110,9 +108,7 @@ class HeadObjective:
         reach = MAX_NEIGHBOURS if index % 3 == 0 else max(_CHEAP_REACH, self._model.config.neighbours)
         sparse_side = rng.integers(2) if thinned and not geodesic else None
         kept = [
-            np.flatnonzero(
-                rng.random(len(piece.points)) < (rng.uniform(0.3, 0.8) if side == sparse_side else 1)
-            )
+            np.flatnonzero(rng.random(len(piece.points)) < (rng.uniform(0.3, 0.8) if side == sparse_side else 1))
             for side, piece in enumerate(pieces)
         ]
         features = [self._features(i)[rows] for i, rows in zip(indices, kept, strict=True)]
@@ -133,9 +129,7 @@ class HeadObjective:
             best = similarities[own].amax(dim=1)
             outlook = Outlook(features[own], best, maps[own], maps[other], borders[own], borders[other])
             return vars(sampled(operators, rows)) | {
-                "sums": returned.cumsum(dim=1)[:, [size - 1 for size in _SIZES if size <= reach]]
-                .cpu()
-                .numpy(),
+                "sums": returned.cumsum(dim=1)[:, [size - 1 for size in _SIZES if size <= reach]].cpu().numpy(),
                 "cues": cue_values(self._model.config.cues, outlook)[rows].cpu().numpy(),
                 "truth": true_overlap(piece, pieces[other])[:, kept[own][rows]],
                 "temperature": np.array([temperature]),

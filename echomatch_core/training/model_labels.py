@@ -40,13 +40,9 @@ def place_features(model: EchoMatch, poses: Sequence[Body], pieces: int, turn: F
     return unit(total)
 
 
-def model_labelled(
-    poses: Sequence[Body], features: Floats, template: Body, template_features: Floats
-) -> list[Body]:
+def model_labelled(poses: Sequence[Body], features: Floats, template: Body, template_features: Floats) -> list[Body]:
     """The most similar vertices, made smooth and mutual by projecting both maps on ever more eigenfunctions."""
-    own, other = (
-        compute_operators(body.shape, _SPECTRA[-1], tolerance=1e-4) for body in (poses[0], template)
-    )
+    own, other = (compute_operators(body.shape, _SPECTRA[-1], tolerance=1e-4) for body in (poses[0], template))
     likeness = features @ template_features.T
     for size in _SPECTRA:
         a, b = own.basis[:, :size], other.basis[:, :size]

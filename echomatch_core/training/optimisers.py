@@ -12,15 +12,11 @@ def make_optimisers(module: nn.Module, stage: Stage) -> list[torch.optim.Optimiz
     """With "muon", the blocks' matrices go to Muon and all else to Adam."""
     named = dict(module.named_parameters())
     matrices = {
-        name
-        for name, weight in named.items()
-        if stage.optimiser == "muon" and "blocks" in name and weight.ndim == 2
+        name for name, weight in named.items() if stage.optimiser == "muon" and "blocks" in name and weight.ndim == 2
     }
     rest = [weight for name, weight in named.items() if name not in matrices]
     decay = 0 if matrices else stage.weight_decay
-    optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.AdamW(rest, stage.rate, (0.9, 0.99), weight_decay=decay)
-    ]
+    optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(rest, stage.rate, (0.9, 0.99), weight_decay=decay)]
     if matrices:
         optimisers.append(Muon([named[name] for name in sorted(matrices)], stage.rate, stage.weight_decay))
     return optimisers

@@ -39,9 +39,7 @@ class PairTerms:
     functional_maps: tuple[Tensor, Tensor] | None  # the predicted and the true
 
 
-def pair_terms(
-    model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, augment: Augment
-) -> PairTerms:
+def pair_terms(model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, augment: Augment) -> PairTerms:
     """The losses of one sample, whose map runs from Y, which is `pair.a`, to X."""
     device, weights = model.device, stage.losses
     copy_y, copy_x = (working_copy(shape, model.config.frame) for shape in (pair.a, pair.b))
@@ -92,9 +90,7 @@ def _pruned(features: Tensor, overlap: Tensor | None) -> Tensor:
 class PairObjective:
     def __init__(self, stage: PairStage, context: Context) -> None:
         self._stage, self._seed, self.trained = stage, context.preset.seed, context.model
-        self._samples = pair_samples(context.data, context.preset, context.scratch, context.progress)[
-            : stage.samples
-        ]
+        self._samples = pair_samples(context.data, context.preset, context.scratch, context.progress)[: stage.samples]
         config = context.model.config
         paths = sorted({path for sample in self._samples for path in (sample.a, sample.b)})
         for path in tracked(paths, "Computing operators", context.progress):
@@ -115,6 +111,4 @@ class PairObjective:
             turn = rng.choice(poses(self.trained.config, points, mass))
             return augmented(points @ turn, normals @ turn, self._stage.augmentation, rng)
 
-        return pair_terms(
-            self.trained, self._samples[order[place]].load(), self._stage, neighbours, augment
-        ).losses
+        return pair_terms(self.trained, self._samples[order[place]].load(), self._stage, neighbours, augment).losses

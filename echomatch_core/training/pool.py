@@ -1,7 +1,7 @@
 """Freshly deformed and cut pieces of the training bodies, kept on disk."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,39 +35,40 @@ class Piece:
 
 class Pool:
     def __init__(
-        self,
-        folder: Path,
-        groups: list[Group],
-        stage: PieceStage,
-        eigenpairs: int,
-        seed: list[int],
-        progress: Progress,
+        self, folder: Path, groups: list[Group], stage: PieceStage, eigenpairs: int, seed: list[int], progress: Progress
     ) -> None:
         self._folder, self.groups = folder, groups
         shares = np.array([group.source.share for group in groups])
         draws = np.random.default_rng(seed).random(stage.pieces)
         self.group_of = np.searchsorted(shares.cumsum() / shares.sum(), draws)  # (pieces,)
-        deformer = cache(Deformer)
+
+        def draw(index: int) -> tuple[np.random.Generator, Group, int, int]:
+            rng, group = np.random.default_rng([*seed, index]), groups[self.group_of[index]]
+            number, partner = rng.integers(len(group.bodies), size=2).tolist()
+            return rng, group, number, partner
+
+        numbers = [draw(index)[2] for index in range(stage.pieces)]
+        self._bodies = [groups[group].bodies[n] for group, n in zip(self.group_of, numbers, strict=True)]
+        kins = [f"{group} {body.kin}" for group, body in zip(self.group_of, self._bodies, strict=True)]
+        self.kin_of = np.unique(kins, return_inverse=True)[1]  # equal where the true map is known well
+        deformer = lru_cache(maxsize=1)(Deformer)
         for index in tracked(
-            np.argsort(self.group_of, kind="stable").tolist(), "Deforming and cutting", progress
+            np.lexsort(np.array([numbers, self.group_of])).tolist(), "Deforming and cutting", progress
         ):
             if not self._path(index).exists():
-                rng, group = np.random.default_rng([*seed, index]), groups[self.group_of[index]]
-                number, partner = rng.integers(len(group.bodies), size=2)
-                body, source = group.bodies[number], group.source
-                posed = deformer(body).deformed(group.bodies[partner], stage.deformation, source.joints, rng)
-                piece, cut, _ = random_piece(body, posed, source.cuts, rng)
-                keep(self._path(index), _piece_arrays(piece, cut, eigenpairs) | {"body": np.array([number])})
+                (rng, group, _, partner), body = draw(index), self._bodies[index]
+                posed = deformer(body).deformed(group.bodies[partner], stage.deformation, group.source.joints, rng)
+                piece, cut, _ = random_piece(body, posed, group.source.cuts, rng)
+                keep(self._path(index), _piece_arrays(piece, cut, eigenpairs))
 
     def __len__(self) -> int:
         return len(self.group_of)
 
     def __getitem__(self, index: int) -> Piece:
         stored = load_file(self._path(index))
-        body = self.groups[self.group_of[index]].bodies[stored.pop("body")[0]]
-        cut = Cut(body, stored.pop("origin"), stored.pop("cover"))
-        own = {name: stored.pop(name) for name in ("points", "normals", "faces", "border")}
-        return Piece(cut, operators=Operators(**stored), **own)
+        operators = Operators(*(stored[field.name] for field in fields(Operators)))
+        own = {name: stored[name] for name in ("points", "normals", "faces", "border")}
+        return Piece(Cut(self._bodies[index], stored["origin"], stored["cover"]), operators=operators, **own)
 
     def _path(self, index: int) -> Path:
         return self._folder / f"{index:05}.safetensors"
@@ -78,9 +79,7 @@ def _piece_arrays(piece: Shape, cut: Cut, eigenpairs: int) -> Arrays:
     copy = of_usual_size(piece, mended(piece, orient=False))
     mesh = centred(copy.shape)
     operators = vars(compute_operators(mesh, eigenpairs, tolerance=1e-4))
-    halved = {
-        name: array.clip(-1e4, 1e4).astype(np.float16) for name, array in operators.items() if array.ndim == 2
-    }
+    halved = {name: array.clip(-1e4, 1e4).astype(np.float16) for name, array in operators.items() if array.ndim == 2}
     return (
         operators
         | halved

@@ -1,4 +1,4 @@
-"""A training recipe: a model, and up to three stages that teach it."""
+"""A training recipe: a model, and up to four stages that teach it."""
 
 from collections.abc import Sequence
 from importlib.resources import files
@@ -9,11 +9,12 @@ from pydantic import Field, model_validator
 
 from echomatch_core.datasets.pieces import CutMix
 from echomatch_core.errors import InputError
+from echomatch_core.matching.checkpoints import stored_config
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
 from echomatch_core.shapes.axes import Axis
 
-STAGES = ("anchors", "head", "pairs")  # in the order in which they run
+STAGES = ("anchors", "copies", "head", "pairs")  # in the order in which they run
 
 
 class Augmentation(Schema):
@@ -35,6 +36,7 @@ class Source(Schema):
     share: float = Field(default=1, gt=0)  # of the pieces
     cuts: CutMix = CutMix(plane=1)
     joints: int = Field(default=0, ge=0)  # limbs that each deformation also bends at a random place
+    crop: tuple[str, ...] = ()  # removed from each complete shape: "floor", "pieces", "z<0.02"
     mirror: bool = False  # add mirror images; the first shape must be symmetric in x
     up: Axis = "+y"  # in its files; for the model's compass, and for labelling
     map_base: Literal[0, 1] | None = None  # of its map files
@@ -63,6 +65,10 @@ class AnchorStage(PieceStage):
     """The extractor learns, one shape at a time, where on the template each vertex lies."""
 
     anchors: int = Field(default=512, ge=8)
+
+
+class CopyStage(PieceStage):
+    """The extractor learns from two pieces of one body, or of two registered ones. It needs no template."""
 
 
 class HeadStage(PieceStage):
@@ -97,6 +103,7 @@ class Preset(Schema):
     validation_pairs: int = Field(default=40, ge=1)
     validate_every: int = Field(default=1000, ge=1)  # steps; the weights of these steps are kept
     anchors: AnchorStage | None = None
+    copies: CopyStage | None = None
     head: HeadStage | None = None
     pairs: PairStage | None = None
 
@@ -110,22 +117,21 @@ class Preset(Schema):
 
     @model_validator(mode="after")
     def _stages_suit_the_model(self) -> Self:
+        on_pieces = self.stages.keys() - {"pairs"}
         if not self.stages:
             raise ValueError(f"there is nothing to train: give one of the stages {', '.join(STAGES)}")
         if self.sources[0].labelled_by or self.sources[0].mapped_by:
             raise ValueError("the first of 'sources' gives the template, so it cannot borrow its labels")
-        if (self.anchors or self.head) and self.model.frame != "centred":
-            raise ValueError("the stages 'anchors' and 'head' need 'model.frame: centred'")
-        if (self.anchors or self.head) and isinstance(self.model.inputs, int):
-            raise ValueError(
-                "your own features cannot follow deformed shapes: train them with the stage 'pairs'"
-            )
+        if on_pieces and self.model.frame != "centred":
+            raise ValueError("the stages 'anchors', 'copies' and 'head' need 'model.frame: centred'")
+        if on_pieces and isinstance(self.model.inputs, int):
+            raise ValueError("your own features cannot follow deformed shapes: train them with the stage 'pairs'")
         if self.anchors and self.anchors.anchors < self.model.features:
             raise ValueError("'anchors.anchors' must be at least 'model.features'")
         if self.head and self.model.head_input != "sums":
             raise ValueError("the stage 'head' needs 'model.head_input: sums'")
-        if self.head and not (self.anchors or self.start_from):
-            raise ValueError("the stage 'head' needs a trained extractor: give 'anchors' or 'start_from'")
+        if self.head and not (self.anchors or self.copies or self.start_from):
+            raise ValueError("the stage 'head' needs a trained extractor: give 'anchors', 'copies' or 'start_from'")
         if self.pairs and not any(self.pairs.losses.model_dump().values()):
             raise ValueError("all of 'pairs.losses' are zero, so nothing would be learnt")
         return self
@@ -136,18 +142,23 @@ def bundled_presets() -> dict[str, Path]:
 
 
 def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
-    """A bundled preset or a YAML file, with changes such as "anchors.steps=2000"."""
+    """A bundled preset or a YAML file, with changes such as "anchors.steps=2000".
+
+    A preset with `start_from` and no `model` takes that checkpoint's.
+    """
     path = bundled_presets().get(str(name), Path(name))
     if not path.is_file():
-        raise InputError(
-            f"{name}: there is no such preset. Give a YAML file, or {' or '.join(bundled_presets())}."
-        )
-    content = read_yaml(path)
+        raise InputError(f"{name}: there is no such preset. Give a YAML file, or {' or '.join(bundled_presets())}.")
+    content = stated = read_yaml(path)
     for change in changes:
         key, equals, value = change.partition("=")
         if not equals:
             raise InputError(f"--set {change}: must be KEY=VALUE, such as model.neighbours=32.")
         content = _with(content, key.strip().split("."), parse_yaml(value, f"--set {key}"))
+    if "model" not in stated and isinstance(start := content.get("start_from"), str):
+        inherited = flattened(stored_config(start).model_dump(mode="json"), "model.")
+        for key, value in (inherited | flattened({"model": content.get("model") or {}})).items():
+            content = _with(content, key.split("."), value)
     return validated(Preset, content, f"{name} with --set" if changes else name)
 
 
@@ -163,7 +174,7 @@ def _with(content: Any, keys: list[str], value: Any) -> Any:
 
 def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings by their dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -31,9 +31,7 @@ class Reporter:
             self._marks = [*self._marks[-240:], (now, done)]
             then, done_then = self._marks[0]
             left = (now - then) / (done - done_then) * (total - done) if done > done_then else None
-            self._status = Status(
-                state="running", task=task, done=done, total=total, step=self.step, seconds_left=left
-            )
+            self._status = Status(state="running", task=task, done=done, total=total, step=self.step, seconds_left=left)
             self._run.set_status(self._status)
         if may_stop and self._run.stop_requested():
             raise Stopped

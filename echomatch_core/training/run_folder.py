@@ -78,17 +78,11 @@ class RunFolder:
         """Refuse a folder that holds another run, or anything else."""
         if not self.exists:
             if self.path.is_file() or any(p.name != "console.txt" for p in self.path.glob("[!.]*")):
-                raise InputError(
-                    f"{self.path}: is in use, and is not a run folder. Choose a new or empty one."
-                )
+                raise InputError(f"{self.path}: is in use, and is not a run folder. Choose a new or empty one.")
             return
         earlier = self.record()
         old, new = (flattened(r.preset.model_dump(mode="json")) for r in (earlier, record))
-        changed = [
-            f"{key} was {old.get(key)}, now {new.get(key)}"
-            for key in old | new
-            if old.get(key) != new.get(key)
-        ]
+        changed = [f"{key} was {old.get(key)}, now {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]
         if earlier.data_digest != record.data_digest:
             changed.insert(0, f"its data was {earlier.data}, with other pairs")
         if changed:

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,17 +22,29 @@ from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.progress import Progress, silent
 from echomatch_core.storage import replacing
 from echomatch_core.training.anchor_objective import AnchorObjective
+from echomatch_core.training.copy_objective import CopyObjective
 from echomatch_core.training.data import TrainingData, training_data, validation_samples
 from echomatch_core.training.head_objective import HeadObjective
 from echomatch_core.training.objective import Context, Objective
 from echomatch_core.training.optimisers import make_optimisers
 from echomatch_core.training.pair_objective import PairObjective
-from echomatch_core.training.preset import STAGES, Preset, Stage
+from echomatch_core.training.preset import Preset, Stage
 from echomatch_core.training.reporter import Reporter, Stopped
 from echomatch_core.training.run_folder import RunFolder, RunRecord, Status
 
-_OBJECTIVES: dict[str, Any] = {"anchors": AnchorObjective, "head": HeadObjective, "pairs": PairObjective}
-_TASKS = {"anchors": "Training the extractor", "head": "Training the head", "pairs": "Training on pairs"}
+
+class _Kind(NamedTuple):
+    objective: Any
+    task: str
+    seed: int
+
+
+_STAGES = {
+    "anchors": _Kind(AnchorObjective, "Training the extractor", 0),
+    "head": _Kind(HeadObjective, "Training the head", 1),
+    "pairs": _Kind(PairObjective, "Training on pairs", 2),
+    "copies": _Kind(CopyObjective, "Tuning the extractor", 3),
+}
 _LOG_EVERY = 20  # steps
 _SAVE_EVERY = 20.0  # seconds
 _MOST_NAN_STEPS = 20  # in a row
@@ -71,6 +83,9 @@ def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
     if preset.start_from and not resuming:
         path = checkpoint_file(preset.start_from)
         earlier = load_checkpoint(path).model
+        for key in ("frame", "inputs", "pose"):
+            if (theirs := getattr(earlier.config, key)) != getattr(preset.model, key):
+                raise InputError(f"{preset.start_from}: was trained with 'model.{key}: {theirs}'. Set that too.")
         set_weights(model.extractor, earlier.extractor.state_dict(), path)
         head_keys = {"head", "head_input", "cues"} | (set() if model.head.any_size else {"neighbours"})
         if earlier.config.model_dump(include=head_keys) == preset.model.model_dump(include=head_keys):
@@ -93,9 +108,7 @@ class Trainer:
         if run.state.exists():
             self._resume()
         run.rewind_log(self._step)
-        self._validation = (
-            validation_samples(data, preset, run.scratch, reporter) if self._step < preset.steps else ()
-        )
+        self._validation = validation_samples(data, preset, run.scratch, reporter) if self._step < preset.steps else ()
 
     def run(self) -> None:
         start = 0
@@ -103,7 +116,7 @@ class Trainer:
             self._report.step = self._step
             if self._step < start + stage.steps:
                 context = Context(self._model, self._preset, self._data, self._run.scratch, self._report)
-                self._run_stage(name, stage, _OBJECTIVES[name](stage, context), start)
+                self._run_stage(name, stage, _STAGES[name].objective(stage, context), start)
             start += stage.steps
 
     def _run_stage(self, name: str, stage: Stage, objective: Objective, start: int) -> None:
@@ -119,7 +132,7 @@ class Trainer:
         failures, saved_at = 0, time.monotonic()
 
         for step in range(self._step - start, stage.steps):
-            rng = np.random.default_rng([self._preset.seed, STAGES.index(name), step])
+            rng = np.random.default_rng([self._preset.seed, _STAGES[name].seed, step])
             torch.manual_seed(int(rng.integers(1 << 31)))
             objective.trained.train().zero_grad()
             losses = objective.losses(step, rng)
@@ -139,9 +152,7 @@ class Trainer:
                 for term, value in (losses | {"loss": total}).items():
                     recent[term].append(value.item())
             elif failures == _MOST_NAN_STEPS:
-                raise InputError(
-                    f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data."
-                )
+                raise InputError(f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data.")
 
             self._step = self._report.step = start + step + 1
             milestone = (step + 1) % self._preset.validate_every == 0 or step + 1 == stage.steps
@@ -154,7 +165,7 @@ class Trainer:
             if milestone or stopping or time.monotonic() - saved_at > _SAVE_EVERY:
                 self._save(optimisers)
                 saved_at = time.monotonic()
-            self._report(_TASKS[name], step + 1, stage.steps, may_stop=stopping)
+            self._report(_STAGES[name].task, step + 1, stage.steps, may_stop=stopping)
 
     def _keep_milestone(self, stage: str) -> None:
         """Within a stage the best weights are those that validate best; with no validation, the latest."""

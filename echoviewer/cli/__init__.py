@@ -3,18 +3,7 @@
 import os
 import sys
 
-COMMANDS = (
-    "view",
-    "demo",
-    "match",
-    "evaluate",
-    "sweep",
-    "train",
-    "make-pairs",
-    "figure",
-    "export",
-    "benchmark",
-)
+COMMANDS = ("view", "demo", "match", "evaluate", "sweep", "train", "make-pairs", "figure", "export", "benchmark")
 
 
 def main() -> None:
@@ -24,9 +13,7 @@ def main() -> None:
 
     from echomatch_core import InputError, __version__
 
-    os.environ.setdefault(
-        "THP_MEM_ALLOC_ENABLE", "1"
-    )  # torch's large, short-lived tensors then cost fewer page faults
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's large, short-lived tensors then cost fewer page faults
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
         print(f"echoviewer {__version__}")
@@ -35,7 +22,7 @@ def main() -> None:
         arguments.insert(0, "view")
 
     app = typer.Typer(
-        help="Match two partial 3D shapes. 'echoviewer A B' opens them in the window: it is short for 'echoviewer view A B'.",
+        help="Match two partial 3D shapes. 'echoviewer A B' opens them in the window, as 'view A B' does.",
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,

@@ -7,9 +7,7 @@ from echoviewer.cli.console import print_table
 
 
 def benchmark(
-    vertices: Annotated[
-        int, Option(min=600, help="Of the generated animal; each cut has about half.")
-    ] = 5000,
+    vertices: Annotated[int, Option(min=600, help="Of the generated animal; each cut has about half.")] = 5000,
     repeats: Annotated[int, Option(min=1, help="The median of so many runs is shown.")] = 5,
     device: options.Device = None,
 ) -> None:

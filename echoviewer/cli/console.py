@@ -48,8 +48,4 @@ def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The first column to the left, the others to the right. Never wrapped or cut, so that it can be parsed."""
     widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
     for first, *others in (titles, *rows):
-        print(
-            "  ".join(
-                [first.ljust(widths[0]), *(cell.rjust(w) for cell, w in zip(others, widths[1:], strict=True))]
-            )
-        )
+        print("  ".join([first.ljust(widths[0]), *(cell.rjust(w) for cell, w in zip(others, widths[1:], strict=True))]))

@@ -33,10 +33,7 @@ def _save(folder: Path, force: bool) -> None:
 
     pair, files = demo_pair(), [folder / name for name in ("a.off", "a_to_b.txt", "b.off", "b_to_a.txt")]
     check_outputs(files, [], force)
-    for shape, truth, (mesh, matches) in (
-        (pair.a, pair.truth.a, files[:2]),
-        (pair.b, pair.truth.b, files[2:]),
-    ):
+    for shape, truth, (mesh, matches) in ((pair.a, pair.truth.a, files[:2]), (pair.b, pair.truth.b, files[2:])):
         save_off(shape, mesh)
         write_text(matches, "".join(f"{match}\n" for match in truth.as_map(len(shape))))
     print(f"Wrote {', '.join(file.name for file in files)} to {folder}")

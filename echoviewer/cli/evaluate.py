@@ -70,13 +70,12 @@ def _print(report: "Report") -> None:
     first, *others = report.methods
     for name in report.methods:
         if (share := table[name]["unmeasured_share"]) > 0:
-            print(
-                f"{name}: {share:.1f}% of the true pairs have no finite error: misses in the AUCs, and not in the mean."
-            )
+            print(f"{name}: {share:.1f}% of the true pairs have no finite error: only the AUCs count them.")
     for name in others:
         for metric in ("miou", "geodesic_error"):
             if d := report.difference(first, name, metric):
                 print(
-                    f"{name} minus {first}, {HEADLINES[metric][0]}: {d.mean:+.2f} (95%: {d.low:+.2f} to {d.high:+.2f}); "
+                    f"{name} minus {first}, {HEADLINES[metric][0]}: {d.mean:+.2f} "
+                    f"(95%: {d.low:+.2f} to {d.high:+.2f}); "
                     f"better on {d.wins} and worse on {d.losses} of {d.pairs} pairs of shapes."
                 )

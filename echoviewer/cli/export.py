@@ -12,15 +12,9 @@ from echoviewer.exports.kinds import KINDS, USUAL_KINDS
 def export(
     files: Annotated[list[Path], Argument(metavar="A B | SESSION.yaml | MATCH.npz")],
     out: Annotated[Path, Option(help="A folder for the files.")],
-    kinds: Annotated[str, Option(help=f"Any of {', '.join(KINDS)}, parted by commas; or all.")] = ",".join(
-        USUAL_KINDS
-    ),
-    base: Annotated[
-        int, Option(min=0, max=1, help="The number of the first vertex: 0 for NumPy, 1 for MATLAB.")
-    ] = 0,
-    checkpoint: Annotated[
-        str | None, Option(metavar="C", help="In place of the default, or of the session's.")
-    ] = None,
+    kinds: Annotated[str, Option(help=f"Any of {', '.join(KINDS)}, parted by commas; or all.")] = ",".join(USUAL_KINDS),
+    base: Annotated[int, Option(min=0, max=1, help="The number of the first vertex: 0 for NumPy, 1 for MATLAB.")] = 0,
+    checkpoint: Annotated[str | None, Option(metavar="C", help="In place of the default, or of the session's.")] = None,
     column: Annotated[int, Option(min=1, max=4, help="Which of a session's columns.")] = 1,
     allow_changed: AllowChanged = False,
     force: options.Force = False,
@@ -35,9 +29,7 @@ def export(
     if len(files) == 2:
         session = Session(inputs=Inputs(a=str(files[0]), b=str(files[1])))
     elif len(files) == 1 and is_saved_match(files[0]):
-        session = Session(
-            inputs=Inputs(a=str(files[0]), b=str(files[0])), columns=(Column(map=str(files[0])),)
-        )
+        session = Session(inputs=Inputs(a=str(files[0]), b=str(files[0])), columns=(Column(map=str(files[0])),))
     elif len(files) == 1:
         session = checked_session(files[0], allow_changed)
     else:

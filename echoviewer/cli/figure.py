@@ -11,9 +11,7 @@ from echoviewer.cli.console import progress_bars
 if TYPE_CHECKING:
     from echoviewer.session.document import Session
 
-SessionFile = Annotated[
-    Path, Argument(metavar="SESSION.yaml", help="A saved session, or the one beside a figure.")
-]
+SessionFile = Annotated[Path, Argument(metavar="SESSION.yaml", help="A saved session, or the one beside a figure.")]
 AllowChanged = Annotated[
     bool, Option("--allow-changed", help="Go on although an input has changed since it was saved.")
 ]
@@ -28,9 +26,7 @@ def figure(
     dpi: Annotated[int | None, Option(help="With --inches.")] = None,
     style: Annotated[str | None, Option(help="paper, flat, slides or dark.")] = None,
     transparent: Annotated[bool | None, Option("--transparent/--opaque")] = None,
-    cells: Annotated[
-        bool | None, Option("--cells/--no-cells", help="Also write each cell as its own PNG.")
-    ] = None,
+    cells: Annotated[bool | None, Option("--cells/--no-cells", help="Also write each cell as its own PNG.")] = None,
     allow_changed: AllowChanged = False,
     force: options.Force = False,
 ) -> None:
@@ -40,29 +36,13 @@ def figure(
     from echoviewer.session.document import Session
 
     stored = checked_session(file, allow_changed)
-    given = {
-        "width": width,
-        "inches": inches,
-        "dpi": dpi,
-        "style": style,
-        "transparent": transparent,
-        "cells": cells,
-    }
-    look = (
-        vars(stored.figure)
-        | ({"inches": None} if width else {})
-        | {k: v for k, v in given.items() if v is not None}
-    )
+    given = {"width": width, "inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells}
+    look = vars(stored.figure) | ({"inches": None} if width else {}) | {k: v for k, v in given.items() if v is not None}
     columns = options.columns(checkpoint, None, None) if checkpoint else stored.columns
     session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
     with progress_bars() as progress:
-        written = export_figure(
-            session, out, force, progress=progress, source=file, as_stored=session == stored
-        )
-    print(
-        f"Wrote {', '.join(map(str, written[:2]))}"
-        + (f" and {len(written) - 2} cells" if len(written) > 2 else "")
-    )
+        written = export_figure(session, out, force, progress=progress, source=file, as_stored=session == stored)
+    print(f"Wrote {', '.join(map(str, written[:2]))}" + (f" and {len(written) - 2} cells" if len(written) > 2 else ""))
 
 
 def checked_session(file: Path, allow_changed: bool) -> "Session":

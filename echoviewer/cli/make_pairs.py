@@ -8,22 +8,17 @@ from echoviewer.cli.console import progress_bars
 
 
 def make_pairs(
-    folder: Annotated[
-        Path, Argument(metavar="DIR", help="Complete shapes that share a vertex order, or have maps/.")
-    ],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Complete shapes that share a vertex order, or have maps/.")],
     out: Annotated[Path, Option(help="A new folder for the dataset.")],
-    count: Annotated[
-        int, Option("--count", "--pairs", min=1, help="Pairs of shapes; each gives two samples.")
-    ] = 50,
-    overlap: Annotated[
-        tuple[float, float], Option(metavar="LOW HIGH", help="Of each piece, from 0 to 1.")
-    ] = (0.1, 0.9),
+    count: Annotated[int, Option("--count", "--pairs", min=1, help="Pairs of shapes; each gives two samples.")] = 50,
+    overlap: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="Of each piece, from 0 to 1.")] = (
+        0.1,
+        0.9,
+    ),
     cuts: Annotated[
         str, Option(help="Any of plane, view, patch, holes and full, parted by commas.")
     ] = "plane,view,patch,holes",
-    second_cuts: Annotated[
-        str | None, Option(help="The cuts of each pair's second shape, if they differ.")
-    ] = None,
+    second_cuts: Annotated[str | None, Option(help="The cuts of each pair's second shape, if they differ.")] = None,
     remeshed: Annotated[float, Option(min=0, max=1, help="The share of pieces that are remeshed.")] = 0.5,
     rough: Annotated[float, Option(min=0, max=1, help="The share with noise and ragged borders.")] = 0.3,
     seed: Annotated[int, Option(min=0)] = 0,

@@ -13,13 +13,9 @@ def match(
     out: Annotated[Path, Option(help="An .npz file for one pair; a folder for many.")],
     a: Annotated[Path | None, Argument(help="A mesh, or a folder of meshes.")] = None,
     b: Annotated[Path | None, Argument(help="The other mesh, or the template.")] = None,
-    pairs: Annotated[
-        Path | None, Option(help="In place of A and B: a CSV file with two meshes on each line.")
-    ] = None,
+    pairs: Annotated[Path | None, Option(help="In place of A and B: a CSV file with two meshes on each line.")] = None,
     checkpoint: options.Checkpoint = "default",
-    features: Annotated[
-        bool, Option("--features", help="Also store the meshes and all that a click needs.")
-    ] = False,
+    features: Annotated[bool, Option("--features", help="Also store the meshes and all that a click needs.")] = False,
     crop_a: options.CropA = None,
     crop_b: options.CropB = None,
     features_a: options.FeaturesA = None,
@@ -32,13 +28,7 @@ def match(
 ) -> None:
     """Match two shapes, a folder against a template, or a list of pairs, and save the arrays."""
     from echomatch_core import load_shape, with_features
-    from echomatch_core.matching.batch import (
-        MatchOptions,
-        folder_pairs,
-        listed_pairs,
-        match_batch,
-        match_to_file,
-    )
+    from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, match_to_file
 
     settings = options.echo_settings(neighbours, temperature, geodesic)
     how = MatchOptions(settings, threshold, tuple(crop_a or ()), tuple(crop_b or ()), features)
@@ -53,8 +43,7 @@ def match(
         if out.suffix.lower() != ".npz":
             raise InputError(f"{out}: one pair's match is an .npz file. Give a name that ends so.")
         shapes = [
-            with_features(load_shape(p), own) if own else load_shape(p)
-            for p, own in ((a, features_a), (b, features_b))
+            with_features(load_shape(p), own) if own else load_shape(p) for p, own in ((a, features_a), (b, features_b))
         ]
         from echomatch_core import Matcher
 

@@ -30,8 +30,7 @@ MapBase = Annotated[
 TruthFile = Annotated[Path | None, Option(help="The true map from A to B, or a file of clicked pairs.")]
 TruthBack = Annotated[Path | None, Option(help="The true map from B to A.")]
 TruthBase = Annotated[
-    int | None,
-    Option(min=0, max=1, help="The number of the first vertex in the truth, where it is in doubt."),
+    int | None, Option(min=0, max=1, help="The number of the first vertex in the truth, where it is in doubt.")
 ]
 Scale = Annotated[
     float | None, Option(help="What errors are divided by. For loose files: the root of the target's area.")
@@ -40,15 +39,9 @@ Neighbours = Annotated[
     int | None, Option("--neighbours", "-l", min=1, max=1024, help="l, if not the checkpoint's own.")
 ]
 Temperature = Annotated[float | None, Option(help="Of the soft maps, if not the checkpoint's own.")]
-Geodesic = Annotated[
-    bool, Option("--geodesic", help="Find neighbourhoods along the surface, not through space.")
-]
-Threshold = Annotated[
-    float, Option(min=0, max=1, help="The probability above which a vertex is in the overlap.")
-]
-Device = Annotated[
-    str | None, Option(help="cpu, cuda or mps. Without it: CUDA if present, else MPS, else the CPU.")
-]
+Geodesic = Annotated[bool, Option("--geodesic", help="Find neighbourhoods along the surface, not through space.")]
+Threshold = Annotated[float, Option(min=0, max=1, help="The probability above which a vertex is in the overlap.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or mps. Without it: CUDA if present, else MPS, else the CPU.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier export. An input is never replaced.")]
 CropA = Annotated[
     list[str] | None,
@@ -80,7 +73,7 @@ def echo_settings(neighbours: int | None, temperature: float | None, geodesic: b
 def columns(
     checkpoints: list[str] | None, maps: list[Path] | None, base: int | None, **beside: list[Path] | None
 ) -> "tuple[Column, ...]":
-    """The checkpoints, then the maps; `default` if there are neither. `beside` holds the files that go with each map."""
+    """The checkpoints, then the maps; `default` if there are neither. `beside` holds each map's other files."""
     from echomatch_core.matching.checkpoints import checkpoint_file
     from echoviewer.session.document import Column
 

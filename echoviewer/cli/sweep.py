@@ -9,12 +9,8 @@ from echoviewer.cli.console import print_table, progress_bars
 
 
 def sweep(
-    files: Annotated[
-        list[Path], Argument(metavar="DIR | A B", help="One split of a benchmark, or two meshes.")
-    ],
-    out: Annotated[
-        Path | None, Option(help="The plot, as .pdf or .png. Its figures go beside it, as .csv.")
-    ] = None,
+    files: Annotated[list[Path], Argument(metavar="DIR | A B", help="One split of a benchmark, or two meshes.")],
+    out: Annotated[Path | None, Option(help="The plot, as .pdf or .png. Its figures go beside it, as .csv.")] = None,
     checkpoint: options.Checkpoints = None,
     truth: options.TruthFile = None,
     truth_back: options.TruthBack = None,
@@ -54,12 +50,9 @@ def sweep(
     with progress_bars() as progress:
         sweeps = SweepSizes(session, over_dataset=len(files) == 1).run(progress, print)
 
-    curves = {
-        f"{name}, {kind}": getattr(s, kind) for name, s in sweeps.items() for kind in ("refined", "raw")
-    }
+    curves = {f"{name}, {kind}": getattr(s, kind) for name, s in sweeps.items() for kind in ("refined", "raw")}
     print_table(
-        ["l", *curves],
-        [[str(size), *(f"{c[i]:.2f}" for c in curves.values())] for i, size in enumerate(SIZES)],
+        ["l", *curves], [[str(size), *(f"{c[i]:.2f}" for c in curves.values())] for i, size in enumerate(SIZES)]
     )
     plot_sweeps(sweeps, out)
     rows = [

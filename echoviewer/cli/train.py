@@ -15,9 +15,7 @@ def train(
     out: Annotated[Path, Option(help="The run folder. The same command resumes it.")],
     changes: Annotated[
         list[str] | None,
-        Option(
-            "--set", metavar="KEY=VALUE", help="Change a setting, such as anchors.steps=2000. Repeatable."
-        ),
+        Option("--set", metavar="KEY=VALUE", help="Change a setting, such as anchors.steps=2000. Repeatable."),
     ] = None,
     holdout: Annotated[
         list[str] | None, Option(metavar="NAME", help="A species or shape to validate on. Repeatable.")
@@ -41,9 +39,7 @@ def train(
     run = RunFolder(out)
 
     def stop_gently(number: int, _: object) -> None:
-        signal.signal(
-            number, signal.SIG_DFL
-        )  # a second one ends it at once, which loses only the last seconds
+        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once, which loses only the last seconds
         if not run.is_running():
             raise KeyboardInterrupt
         run.request_stop()

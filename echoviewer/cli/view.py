@@ -9,17 +9,13 @@ from echoviewer.cli import options
 if TYPE_CHECKING:
     from echoviewer.session.document import Session
 
-Screenshot = Annotated[
-    Path | None, Option(metavar="F.png", help="Write the opening view as a figure, and exit.")
-]
+Screenshot = Annotated[Path | None, Option(metavar="F.png", help="Write the opening view as a figure, and exit.")]
 
 
 def view(
     files: Annotated[
         list[Path] | None,
-        Argument(
-            metavar="[A B]", help="Two meshes; or one session, saved match, dataset, batch or run folder."
-        ),
+        Argument(metavar="[A B]", help="Two meshes; or one session, saved match, dataset, batch or run folder."),
     ] = None,
     checkpoint: options.Checkpoints = None,
     truth: options.TruthFile = None,
@@ -50,9 +46,7 @@ def view(
     if len(files) > 2:
         raise InputError(f"{len(files)} files were given, and a match takes two.")
     if gone := [path for path in files if not path.exists()]:
-        hint = (
-            "" if gone[0].suffix or gone[0] != files[0] else " Nor is it a command: see 'echoviewer --help'."
-        )
+        hint = "" if gone[0].suffix or gone[0] != files[0] else " Nor is it a command: see 'echoviewer --help'."
         raise InputError(f"{gone[0]}: does not exist.{hint}")
     columns = options.columns(checkpoint, maps, map_base, map_back=map_back, mask=mask, mask_back=mask_back)
     if len(files) == 1 and is_saved_match(files[0]):
@@ -62,19 +56,14 @@ def view(
         raise InputError(f"{len(columns)} checkpoints and maps were given, and {MOST_COLUMNS} columns fit.")
 
     paths = {"truth": truth, "truth_back": truth_back, "features_a": features_a, "features_b": features_b}
-    given = {name: options.text(path) for name, path in paths.items()} | {
-        "truth_base": truth_base,
-        "scale": scale,
-    }
+    given = {name: options.text(path) for name, path in paths.items()} | {"truth_base": truth_base, "scale": scale}
     inputs = None
     if len(files) == 2:
         crops = {"crop_a": _packed_crop(files[0], crop_a), "crop_b": _packed_crop(files[1], crop_b)}
         inputs = validated(Inputs, {"a": str(files[0]), "b": str(files[1])} | given | crops, "The options")
     elif any(value is not None for value in given.values()) or crop_a or crop_b:
         raise InputError("A truth, a scale, a crop or features were given, so two meshes are needed.")
-    session = Session(
-        inputs=inputs, columns=columns, echo=options.echo_settings(neighbours, temperature, geodesic)
-    )
+    session = Session(inputs=inputs, columns=columns, echo=options.echo_settings(neighbours, temperature, geodesic))
     if len(files) == 1 and files[0].suffix.lower() in (".yaml", ".yml") and session != Session():
         raise InputError(
             f"{files[0]}: a session has its own checkpoints and settings. Edit it, or change them in the window."

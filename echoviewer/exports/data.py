@@ -22,13 +22,7 @@ from echoviewer.views.subject import Subject
 
 
 def export_data(
-    session: Session,
-    solved: Solved,
-    column: int,
-    out: Path,
-    kinds: Sequence[str],
-    base: int,
-    force: bool = False,
+    session: Session, solved: Solved, column: int, out: Path, kinds: Sequence[str], base: int, force: bool = False
 ) -> list[Path]:
     """Write each kind for both shapes into the folder `out`. `base` is the number of a first vertex."""
     if unknown := [kind for kind in kinds if kind not in KINDS]:
@@ -39,17 +33,13 @@ def export_data(
     files: dict[Path, bytes] = {}
     for side in (0, 1):
         for kind in (kind for kind in kinds if kind != "match"):
-            files |= {
-                out / name: content for name, content in _WRITERS[kind](subject, result, side, base).items()
-            }
+            files |= {out / name: content for name, content in _WRITERS[kind](subject, result, side, base).items()}
     saved = [out / "match.npz"] if "match" in kinds else []
     check_outputs([*files, *saved], input_paths(session), force)
     for path in saved:
         match = subject.match(result)
         if (match.a.nearest < 0).all() or not match.a.has_echo:
-            raise InputError(
-                f"{result.label}: a map made elsewhere cannot be saved as a match. Export it as a map."
-            )
+            raise InputError(f"{result.label}: a map made elsewhere cannot be saved as a match. Export it as a map.")
         save_match(path, match, solved.files, result.embeddings)
     for path, content in files.items():
         write_bytes(path, content)
@@ -90,7 +80,8 @@ def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict
     )
     faces = np.append(kept, -1)[points.faces] + base
     header = (
-        f"{base}-based: for each vertex of {'AB'[side]}, a triangle of {'BA'[side]} ({base - 1} if it has none) and the "
+        f"{base}-based: for each vertex of {'AB'[side]}, a triangle of {'BA'[side]} ({base - 1} if it has none) "
+        "and the "
         "weights of its three corners. Polygons count as fans of triangles"
     )
     return {
@@ -110,10 +101,7 @@ def _mask(subject: Subject, result: Result, side: int, base: int) -> dict[str, b
 def _features(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
     assert result.embeddings is not None
     embedding = result.embeddings[side]
-    arrays = {
-        "features": embedding.working.on_file(embedding.features),
-        "overlap": result.side(side).overlap[:, None],
-    }
+    arrays = {"features": embedding.working.on_file(embedding.features), "overlap": result.side(side).overlap[:, None]}
     files = {}
     for name, array in arrays.items():
         np.save(content := io.BytesIO(), array)
@@ -152,9 +140,7 @@ def _glb(subject: Subject, result: Result, side: int, base: int) -> dict[str, by
     middle, linear = shape.vertices.mean(axis=0), np.round(255 * colours**2.2).astype(np.uint8)
     scene = trimesh.Scene()
     mesh = trimesh.Trimesh(shape.vertices - middle, shape.faces, vertex_colors=linear, process=False)
-    scene.add_geometry(
-        mesh, node_name="AB"[side], transform=trimesh.transformations.translation_matrix(middle)
-    )
+    scene.add_geometry(mesh, node_name="AB"[side], transform=trimesh.transformations.translation_matrix(middle))
     return {f"{'ab'[side]}_coloured.glb": trimesh.exchange.gltf.export_glb(scene)}
 
 

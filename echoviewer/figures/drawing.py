@@ -28,9 +28,7 @@ Cells = dict[Place, Image.Image]
 
 
 class Drawing:
-    def __init__(
-        self, board: Board, pairs: list[Posed], figure: Figure, width: int, oversample: int = 3
-    ) -> None:
+    def __init__(self, board: Board, pairs: list[Posed], figure: Figure, width: int, oversample: int = 3) -> None:
         self._board, self._figure, self._look = board, figure, LOOKS[figure.style]
         self.dpi = width / (figure.inches or TEXT_WIDTH)
         text = _TYPE_POINTS / 72 * self.dpi * self._look.text
@@ -46,16 +44,13 @@ class Drawing:
 
     def cells(self, progress: Progress, frame: int = 0) -> Cells:
         """Each shape over its shadow, on a clear ground."""
-        pictures, shadows = {}, {}
+        pictures: Cells = {}
+        shadows: dict[tuple[int, int], Image.Image] = {}
         for place, cell in tracked(list(self._board.cells.items()), "Drawing", progress):
             if cell.matrix is None:
                 placement, line = self._page.frames[frame][place], 0.045 * self._page.text
                 picture = render(
-                    self._surface(cell.shape, cell.painting),
-                    placement,
-                    self._look.lit,
-                    self._oversample,
-                    line,
+                    self._surface(cell.shape, cell.painting), placement, self._look.lit, self._oversample, line
                 )
                 if self._look.shadow:
                     key = (place[0], cell.side)
@@ -71,39 +66,32 @@ class Drawing:
             rect = self._page.frames[frame][place].rect
             page.alpha_composite(picture, (round(rect.x), round(rect.y)))
         with matplotlib.rc_context(plain_settings()):
-            axes = self._lettered(frame)
-            canvas = FigureCanvasAgg(axes.get_figure(root=True))
+            canvas = FigureCanvasAgg(self._lettered(frame)[0])
             canvas.draw()
         page.alpha_composite(Image.fromarray(np.asarray(canvas.buffer_rgba())))
         return page
 
     def write_pdf(self, cells: Cells, path: Path) -> None:
         with matplotlib.rc_context(plain_settings()):
-            axes = self._lettered(0)
+            canvas, axes = self._lettered(0)
             for place, picture in cells.items():
                 rect = self._page.frames[0][place].rect
                 if not self._figure.transparent:  # some publishers refuse transparency
-                    picture = Image.alpha_composite(
-                        Image.new("RGBA", picture.size, self._look.page), picture
-                    ).convert("RGB")
+                    picture = Image.alpha_composite(Image.new("RGBA", picture.size, self._look.page), picture).convert(
+                        "RGB"
+                    )
                 extent = (rect.x, rect.right, rect.bottom, rect.y)
-                axes.imshow(
-                    np.asarray(picture), extent=extent, aspect="auto", interpolation="none", zorder=-1
-                )
+                axes.imshow(np.asarray(picture), extent=extent, aspect="auto", interpolation="none", zorder=-1)
             page = "none" if self._figure.transparent else self._look.page
-            axes.get_figure(root=True).savefig(
-                path, format="pdf", facecolor=page, metadata={"CreationDate": None}
-            )  # type: ignore[union-attr]
+            canvas.savefig(path, format="pdf", facecolor=page, metadata={"CreationDate": None})
 
-    def _lettered(self, frame: int) -> Axes:
+    def _lettered(self, frame: int) -> tuple[Canvas, Axes]:
         width, height = self.size
-        canvas = Canvas(
-            figsize=((width + 0.01) / self.dpi, (height + 0.01) / self.dpi), dpi=self.dpi, facecolor="none"
-        )
+        canvas = Canvas(figsize=((width + 0.01) / self.dpi, (height + 0.01) / self.dpi), dpi=self.dpi, facecolor="none")
         axes = canvas.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
         axes.set_axis_off()
         self._lettering.draw(axes, self._page.frames[frame])
-        return axes
+        return canvas, axes
 
 
 def plain_settings() -> dict:

@@ -22,7 +22,7 @@ from echoviewer.worker.solving import solve
 
 STILLS, ANIMATIONS = (".png", ".pdf"), (".gif", ".webp")
 _FRAMES, _FRAME_MILLISECONDS, _WIDEST_ANIMATION = 48, 80, 960
-_PREVIEW_WIDTH = 1100
+_PREVIEW_WIDTH = 1400
 
 
 def compose(
@@ -37,23 +37,17 @@ def compose(
     if len({(entry.inputs.a, entry.inputs.b) for entry in entries}) > 1 and any(
         c.is_for_one_pair for c in session.columns
     ):
-        raise InputError(
-            "A grid of several pairs cannot use one pair's map. Give a folder of maps as that column."
-        )
+        raise InputError("A grid of several pairs cannot use one pair's map. Give a folder of maps as that column.")
 
     subjects, posed, fixed = [], [], []
     for entry in entries:
         request = Request(entry.inputs, session.columns, session.echo, session.dataset)
         solved = known if known and known.results and known.request == request else solve(request, progress)
         poses = entry.poses or tuple(map(as_pose, opening_poses(solved, display.up)))
-        spins = [
-            turn(0, TILT) @ turn(1, 2 * np.pi * frame / frames) @ turn(0, -TILT) for frame in range(frames)
-        ]
+        spins = [turn(0, TILT) @ turn(1, 2 * np.pi * frame / frames) @ turn(0, -TILT) for frame in range(frames)]
         a, b = (tuple(spin @ np.array(pose) for spin in spins) for pose in poses)
         posed.append(
-            Posed(solved.shapes, (a, b))
-            if listed
-            else Posed(solved.shapes, (a, b), display.zoom, display.pans)
+            Posed(solved.shapes, (a, b)) if listed else Posed(solved.shapes, (a, b), display.zoom, display.pans)
         )
         subjects.append(Subject(solved, display.changed(picked=None) if listed else display))
         fixed.append(entry.changed(poses=poses))
@@ -70,7 +64,7 @@ def compose(
 def preview(session: Session, known: Solved | None, progress: Progress) -> tuple[np.ndarray, tuple[int, int]]:
     """A small RGBA picture, and the size in pixels that the figure will have."""
     board, posed, _ = compose(session, known, progress)
-    drawing = Drawing(board, posed, session.figure, _PREVIEW_WIDTH, oversample=2)
+    drawing = Drawing(board, posed, session.figure, _PREVIEW_WIDTH, oversample=1)
     return np.asarray(drawing.picture(drawing.cells(progress))), Drawing(
         board, posed, session.figure, _width(session)
     ).size
@@ -99,22 +93,16 @@ def export_figure(
     """
     suffix, figure, beside = out.suffix.lower(), session.figure, Path(f"{out}.yaml")
     if suffix not in (*STILLS, *ANIMATIONS):
-        raise InputError(
-            f"{out}: a figure's name must end in .png or .pdf, or for a turntable in .gif or .webp."
-        )
+        raise InputError(f"{out}: a figure's name must end in .png or .pdf, or for a turntable in .gif or .webp.")
     records = [] if source and beside.exists() and beside.samefile(source) else [beside]
     if not records and not as_stored:
-        raise InputError(
-            f"{source}: would no longer describe {out}, and is an input. Give the figure another name."
-        )
+        raise InputError(f"{source}: would no longer describe {out}, and is an input. Give the figure another name.")
     check_outputs([out, *records], input_paths(session), force)
     width = min(_width(session), _WIDEST_ANIMATION) if suffix in ANIMATIONS else _width(session)
     board, posed, session = compose(session, known, progress, _FRAMES if suffix in ANIMATIONS else 1)
     singles = {}
     if figure.cells and suffix in STILLS:
-        singles = {
-            place: out.with_name(f"{out.stem}-r{place[0] + 1}c{place[1] + 1}.png") for place in board.cells
-        }
+        singles = {place: out.with_name(f"{out.stem}-r{place[0] + 1}c{place[1] + 1}.png") for place in board.cells}
         check_outputs(singles.values(), input_paths(session), force)
 
     drawing = Drawing(board, posed, figure, width, oversample=2 if suffix in ANIMATIONS else 3)
@@ -153,15 +141,10 @@ def _write_png(picture: Image.Image, path: Path, session: Session, dpi: float) -
 
 
 def _write_turntable(drawing: Drawing, path: Path, session: Session, progress: Progress) -> None:
-    frames = [
-        drawing.picture(drawing.cells(silent, i), i)
-        for i in tracked(range(_FRAMES), "Drawing frames", progress)
-    ]
+    frames = [drawing.picture(drawing.cells(silent, i), i) for i in tracked(range(_FRAMES), "Drawing frames", progress)]
     if path.suffix.lower() == ".gif":  # it has no partial transparency; one palette keeps it from flickering
         frames = [_on_page(frame, session) for frame in frames]
         sample = Image.fromarray(np.concatenate([np.asarray(frame) for frame in frames[::6]]))
         palette = sample.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=4)
         frames = [frame.quantize(palette=palette) for frame in frames]
-    frames[0].save(
-        path, save_all=True, append_images=frames[1:], duration=_FRAME_MILLISECONDS, loop=0, quality=90
-    )
+    frames[0].save(path, save_all=True, append_images=frames[1:], duration=_FRAME_MILLISECONDS, loop=0, quality=90)

@@ -51,14 +51,9 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
     columns = len(board.column_titles)
     left = round(1.5 * text) if figure.labels and any(board.row_titles) else 0
     cell_width = (width - left) // columns
-    bounds = [
-        [_bounds(*parts, shadows) for parts in zip(pair.shapes, pair.rotations, strict=True)]
-        for pair in pairs
-    ]
+    bounds = [[_bounds(*parts, shadows) for parts in zip(pair.shapes, pair.rotations, strict=True)] for pair in pairs]
     scales = [
-        fitting_scales(
-            pair.shapes, (np.ptp(a, axis=0), np.ptp(b, axis=0)), cell_width * 0.97, cell_width * _TALLEST
-        )
+        fitting_scales(pair.shapes, (np.ptp(a, axis=0), np.ptp(b, axis=0)), cell_width * 0.97, cell_width * _TALLEST)
         for pair, (a, b) in zip(pairs, bounds, strict=True)
     ]
 
@@ -74,10 +69,7 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
         height = int(np.ceil(max(map(height_of, cells.values()))))
         for place, cell in cells.items():
             pair, (low, high) = pairs[cell.pair], bounds[cell.pair][cell.side]
-            rect, scale = (
-                Rect(left + place[1] * cell_width, top, cell_width, height),
-                scales[cell.pair][cell.side],
-            )
+            rect, scale = (Rect(left + place[1] * cell_width, top, cell_width, height), scales[cell.pair][cell.side])
             # The shapes of a row stand on one floor; a zoom keeps the middle where it was.
             middle = (low + high) / 2 - pair.pans[cell.side]
             y = rect.bottom - (high - low)[1] / 2 * scale

@@ -37,9 +37,7 @@ class Lettering:
                 x, half = rect.centre[0], rect.height / 2
                 self._picture(ramp("matrix", 0.5 + cell.matrix), x - half, rect.y + 2, 2 * half, 2 * half - 4)
             if self._figure.scores:
-                self._write(
-                    cell.caption, rect.centre[0], rect.bottom + 0.6 * self._page.text, self._small, rect.width
-                )
+                self._write(cell.caption, rect.centre[0], rect.bottom + 0.6 * self._page.text, self._small, rect.width)
         if self._figure.labels:
             self._titles(frame)
         self._links(frame)
@@ -52,9 +50,7 @@ class Lettering:
     def _titles(self, frame: dict[Place, Placement]) -> None:
         columns = {column: placement.rect for (_, column), placement in frame.items()}
         titles, room = self._board.column_titles, 0.96 * next(iter(columns.values())).width
-        size = min(
-            self._page.text * min(1, room / self._width(title, self._page.text)) for title in titles if title
-        )
+        size = min(self._page.text * min(1, room / self._width(title, self._page.text)) for title in titles if title)
         for column, rect in columns.items():
             self._write(titles[column], rect.centre[0], self._page.title_y, size)
         for row, rect in {row: placement.rect for (row, _), placement in frame.items()}.items():
@@ -65,21 +61,12 @@ class Lettering:
         for link, ends, seen in placed_links(self._board, frame):
             strength = 1.0 if all(seen) else 0.75 if link.bold else 0.3
             width = weight * (0.07 if link.bold else 0.045)
-            self._axes.plot(
-                *ends.T, color=link.colour, linewidth=width, alpha=strength, solid_capstyle="round"
-            )
+            self._axes.plot(*ends.T, color=link.colour, linewidth=width, alpha=strength, solid_capstyle="round")
             for (x, y), visible in zip(ends, seen, strict=True):
                 face, edge = (link.colour, "white") if visible else ("none", link.colour)
                 size = weight * (0.36 if link.bold else 0.22)
                 self._axes.plot(
-                    x,
-                    y,
-                    "o",
-                    ms=size,
-                    mfc=face,
-                    mec=edge,
-                    mew=0.04 * weight,
-                    alpha=1 if visible else strength,
+                    x, y, "o", ms=size, mfc=face, mec=edge, mew=0.04 * weight, alpha=1 if visible else strength
                 )
 
     def _wrapped_legend(self) -> list[tuple[list[Entry], float]]:
@@ -100,10 +87,7 @@ class Lettering:
     def _entry_width(self, entry: Entry) -> float:
         size = self._small
         if isinstance(entry, Bar):
-            return (
-                sum(self._width(text, size) for text in (entry.title, entry.low, entry.high))
-                + (_BAR + 1.4) * size
-            )
+            return sum(self._width(text, size) for text in (entry.title, entry.low, entry.high)) + (_BAR + 1.4) * size
         return 1.25 * size + self._width(entry[1], size)
 
     def _entry(self, entry: Entry, x: float, y: float) -> None:
@@ -115,34 +99,24 @@ class Lettering:
         for text, gap in ((entry.title, 0.7), (entry.low, 0.35)):
             self._write(text, x, y, size, align="left")
             x += self._width(text, size) + gap * size
-        self._picture(
-            ramp(entry.ramp, np.linspace(0, 1, 256)[None]), x, y - 0.33 * size, _BAR * size, 0.66 * size
-        )
+        self._picture(ramp(entry.ramp, np.linspace(0, 1, 256)[None]), x, y - 0.33 * size, _BAR * size, 0.66 * size)
         self._write(entry.high, x + (_BAR + 0.35) * size, y, size, align="left")
 
     def _picture(self, colours: np.ndarray, x: float, y: float, width: float, height: float) -> None:
-        self._axes.imshow(
-            colours, extent=(x, x + width, y + height, y), aspect="auto", interpolation="nearest"
-        )
+        self._axes.imshow(colours, extent=(x, x + width, y + height, y), aspect="auto", interpolation="nearest")
         self._frame(x, y, width, height, "none")
 
     def _frame(self, x: float, y: float, width: float, height: float, fill: Colour | str) -> None:
         line = 0.03 * self._small * self._point
-        self._axes.add_patch(
-            Rectangle((x, y), width, height, facecolor=fill, edgecolor="#77797e", linewidth=line)
-        )
+        self._axes.add_patch(Rectangle((x, y), width, height, facecolor=fill, edgecolor="#77797e", linewidth=line))
 
     def _width(self, text: str, size: float) -> float:
         font = FontProperties(family=self._look.font, size=size)
         return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
 
-    def _write(
-        self, text: str, x: float, y: float, size: float, room: float = np.inf, align: str = "center"
-    ) -> None:
+    def _write(self, text: str, x: float, y: float, size: float, room: float = np.inf, align: str = "center") -> None:
         """With the middle of its capitals at y. It is never read as mathematics: a label may hold a $."""
         if text:
             size *= min(1, 0.97 * room / max(self._width(text, size), 1))
             font = {"family": self._look.font, "fontsize": size * self._point, "color": self._look.ink}
-            self._axes.text(
-                x, y + 0.33 * size, text, ha=align, va="baseline", parse_math=False, fontdict=font
-            )
+            self._axes.text(x, y + 0.33 * size, text, ha=align, va="baseline", parse_math=False, fontdict=font)

@@ -16,7 +16,7 @@ from echoviewer.figures.drawing import plain_settings
 from echoviewer.views.colours import SERIES
 
 _DASHES = ("-", "--", "-.", ":")  # so that curves can be told apart in grey
-_LOOK = {
+_LOOK: dict = {
     "font.family": "STIXGeneral",
     "font.size": 9,
     "text.parse_math": False,
@@ -52,13 +52,7 @@ def plot_pck(report: Report, path: Path) -> None:
         for index, name in enumerate(name for name in report.methods if report.scores(name)):
             label = f"{name} (AUC {report.figures(name)['auc']:.1f})"
             style = _DASHES[(index + index // 4) % 4]
-            axes.plot(
-                100 * PCK_THRESHOLDS,
-                100 * pck(report.scores(name)),
-                style,
-                color=SERIES[index % 4],
-                label=label,
-            )
+            axes.plot(100 * PCK_THRESHOLDS, 100 * pck(report.scores(name)), style, color=SERIES[index % 4], label=label)
 
 
 def plot_sweeps(sweeps: Mapping[str, Sweep], path: Path) -> None:
@@ -67,12 +61,8 @@ def plot_sweeps(sweeps: Mapping[str, Sweep], path: Path) -> None:
         axes.set_xticks(SIZES[::2], [str(size) for size in SIZES[::2]])
         for index, (name, sweep) in enumerate(sweeps.items()):
             colour = SERIES[index % 4]
-            axes.plot(
-                sweep.sizes, sweep.refined, "o-", color=colour, markersize=2.5, label=f"{name}, refined"
-            )
-            axes.plot(
-                sweep.sizes, sweep.raw, "--", color=colour, label=f"{name}, raw echo at its best threshold"
-            )
+            axes.plot(sweep.sizes, sweep.refined, "o-", color=colour, markersize=2.5, label=f"{name}, refined")
+            axes.plot(sweep.sizes, sweep.raw, "--", color=colour, label=f"{name}, raw echo at its best threshold")
 
 
 def write_report(report: Report, out: Path) -> list[Path]:

@@ -8,11 +8,7 @@ from echoviewer.views.surfaces import form
 
 FLOOR_SLOPE = 0.2  # how far up the page the floor rises, for each unit away from the viewer
 _SAMPLES = 320  # across the cell; a blur needs no more
-_LAYERS = (
-    (np.inf, 0.045, 0.15),
-    (0.3, 0.025, 0.08),
-    (0.07, 0.011, 0.16),
-)  # height, blur (in radii), darkness
+_LAYERS = ((np.inf, 0.045, 0.15), (0.3, 0.025, 0.08), (0.07, 0.011, 0.16))  # height, blur (in radii), darkness
 
 
 def on_floor(turned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,14 +35,10 @@ def shadow(placement: Placement, strength: float) -> Image.Image:
         pen = ImageDraw.Draw(layer)
         for corners in flat[faces[heights[faces].min(axis=1) < reach]].reshape(-1, 6).tolist():
             pen.polygon(corners, fill=255)
-        darkness += weight * np.asarray(
-            layer.filter(ImageFilter.GaussianBlur(float(blur * placement.scale * shrink)))
-        )
+        darkness += weight * np.asarray(layer.filter(ImageFilter.GaussianBlur(float(blur * placement.scale * shrink))))
     full = round(rect.width), round(rect.height)
     picture = Image.new("RGBA", full)
     picture.putalpha(
-        Image.fromarray((darkness * strength).astype(np.float32))
-        .resize(full, Image.Resampling.BICUBIC)
-        .convert("L")
+        Image.fromarray((darkness * strength).astype(np.float32)).resize(full, Image.Resampling.BICUBIC).convert("L")
     )
     return picture

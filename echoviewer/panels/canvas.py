@@ -13,6 +13,7 @@ from echoviewer.panels import widgets as ui
 from echoviewer.panels.matrix import draw_matrix
 from echoviewer.panels.theme import MUTED, WHITE, packed, px
 from echoviewer.panels.tools import Tools
+from echoviewer.scene.smoothing import Smoothing
 from echoviewer.scene.stage import Stage
 from echoviewer.session.document import as_pose
 from echoviewer.session.workbench import Workbench
@@ -29,8 +30,8 @@ _RADIANS_A_PIXEL = 0.01
 
 
 class Canvas:
-    def __init__(self, bench: Workbench, tools: Tools) -> None:
-        self._bench, self._tools, self._stage = bench, tools, Stage()
+    def __init__(self, bench: Workbench, tools: Tools, smoothing: Smoothing) -> None:
+        self._bench, self._tools, self._stage = bench, tools, Stage(changed=smoothing.scene_changed)
         self.placements: dict[Place, Placement] = {}
         self._surfaces: dict[Cell, Surface] = {}
         self._kept: dict[str, tuple[object, Any]] = {}
@@ -54,9 +55,7 @@ class Canvas:
         self._follow_mouse(board)
         self.placements = self._place(board, area)
         shapes = {place: cell for place, cell in board.cells.items() if cell.matrix is None}
-        self._surfaces = {
-            c: self._surfaces.get(c) or painted_surface(c.shape, c.painting) for c in shapes.values()
-        }
+        self._surfaces = {c: self._surfaces.get(c) or painted_surface(c.shape, c.painting) for c in shapes.values()}
         self._stage.show(
             [(self._surfaces[cell], self.placements[place]) for place, cell in shapes.items()], size, px(1.3)
         )
@@ -82,14 +81,10 @@ class Canvas:
         )
         grid = area.inset(px(26) if any(board.row_titles) else px(6), px(32), px(6), px(4))
         width, height = grid.width / len(board.column_titles), grid.height / len(board.row_titles)
-        scales = fitting_scales(
-            solved.shapes, (extents[0][1], extents[1][1]), 0.9 * width, 0.92 * (height - px(22))
-        )
+        scales = fitting_scales(solved.shapes, (extents[0][1], extents[1][1]), 0.9 * width, 0.92 * (height - px(22)))
         placements = {}
         for (row, column), cell in board.cells.items():
-            rect = Rect(grid.x + column * width, grid.y + row * height, width, height).inset(
-                px(2), 0, px(2), px(22)
-            )
+            rect = Rect(grid.x + column * width, grid.y + row * height, width, height).inset(px(2), 0, px(2), px(22))
             scale = scales[cell.side] * display.zoom
             shift = (display.pans[cell.side] - extents[cell.side][0]) * scale
             origin = rect.centre[0] + shift[0], rect.centre[1] - shift[1]
@@ -132,11 +127,7 @@ class Canvas:
                 for s, pan in enumerate(display.pans)
             )
             self._bench.pair.display(pans=tuple(pans))
-        elif (
-            not left_is_taken
-            and im.IsMouseReleased(0)
-            and io.MouseDragMaxDistanceSqr[0] < px(_CLICK_SLOP) ** 2
-        ):
+        elif not left_is_taken and im.IsMouseReleased(0) and io.MouseDragMaxDistanceSqr[0] < px(_CLICK_SLOP) ** 2:
             self._tools.click(side, placement.vertex_at(*io.MousePos))
 
     def _zoom(self, factor: float) -> None:
@@ -165,10 +156,7 @@ class Canvas:
         for link, ends, seen in self._cached(
             "links", (board.links, views), lambda: placed_links(board, self.placements)
         ):
-            points, strength = (
-                [tuple(end) for end in ends.tolist()],
-                1.0 if all(seen) else 0.75 if link.bold else 0.3,
-            )
+            points, strength = ([tuple(end) for end in ends.tolist()], 1.0 if all(seen) else 0.75 if link.bold else 0.3)
             if len(points) == 2:
                 pen.AddLine(*points, packed(link.colour, strength), px(1.8 if link.bold else 1.2))
             for point, visible in zip(points, seen, strict=True):

@@ -45,11 +45,7 @@ class Chooser:
         except (InputError, OSError) as error:
             self._problem = str(error)
             return
-        wanted = [
-            (path, is_dir)
-            for path, is_dir in found
-            if is_dir or path.suffix.lower() in self.question.suffixes
-        ]
+        wanted = [(path, is_dir) for path, is_dir in found if is_dir or path.suffix.lower() in self.question.suffixes]
         self._listing = sorted(wanted, key=lambda entry: (not entry[1], entry[0].name.lower()))
         self._folder, self._typed, self._problem = folder.resolve(), self.question.save_as, ""
 
@@ -62,9 +58,7 @@ class Chooser:
         width, height = im.GetIO().DisplaySize
         im.SetNextWindowPos((width / 2, height / 2), im.ImGuiCond_Always, (0.5, 0.5))
         im.SetNextWindowSize((min(px(680), width), min(px(520), height)))
-        if im.BeginPopupModal(
-            f"{question.title}###chooser", im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove
-        ):
+        if im.BeginPopupModal(f"{question.title}###chooser", im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove):
             try:
                 answer = self._contents(question)
                 if answer or self.question is None:
@@ -90,9 +84,7 @@ class Chooser:
         if self._fresh:
             im.SetKeyboardFocusHere()
             self._fresh = False
-        example = (
-            "This folder; or type a path" if question.folders else "Type to filter the list, or type a path"
-        )
+        example = "This folder; or type a path" if question.folders else "Type to filter the list, or type a path"
         edited, self._typed = im.InputTextWithHint(
             "##path", example, self._typed, im.ImGuiInputTextFlags_AutoSelectAll, 4096
         )
@@ -107,9 +99,7 @@ class Chooser:
         if ui.button("Cancel", "Esc", px(110)) or im.IsKeyPressed(im.ImGuiKey_Escape):
             self.question = None
             return None
-        confirmed |= im.IsKeyPressed(im.ImGuiKey_Enter, False) or im.IsKeyPressed(
-            im.ImGuiKey_KeypadEnter, False
-        )
+        confirmed |= im.IsKeyPressed(im.ImGuiKey_Enter, False) or im.IsKeyPressed(im.ImGuiKey_KeypadEnter, False)
         return self._answer(question) if confirmed else None
 
     def _files(self) -> bool:
@@ -119,16 +109,10 @@ class Chooser:
         shown = [entry for entry in self._listing if named or self._typed.lower() in entry[0].name.lower()]
         for index, (path, is_dir) in enumerate(shown[:_MOST_LISTED]):
             start = im.GetCursorPosX()
-            clicked = im.Selectable(
-                f"##{index}", path.name == self._typed, im.ImGuiSelectableFlags_AllowDoubleClick
-            )
+            clicked = im.Selectable(f"##{index}", path.name == self._typed, im.ImGuiSelectableFlags_AllowDoubleClick)
             im.SameLine()
             im.SetCursorPosX(start)
-            ui.text(
-                path.name.encode(errors="replace").decode() + "/" * is_dir,
-                ACCENT if is_dir else None,
-                wrap=False,
-            )
+            ui.text(path.name.encode(errors="replace").decode() + "/" * is_dir, ACCENT if is_dir else None, wrap=False)
             if clicked and is_dir and (im.IsMouseDoubleClicked(0) or not self.question.folders):
                 self._enter(path)
             elif clicked:

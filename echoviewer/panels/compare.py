@@ -34,16 +34,11 @@ class ComparePanel:
         if self._bench.session.columns == columns:
             self._showing(names)
             if len(names) > 1:
-                self._paired(
-                    *(names[min(index, len(names) - 1)] for index in self._bench.session.display.compared)
-                )
+                self._paired(*(names[min(index, len(names) - 1)] for index in self._bench.session.display.compared))
 
     def _column(self, index: int, column: Column, name: str) -> None:
         pair, columns = self._bench.pair, self._bench.session.columns
-        im.AlignTextToFramePadding()
-        im.SetCursorPosY(im.GetCursorPosY() + px(4))
-        swatch(SERIES[index])
-        im.SetCursorPosY(im.GetCursorPosY() - px(4))
+        swatch(SERIES[index], drop=px(4))
         hint = f"{column.checkpoint or column.map}\nType to rename the column, here and in figures."
         if (
             label := ui.text_field(f"##label {index}", column.label or "", name, hint, -px(76)) or None
@@ -57,9 +52,7 @@ class ComparePanel:
             at = places.index(column.step) if column.step in places else len(places) - 1
             shown = {"last": "latest", None: "best"}.get(places[at]) or f"step {places[at]:,}"  # type: ignore[arg-type]
             ui.label(f"    Scrub##{index}")
-            moved, at = im.SliderInt(
-                f"##Scrub {index}", at, 0, len(places) - 1, shown, im.ImGuiSliderFlags_NoInput
-            )
+            moved, at = im.SliderInt(f"##Scrub {index}", at, 0, len(places) - 1, shown, im.ImGuiSliderFlags_NoInput)
             ui.tip("Through the run's saved steps, then its latest weights and its best.")
             if moved:
                 pair.change_column(index, step=places[at])
@@ -69,19 +62,14 @@ class ComparePanel:
                 if place:
                     im.SameLine()
                 if ui.button(
-                    f"{title}…##{index}",
-                    getattr(column, key) or "Optional.",
-                    width,
-                    lit=bool(getattr(column, key)),
+                    f"{title}…##{index}", getattr(column, key) or "Optional.", width, lit=bool(getattr(column, key))
                 ):
                     self._opening.beside_map(index, key, f"{title}, for {name}")
 
     def _adding(self) -> None:
         with ui.disabled(len(self._bench.session.columns) >= MOST_COLUMNS):
             width, bundled = ui.share(3), {"": "Add bundled", **{name: name for name in bundled_names()}}
-            if name := ui.choice(
-                "##bundled", "", bundled, "Add a checkpoint that comes with echoviewer.", width
-            ):
+            if name := ui.choice("##bundled", "", bundled, "Add a checkpoint that comes with echoviewer.", width):
                 self._bench.pair.add_column(Column(checkpoint=name))
             im.SameLine()
             if ui.button("Checkpoint…", "Add a checkpoint file or a run folder (Ctrl+K).", width):
@@ -96,35 +84,25 @@ class ComparePanel:
         if ui.checkbox("Show the truth as a column", shown, "Where the true overlap is known.") != shown:
             bench.pair.display(truth_column=not shown)
         if len(names) < 2:
-            ui.note(
-                "Add a second column to see the difference, to flip between the two, and to compare them over a dataset."
-            )
+            ui.note("Add a second column to see the difference, flip between the two, and compare them over a dataset.")
             return
         ui.heading("Two of them")
         options, width = dict(enumerate(names)), ui.share(2)
         first = ui.choice("##first", display.compared[0], options, "The baseline.", width)
         im.SameLine()
         bench.pair.display(
-            compared=(
-                first,
-                ui.choice("##second", display.compared[1], options, "Measured against it.", width),
-            )
+            compared=(first, ui.choice("##second", display.compared[1], options, "Measured against it.", width))
         )
         width = ui.share(3)
         if ui.button(
-            "Side by side",
-            "All columns (Esc).",
-            width,
-            lit=display.only is None and display.view != "difference",
+            "Side by side", "All columns (Esc).", width, lit=display.only is None and display.view != "difference"
         ):
             bench.pair.display(only=None, view="error" if display.view == "difference" else display.view)
         im.SameLine()
         if ui.button("Flip", "One in the other's place (F).", width, lit=display.only is not None):
             bench.flip()
         im.SameLine()
-        if ui.button(
-            "Difference##panel", "Where the second is better (D).", width, lit=display.view == "difference"
-        ):
+        if ui.button("Difference##panel", "Where the second is better (D).", width, lit=display.view == "difference"):
             bench.show("difference")
 
     def _paired(self, first: str, second: str) -> None:

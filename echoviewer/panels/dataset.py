@@ -63,19 +63,15 @@ class DatasetPanel:
                 )
             figures = failures.kept("figures", failures.method, make=lambda: report.figures(failures.method))
             count = f"{len(report.rows_of(failures.method))} of {len(report.dataset.samples)} samples"
-            ui.text(
-                f"mIoU {ui.figure(figures['miou'])}    error {ui.figure(figures['geodesic_error'], 2)}    {count}"
-            )
+            ui.text(f"mIoU {ui.figure(figures['miou'])}    error {ui.figure(figures['geodesic_error'], 2)}    {count}")
             used = ", ".join(f"{key} {value}" for key, value in report.settings.items() if value is not None)
             ui.tip(
-                f"{report.dataset.folder}\n{report.dataset.layout} layout; {used}.\nErrors are divided by {report.dataset.normalisation}."
+                f"{report.dataset.folder}\n{report.dataset.layout} layout; {used}.\n"
+                f"Errors are divided by {report.dataset.normalisation}."
             )
         else:
             ui.text(
-                ui.elided(
-                    f"{len(failures.all_entries())} matches in {failures.batch}",
-                    im.GetContentRegionAvail()[0],
-                )
+                ui.elided(f"{len(failures.all_entries())} matches in {failures.batch}", im.GetContentRegionAvail()[0])
             )
         failures.filter = ui.text_field(
             "##filter", failures.filter, "Filter by name or failure", "Every word must occur."
@@ -96,18 +92,13 @@ class DatasetPanel:
             if ui.button("Stop##dataset", "Keep the rows so far.", width):
                 failures.worker.stop()
         elif ui.button(
-            "Evaluate",
-            "Again, with the present columns and settings.",
-            width,
-            enabled=bool(bench.session.dataset),
+            "Evaluate", "Again, with the present columns and settings.", width, enabled=bool(bench.session.dataset)
         ):
             failures.evaluate(bench.session)
         im.SameLine()
         report = failures.report
         whole = report is not None and len(report.rows_of(failures.method)) == len(report.dataset.samples)
-        if ui.button(
-            "Report…", "Save the tables as CSV and LaTeX, and the PCK plot as PDF.", width, enabled=whole
-        ):
+        if ui.button("Report…", "Save the tables as CSV and LaTeX, and the PCK plot as PDF.", width, enabled=whole):
 
             def save(folder: Path) -> None:
                 bench.exporting.submit(WriteReport(report, folder))
@@ -122,7 +113,7 @@ class DatasetPanel:
             else {"pair": 0, "trust": 48, "note": 84}
         )
         keys = SORT_KEYS if scored else ("name", "confidence", "failure")
-        im.PushFont(None, 15)
+        ui.push_type(15)
         with ui.table(f"pairs {scored}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:
             if shown:
                 im.TableSetupScrollFreeze(0, 1)
@@ -135,7 +126,7 @@ class DatasetPanel:
                     failures.order, sorting.SpecsDirty = chosen[0] if chosen else (keys[1], False), False
                 for index, entry in enumerate(failures.entries()):
                     self._row(index, entry, scored)
-        im.PopFont()
+        ui.pop_type()
 
     def _row(self, index: int, entry: Entry, scored: bool) -> None:
         im.TableNextRow()
@@ -159,9 +150,7 @@ class DatasetPanel:
             ui.text(cell, BAD if entry.fault else None, wrap=False)
 
     def _scatter(self) -> None:
-        entries = [
-            entry for entry in self._failures.entries() if np.isfinite([entry.true_share, entry.iou]).all()
-        ]
+        entries = [entry for entry in self._failures.entries() if np.isfinite([entry.true_share, entry.iou]).all()]
         points = np.array([(entry.true_share, entry.iou) for entry in entries]).reshape(-1, 2)
         with ui.plot("scatter", -1, "true overlap, % of A", "IoU") as shown:
             if not shown:

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import polyscope.imgui as im
 
-from echomatch_core.shapes.axes import AXES
+from echomatch_core.shapes.axes import AXES, Axis
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
-from echoviewer.panels.theme import px
 from echoviewer.panels.tools import Tool, Tools
 from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import shown_columns
@@ -38,9 +37,7 @@ class EditPanel:
         if tools.tool == "plane":
             self._plane()
         elif tools.tool == "brush":
-            tools.brush = (
-                ui.slider("Brush size", tools.brush, 5, 120, "%.0f", "Its radius, in pixels.") or tools.brush
-            )
+            tools.brush = ui.slider("Brush size", tools.brush, 5, 120, "%.0f", "Its radius, in pixels.") or tools.brush
             ui.note("The brush reaches right through the shape. Right-drag to turn it.")
         else:
             ui.note(_TOOLS[tools.tool][1] + (" Drag a dot to move it." if tools.tool == "pairs" else ""))
@@ -53,12 +50,10 @@ class EditPanel:
         tools = self._tools
         ui.label("Shape")
         tools.side = ui.segments(tools.side, _SIDES)
-        axes = {None: "Up, as it is shown", **{axis: axis for axis in AXES}}
+        axes: dict[Axis | None, str] = {None: "Up, as it is shown", **{axis: axis for axis in AXES}}
         tools.axis = ui.choice("Rises along", tools.axis, axes, "What lies low along this direction goes.")
         if (
-            moved := ui.slider(
-                "Height", 100 * tools.height, 0, 99, "%.1f%%", "As a share of the shape's extent."
-            )
+            moved := ui.slider("Height", 100 * tools.height, 0, 99, "%.1f%%", "As a share of the shape's extent.")
         ) is not None:
             tools.height = moved / 100
         if ui.button("Remove the orange part", "", -1, lit=True):
@@ -73,9 +68,7 @@ class EditPanel:
                 f"{name}: {'whole' if cropped is None else f'{cropped.sum():,} of {len(cropped):,} vertices cropped'}"
             )
             width = ui.share(3)
-            if ui.button(
-                f"Drop floor##{name}", "Find the flat part that the rest stands on, and remove it.", width
-            ):
+            if ui.button(f"Drop floor##{name}", "Find the flat part that the rest stands on, and remove it.", width):
                 self._editing.remove_floor(side)
             im.SameLine()
             if ui.button(f"Largest piece##{name}", "Remove all other pieces.", width):
@@ -99,16 +92,12 @@ class EditPanel:
         if ui.button("Clear", "Delete them all.", width, enabled=bool(clicks)):
             self._editing.set_clicks([])
         if not clicks or not subject.solved.results:
-            ui.note(
-                "Every column is scored on the pairs that you click. They take the place of any other truth."
-            )
+            ui.note("Every column is scored on the pairs that you click. They take the place of any other truth.")
             return
         for result in subject.solved.results:
             error = np.concatenate(result.errors)
             mean = ui.figure(100 * error[np.isfinite(error)].mean()) if np.isfinite(error).any() else "–"
-            ui.text(
-                f"{result.label}: error {mean}, {ui.figure(100 * subject.share_inside(result), 0)}% in the overlap"
-            )
+            ui.text(f"{result.label}: error {mean}, {ui.figure(100 * subject.share_inside(result), 0)}% in the overlap")
         errors = subject.solved.vertex_errors(shown_columns(subject, "error")[0], 0)
         with ui.table(
             "clicks", {"#": 24, "on A": 0, "on B": 0, "error": 0, "": 60}, im.ImGuiTableFlags_ScrollY
@@ -120,7 +109,6 @@ class EditPanel:
                     im.TableNextColumn()
                     if im.SmallButton(f"Delete##{index}"):
                         self._editing.delete_click(index)
-        im.Dummy((0, px(1)))
 
     def _save(self, path: Path) -> None:
         self._editing.save_clicks(path)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polyscope as ps
 import polyscope.imgui as im
+from PIL import Image
 
 from echoviewer.exports.guards import free_name
 from echoviewer.exports.kinds import KINDS, USUAL_KINDS
@@ -26,12 +27,7 @@ _LAYOUTS = {
     "views": ("By view", "Two rows for each pair, and a column for each chosen view."),
 }
 _GRID_VIEWS: tuple[View, ...] = ("colour", "checker", "lines", "echo", "overlap", "hits", "error", "features")
-_WIDTHS = {
-    None: "In pixels",
-    3.25: "One column, 3.25 in",
-    6.875: "Two columns, 6.875 in",
-    5.5: "Text width, 5.5 in",
-}
+_WIDTHS = {None: "In pixels", 3.25: "One column, 3.25 in", 6.875: "Two columns, 6.875 in", 5.5: "Text width, 5.5 in"}
 _FLAGS = {
     "labels": ("Labels", "Titles of the columns and rows."),
     "scores": ("Scores", "IoU and error under each shape."),
@@ -56,7 +52,7 @@ class ExportPanel:
         self._bench, self._opening = bench, opening
         self.previewing = True
         self._previewed: object = None
-        self._uploaded: np.ndarray | None = None
+        self._uploaded: tuple[object, object] = (None, None)
         self._kinds, self._base = set(USUAL_KINDS), 0
 
     def _change(self, **values: Any) -> None:
@@ -86,9 +82,7 @@ class ExportPanel:
                 others = [pair for pair in figure.pairs if pair.inputs != session.inputs]
                 self._change(pairs=(*others, FigurePair(inputs=session.inputs, poses=session.display.poses)))
             im.SameLine()
-            if ui.button(
-                "Drop last", "Take the last pair out of the grid.", ui.share(2), enabled=bool(figure.pairs)
-            ):
+            if ui.button("Drop last", "Take the last pair out of the grid.", ui.share(2), enabled=bool(figure.pairs)):
                 self._change(pairs=figure.pairs[:-1])
             im.SameLine()
             ui.text(f"{len(figure.pairs)} in the grid" if figure.pairs else "the open pair", MUTED)
@@ -98,14 +92,10 @@ class ExportPanel:
         styles = {style: style.capitalize() for style in LOOKS}
         self._change(style=ui.choice("Style", figure.style, styles, LOOKS[figure.style].description))
         widths = _WIDTHS if figure.inches in _WIDTHS else _WIDTHS | {figure.inches: f"{figure.inches:g} in"}
-        self._change(
-            inches=ui.choice("Width", figure.inches, widths, "At a width in inches, the type is 9 point.")
-        )
+        self._change(inches=ui.choice("Width", figure.inches, widths, "At a width in inches, the type is 9 point."))
         if figure.inches:
             self._change(
-                dpi=ui.integer(
-                    "DPI", figure.dpi, 72, int(WIDEST_FIGURE / figure.inches), "Dots for each inch."
-                )
+                dpi=ui.integer("DPI", figure.dpi, 72, int(WIDEST_FIGURE / figure.inches), "Dots for each inch.")
             )
         else:
             self._change(width=ui.integer("Pixels", figure.width, 200, WIDEST_FIGURE, "Across, up to 7,680."))
@@ -124,9 +114,7 @@ class ExportPanel:
         for suffix, (title, hint) in kinds.items():
             if suffix != ".png":
                 im.SameLine()
-            if ui.button(
-                title, f"{hint} Its session is saved beside it.".strip(), width, lit=suffix != ".gif"
-            ):
+            if ui.button(title, f"{hint} Its session is saved beside it.".strip(), width, lit=suffix != ".gif"):
                 self.save_figure(suffix)
         ui.note("To draw it again: echoviewer figure F.png.yaml --out G.png")
 
@@ -135,17 +123,13 @@ class ExportPanel:
             out = path if path.suffix else path.with_suffix(suffix)
             self._bench.exporting.submit(DrawFigure(self._bench.session, self._bench.pair.solved, out))
 
-        self._opening.ask(
-            Question("Save the figure", save, (suffix,), save_as=free_name(Path(f"figure{suffix}")).name)
-        )
+        self._opening.ask(Question("Save the figure", save, (suffix,), save_as=free_name(Path(f"figure{suffix}")).name))
 
     def _data(self) -> None:
         ui.heading("Data")
         bench, solved = self._bench, self._bench.pair.solved
         assert solved is not None
-        self._kinds = _grid_of_boxes(
-            {kind: (_KIND_TITLES[kind], hint) for kind, hint in KINDS.items()}, self._kinds, 3
-        )
+        self._kinds = _grid_of_boxes({kind: (_KIND_TITLES[kind], hint) for kind, hint in KINDS.items()}, self._kinds, 3)
         self._base = ui.choice(
             "First vertex", self._base, {0: "0, as in NumPy", 1: "1, as in MATLAB"}, "Each file says so too."
         )
@@ -172,24 +156,21 @@ class ExportPanel:
             if (picture := exporting.preview) is None:
                 ui.text("Drawing the preview…", MUTED)
                 return
-            if picture is not self._uploaded:
-                self._uploaded = picture
-                ps.add_color_alpha_image_quantity("preview", _over_checks(picture), enabled=False)
             ui.text(
                 f"Preview: {exporting.size[0]:,} × {exporting.size[1]:,} pixels"
                 + ("   (drawing…)" * exporting.worker.busy)
             )
             room = area.inset(px(14), px(34), px(14), px(14))
             scale = min(room.width / picture.shape[1], room.height / picture.shape[0])
-            size = picture.shape[1] * scale, picture.shape[0] * scale
-            x, y = room.centre[0] - size[0] / 2, room.centre[1] - size[1] / 2
-            im.GetWindowDrawList().AddRect(
-                (x - 1, y - 1), (x + size[0] + 1, y + size[1] + 1), packed(MUTED, 0.5)
-            )
+            size = max(1, int(picture.shape[1] * scale)), max(1, int(picture.shape[0] * scale))
+            if self._uploaded[0] is not picture or self._uploaded[1] != size:
+                self._uploaded = picture, size  # shrunk here, since the texture is not filtered
+                fitted = np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.LANCZOS))
+                ps.add_color_alpha_image_quantity("preview", _over_checks(fitted), enabled=False)
+            x, y = round(room.centre[0] - size[0] / 2), round(room.centre[1] - size[1] / 2)
+            im.GetWindowDrawList().AddRect((x - 1, y - 1), (x + size[0] + 1, y + size[1] + 1), packed(MUTED, 0.5))
             im.SetCursorScreenPos((x, y))
-            im.Image(
-                im.ImTextureRef(ps.get_quantity_buffer("preview", "colors").get_texture_native_id()), size
-            )
+            im.Image(im.ImTextureRef(ps.get_quantity_buffer("preview", "colors").get_texture_native_id()), size)
 
 
 def _grid_of_boxes(options: dict[Any, tuple[str, str]], ticked: set[Any], across: int) -> set[Any]:
@@ -206,6 +187,6 @@ def _over_checks(picture: np.ndarray) -> np.ndarray:
     """Opaque, with a checkerboard where the picture is clear."""
     rows, columns = np.indices(picture.shape[:2]) // 10
     ground, alpha = np.where((rows + columns) % 2, 0.88, 1.0)[..., None], picture[..., 3:] / 255
-    return np.dstack(
-        [picture[..., :3] / 255 * alpha + ground * (1 - alpha), np.ones(picture.shape[:2])]
-    ).astype(np.float32)
+    return np.dstack([picture[..., :3] / 255 * alpha + ground * (1 - alpha), np.ones(picture.shape[:2])]).astype(
+        np.float32
+    )

@@ -14,7 +14,7 @@ _BAR_WIDTH, _STEPS = 130, 24
 def draw_legend(legend: Legend) -> None:
     ui.heading(legend.title)
     ui.note(legend.meaning)
-    im.PushFont(None, 15)
+    ui.push_type(15)
     for bar in legend.bars:
         _bar(bar)
     for index, (colour, words) in enumerate(legend.swatches):
@@ -24,13 +24,13 @@ def draw_legend(legend: Legend) -> None:
                 im.NewLine()
         swatch(colour)
         ui.text(words, wrap=False)
-    im.PopFont()
+    ui.pop_type()
 
 
-def swatch(colour: Colour) -> None:
+def swatch(colour: Colour, drop: float = 0) -> None:
     """Before a text on the same line."""
     (x, y), size, pen = im.GetCursorScreenPos(), im.GetTextLineHeight(), im.GetWindowDrawList()
-    corners = (x, y + px(1.5)), (x + size - px(3), y + size - px(1.5))
+    corners = (x, y + drop + px(1.5)), (x + size - px(3), y + drop + size - px(1.5))
     pen.AddRectFilled(*corners, packed(colour), px(2))
     pen.AddRect(*corners, packed(MUTED, 0.6), px(2))
     im.Dummy((size - px(3), size))
@@ -44,9 +44,7 @@ def _bar(bar: Bar) -> None:
     edges = np.linspace(x, x + px(_BAR_WIDTH), _STEPS + 1).tolist()
     tints = [packed(tuple(colour)) for colour in ramp(bar.ramp, np.linspace(0, 1, _STEPS + 1)).tolist()]
     for left, right, first, second in zip(edges, edges[1:], tints, tints[1:], strict=False):
-        pen.AddRectFilledMultiColor(
-            (left, y + px(2)), (right, y + height - px(2)), first, second, second, first
-        )
+        pen.AddRectFilledMultiColor((left, y + px(2)), (right, y + height - px(2)), first, second, second, first)
     pen.AddRect((x, y + px(2)), (edges[-1], y + height - px(2)), packed(MUTED, 0.6))
     im.Dummy((px(_BAR_WIDTH), height))
     im.SameLine()

@@ -44,9 +44,7 @@ class MatchPanel:
         if ui.button("Open…", "Two meshes (Ctrl+O). Files can also be dropped on the window.", width):
             self._opening.shapes()
         im.SameLine()
-        if ui.button(
-            "Truth…", "The true map from A to B, or clicked pairs (Ctrl+T).", width, enabled=bool(subject)
-        ):
+        if ui.button("Truth…", "The true map from A to B, or clicked pairs (Ctrl+T).", width, enabled=bool(subject)):
             self._opening.truth()
         im.SameLine()
         if ui.button("Swap", "Exchange A and B (S).", width, enabled=bench.pair.is_current):
@@ -89,17 +87,12 @@ class MatchPanel:
                     )
                     trust = result.quality.confidence if result.quality else np.nan
                     ui.table_row(
-                        (
-                            result.label,
-                            overlap,
-                            ui.figure(100 * agreement),
-                            ui.figure(100 * error),
-                            ui.figure(trust, 2),
-                        )
+                        (result.label, overlap, ui.figure(100 * agreement), ui.figure(100 * error), ui.figure(trust, 2))
                     )
         ui.tip(
-            "Overlap: the shares of A and of B. IoU: with the true overlap, on both shapes. Inside: clicked points that "
-            "lie in the overlap. Error: the mean geodesic error × 100. Trust: a confidence from 0 to 1 that needs no truth."
+            "Overlap: the shares of A and of B. IoU: with the true overlap, on both shapes. "
+            "Inside: clicked points that lie in the overlap. Error: the mean geodesic error × 100. "
+            "Trust: a confidence from 0 to 1 that needs no truth."
         )
         if ui.button("Worst region", "Mark where the match is most wrong, or with no truth, least sure (W)."):
             self._bench.jump_to_worst()
@@ -120,50 +113,39 @@ class MatchPanel:
         ui.heading("Echo")
         bench, echo = self._bench, self._bench.session.echo
         tuned = [
-            (result.label, result.tuning)
-            for result in subject.solved.results
-            if result.tuning and result.tuning.live
+            (result.label, result.tuning) for result in subject.solved.results if result.tuning and result.tuning.live
         ]
         if not tuned:
             ui.note("Tuning the echo needs a checkpoint. Add one under Compare.")
             return
         own, hint = tuned[0][1], "How many of the working copy's nearest vertices count as home ([ and ])."
-        if size := ui.slider(
-            "Neighbours l", echo.neighbours or own.neighbours, 1, MAX_NEIGHBOURS, "%d", hint, True
-        ):
+        if size := ui.slider("Neighbours ℓ", echo.neighbours or own.neighbours, 1, MAX_NEIGHBOURS, "%d", hint, True):
             bench.pair.tune(neighbours=size)
         hint = "Of the soft maps: lower is sharper."
-        if tau := ui.slider(
-            "Temperature", echo.temperature or own.temperature, 0.003, 0.5, "%.3f", hint, True
-        ):
+        if tau := ui.slider("Temperature", echo.temperature or own.temperature, 0.003, 0.5, "%.3f", hint, True):
             bench.pair.tune(temperature=tau)
         ui.label("Nearness")
         if (kind := ui.segments(echo.neighbourhood, _KINDS)) != echo.neighbourhood:
             bench.pair.tune(neighbourhood=kind)
         if fixed := [label for label, tuning in tuned if not tuning.head_follows]:
-            ui.note(f"{', '.join(fixed)}: l is built into the head, so the slider moves only the raw echo.")
+            ui.note(f"{', '.join(fixed)}: ℓ is built into the head, so the slider moves only the raw echo.")
         self._sweep(subject, echo.neighbours or own.neighbours)
 
     def _sweep(self, subject: Subject, size: int) -> None:
         bench, width = self._bench, ui.share(3)
-        if ui.button("Reset", "The checkpoints' own l and temperature.", width):
+        if ui.button("Reset", "The checkpoints' own ℓ and temperature.", width):
             bench.pair.tune(neighbours=None, temperature=None, neighbourhood="euclidean")
         im.SameLine()
         if ui.button(
-            "Sweep pair",
-            "Plot mIoU against l. It needs the truth.",
-            width,
-            enabled=bool(subject.solved.truth),
+            "Sweep pair", "Plot mIoU against ℓ. It needs the truth.", width, enabled=bool(subject.solved.truth)
         ):
             bench.sweep(over_dataset=False)
         im.SameLine()
-        if ui.button(
-            "Sweep dataset", "The same over the open dataset.", width, enabled=bool(bench.session.dataset)
-        ):
+        if ui.button("Sweep dataset", "The same over the open dataset.", width, enabled=bool(bench.session.dataset)):
             bench.sweep(over_dataset=True)
         if not bench.sweeps:
             return
-        with ui.plot("sweep", px(135), ui.elided(f"l, on {bench.swept}", px(330)), "mIoU") as shown:
+        with ui.plot("sweep", px(135), ui.elided(f"ℓ, on {bench.swept}", px(330)), "mIoU") as shown:
             if shown:
                 ip.SetupAxisScale(ip.ImAxis_X1, ip.ImPlotScale_Log10)
                 ip.SetupAxisTicks(ip.ImAxis_X1, ui.doubles(SIZES[::2]), [str(size) for size in SIZES[::2]])
@@ -175,9 +157,7 @@ class MatchPanel:
                 ip.SetNextLineStyle(rgba(MUTED))
                 ip.PlotInfLines("##now", ui.doubles([size]))
                 if ip.IsPlotHovered() and im.IsMouseClicked(0):
-                    bench.pair.tune(
-                        neighbours=int(np.clip(round(ip.GetPlotMousePos()[0]), 1, MAX_NEIGHBOURS))
-                    )
+                    bench.pair.tune(neighbours=int(np.clip(round(ip.GetPlotMousePos()[0]), 1, MAX_NEIGHBOURS)))
         ui.note("Bold: refined. Thin: the raw echo at its best threshold.")
 
     def _pose(self) -> None:
@@ -187,9 +167,7 @@ class MatchPanel:
         up = ui.choice("Up axis", display.up, {None: "Found", **{axis: axis for axis in AXES}}, hint, px(78))
         im.SameLine()
         pair.display(
-            together=ui.checkbox(
-                "Together", display.together, "A drag turns both shapes. Shift does the opposite."
-            )
+            together=ui.checkbox("Together", display.together, "A drag turns both shapes. Shift does the opposite.")
         )
         im.SameLine()
         if ui.button("Reset##pose", "The opening view (R).", -1) or up != display.up:

@@ -29,7 +29,5 @@ def draw_matrix(name: str, matrix: Floats, rect: Rect) -> None:
             ip.SetupAxis(ip.ImAxis_X1, "", ip.ImPlotAxisFlags_NoGridLines)
             ip.SetupAxesLimits(0, size, 0, size, ip.ImPlotCond_Always)
             values = np.asfortranarray(matrix[::-1], dtype=np.float64)
-            ip.PlotHeatmap(
-                "##map", values, -0.5, 0.5, "", (0, 0), (size, size), ip.ImPlotHeatmapFlags_ColMajor
-            )
+            ip.PlotHeatmap("##map", values, -0.5, 0.5, "", (0, 0), (size, size), ip.ImPlotHeatmapFlags_ColMajor)
     ip.PopColormap()

@@ -50,9 +50,7 @@ class Menus:
     ) -> None:
         self._bench = bench
         self._helping = False
-        self._views = [
-            Command(TITLES[view], key, partial(bench.show, view)) for view, (_, key) in BUTTONS.items()
-        ]
+        self._views = [Command(TITLES[view], key, partial(bench.show, view)) for view, (_, key) in BUTTONS.items()]
         self._menus = {
             "File": [
                 Command("Open two meshes…", "Ctrl+O", opening.shapes),
@@ -74,8 +72,8 @@ class Menus:
                 Command("Read the files again", "F5", bench.pair.refresh),
                 Command("Previous pair of the table", "↑", partial(bench.step_entry, -1)),
                 Command("Next pair of the table", "↓", partial(bench.step_entry, 1)),
-                Command("Halve l", "[", partial(self._scale_neighbours, 0.5)),
-                Command("Double l", "]", partial(self._scale_neighbours, 2)),
+                Command("Halve ℓ", "[", partial(self._scale_neighbours, 0.5)),
+                Command("Double ℓ", "]", partial(self._scale_neighbours, 2)),
             ],
             "View": [
                 *self._views,
@@ -103,8 +101,7 @@ class Menus:
             im.EndMainMenuBar()
         if not im.GetIO().WantTextInput and not im.IsPopupOpen("", im.ImGuiPopupFlags_AnyPopup):
             chosen = next(
-                (c.act for commands in self._menus.values() for c in commands if c.keys and c.pressed()),
-                chosen,
+                (c.act for commands in self._menus.values() for c in commands if c.keys and c.pressed()), chosen
             )
         self._help()
         if chosen:
@@ -124,9 +121,7 @@ class Menus:
 
     def _scale_neighbours(self, factor: float) -> None:
         solved = self._bench.pair.solved
-        if own := [
-            result.tuning.neighbours for result in (solved.results if solved else ()) if result.tuning
-        ]:
+        if own := [result.tuning.neighbours for result in (solved.results if solved else ()) if result.tuning]:
             size = round((self._bench.session.echo.neighbours or own[0]) * factor)
             self._bench.pair.tune(neighbours=min(max(size, 1), MAX_NEIGHBOURS))
 
@@ -146,16 +141,10 @@ class Menus:
             self._helping = False
         width, height = im.GetIO().DisplaySize
         im.SetNextWindowPos((width / 2, height / 2), im.ImGuiCond_Always, (0.5, 0.5))
-        if im.BeginPopupModal(
-            "Mouse and keys", im.ImGuiWindowFlags_AlwaysAutoResize | im.ImGuiWindowFlags_NoMove
-        ):
-            listed = [
-                c for commands in self._menus.values() for c in commands if c.keys and c not in self._views
-            ]
+        if im.BeginPopupModal("Mouse and keys", im.ImGuiWindowFlags_AlwaysAutoResize | im.ImGuiWindowFlags_NoMove):
+            listed = [c for commands in self._menus.values() for c in commands if c.keys and c not in self._views]
             with ui.table("keys", {"keys": 110, "what": 380}) as shown:
-                for row in (
-                    (*_MOUSE.items(), *((c.keys, c.title.rstrip("…")) for c in listed)) if shown else ()
-                ):
+                for row in (*_MOUSE.items(), *((c.keys, c.title.rstrip("…")) for c in listed)) if shown else ():
                     ui.table_row(row)
             if ui.button("Close", "Esc", px(110), lit=True) or im.IsKeyPressed(im.ImGuiKey_Escape):
                 im.CloseCurrentPopup()

@@ -17,9 +17,9 @@ from echoviewer.views.placement import Rect
 def draw_welcome(bench: Workbench, opening: Opening, area: Rect, recent: list[tuple[str, ...]]) -> None:
     card = Rect(area.centre[0] - px(230), area.centre[1] - px(170), px(460), px(360))
     with ui.pane("welcome", card, WHITE):
-        im.PushFont(None, 30)
+        ui.push_type(30)
         ui.text("echoviewer")
-        im.PopFont()
+        ui.pop_type()
         if bench.pair.worker.busy:
             ui.text(f"{bench.pair.worker.progress[0]}…", MUTED)
             return
@@ -43,9 +43,7 @@ def draw_status(bench: Workbench) -> None:
     tasks = [worker.progress for worker in bench.workers if worker.busy]
     if tasks:
         (x, y), radius, pen = im.GetCursorScreenPos(), px(6), im.GetWindowDrawList()
-        pen.PathArcTo(
-            (x + radius, y + px(8)), radius, 6 * time.monotonic() % 6.283, 6 * time.monotonic() % 6.283 + 4.2
-        )
+        pen.PathArcTo((x + radius, y + px(8)), radius, 6 * time.monotonic() % 6.283, 6 * time.monotonic() % 6.283 + 4.2)
         pen.PathStroke(packed(ACCENT), 0, px(2))
         im.Dummy((2 * radius + px(2), 1))
         im.SameLine()
@@ -57,9 +55,7 @@ def draw_status(bench: Workbench) -> None:
     )
     said += [bench.notice] if bench.notice else []
     ui.text(
-        ui.elided("      ".join(said) or "Ready", im.GetContentRegionAvail()[0]),
-        None if said else MUTED,
-        wrap=False,
+        ui.elided("      ".join(said) or "Ready", im.GetContentRegionAvail()[0]), None if said else MUTED, wrap=False
     )
 
 
@@ -83,8 +79,7 @@ def draw_warning(bench: Workbench, area: Rect) -> float:
     if not doubted:
         return 0
     words = "\n".join(
-        f"{', '.join(names)}: {warning}" if len(results) > 1 else warning
-        for warning, names in doubted.items()
+        f"{', '.join(names)}: {warning}" if len(results) > 1 else warning for warning, names in doubted.items()
     )
     rect = _banner(words, area, 0)
     with ui.pane("warning", rect, CAUTION_GROUND):
@@ -93,9 +88,7 @@ def draw_warning(bench: Workbench, area: Rect) -> float:
 
 
 def _banner(words: str, area: Rect, spare: float) -> Rect:
-    return Rect(
-        area.x, area.y, area.width, im.CalcTextSize(words, False, area.width - px(24) - spare)[1] + px(16)
-    )
+    return Rect(area.x, area.y, area.width, im.CalcTextSize(words, False, area.width - px(24) - spare)[1] + px(16))
 
 
 def _wrapped(words: str, colour: Colour, spare: float) -> None:

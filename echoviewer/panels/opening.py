@@ -28,10 +28,7 @@ class Opening:
         title = "Open the true map from B to A" if back else "Open the true map from A to B, or clicked pairs"
         self.ask(
             Question(
-                title,
-                lambda path: self._bench.open_truth(path, back, self._chooser.base),
-                MAP_SUFFIXES,
-                asks_base=True,
+                title, lambda path: self._bench.open_truth(path, back, self._chooser.base), MAP_SUFFIXES, asks_base=True
             )
         )
 
@@ -46,22 +43,14 @@ class Opening:
             self._bench.add_map(path, self._chooser.base)
 
         self.ask(
-            Question(
-                "Add a map from A to B, or a folder of maps", then, MAP_SUFFIXES, folders=True, asks_base=True
-            )
+            Question("Add a map from A to B, or a folder of maps", then, MAP_SUFFIXES, folders=True, asks_base=True)
         )
 
     def beside_map(self, column: int, key: str, title: str) -> None:
-        self.ask(
-            Question(
-                title, lambda path: self._bench.pair.change_column(column, **{key: str(path)}), MAP_SUFFIXES
-            )
-        )
+        self.ask(Question(title, lambda path: self._bench.pair.change_column(column, **{key: str(path)}), MAP_SUFFIXES))
 
     def dataset(self) -> None:
-        self.ask(
-            Question("Open a benchmark's split, or a batch's output", self._bench.open_folder, folders=True)
-        )
+        self.ask(Question("Open a benchmark's split, or a batch's output", self._bench.open_folder, folders=True))
 
     def run(self) -> None:
         self.ask(Question("Attach to a run folder", self._bench.training.attach, folders=True))
@@ -70,6 +59,4 @@ class Opening:
         self.ask(Question("Open a session or a saved match", self._open, (*SESSION_SUFFIXES, ".npz")))
 
     def save_session(self) -> None:
-        self.ask(
-            Question("Save the session", self._bench.save_session, SESSION_SUFFIXES, save_as="session.yaml")
-        )
+        self.ask(Question("Save the session", self._bench.save_session, SESSION_SUFFIXES, save_as="session.yaml"))

@@ -11,19 +11,19 @@ PANEL, WHITE = rgb("f4f5f7"), rgb("ffffff")
 BAD, BAD_GROUND = rgb("a3211a"), rgb("fdecea")
 CAUTION, CAUTION_GROUND = rgb("7a4d00"), rgb("fff4d9")
 _PALE_ACCENT, _HOVER, _CONTROL = rgb("d5e6f6"), rgb("e3ebf5"), rgb("e6e8ed")
-_TYPE = 16.5  # pixels
+FONT_SIZE, _TYPE = 18, 17  # pixels: of Polyscope's font, and of ours
 
 _COLOURS = {
     INK: "Text InputTextCursor",
     MUTED: "TextDisabled",
-    PANEL: "WindowBg MenuBarBg TableHeaderBg ScrollbarBg Tab TitleBg TitleBgActive",
-    WHITE: "PopupBg FrameBg TabSelected",
+    PANEL: "WindowBg MenuBarBg TableHeaderBg ScrollbarBg TitleBg TitleBgActive",
+    WHITE: "PopupBg FrameBg",
     RULE: "Border Separator TableBorderLight TableBorderStrong",
     _CONTROL: "Button",
-    _HOVER: "FrameBgHovered FrameBgActive HeaderHovered TabHovered",
+    _HOVER: "FrameBgHovered FrameBgActive HeaderHovered",
     _PALE_ACCENT: "Header HeaderActive ButtonHovered ButtonActive TextSelectedBg",
-    ACCENT: "CheckMark TabSelectedOverline",
-    rgb("8db8e0"): "SliderGrab SliderGrabActive PlotHistogram",
+    ACCENT: "CheckMark",
+    rgb("b3d1ee"): "SliderGrab SliderGrabActive PlotHistogram",
 }
 
 
@@ -47,16 +47,10 @@ def apply_theme() -> None:
         for name in names.split():
             style.Colors[getattr(im, f"ImGuiCol_{name}")] = rgba(colour)
     style.Colors[im.ImGuiCol_ModalWindowDimBg] = rgba(INK, 0.3)
-    style.FontSizeBase, style.FontScaleMain, style.FontScaleDpi = _TYPE, px(1), 1.0
+    style.FontScaleMain, style.FontScaleDpi = px(_TYPE / FONT_SIZE), 1.0
     style.WindowPadding, style.FramePadding = (px(12), px(8)), (px(8), px(4))
-    style.ItemSpacing, style.ItemInnerSpacing, style.CellPadding = (
-        (px(6), px(5)),
-        (px(5), px(4)),
-        (px(4), px(2)),
-    )
-    style.FrameRounding = style.GrabRounding = style.PopupRounding = style.TabRounding = (
-        style.ChildRounding
-    ) = px(4)
+    style.ItemSpacing, style.ItemInnerSpacing, style.CellPadding = ((px(6), px(5)), (px(5), px(4)), (px(4), px(2)))
+    style.FrameRounding = style.GrabRounding = style.PopupRounding = style.TabRounding = style.ChildRounding = px(4)
     style.WindowRounding, style.WindowBorderSize, style.FrameBorderSize = 0, 0, 1
     style.ScrollbarSize, style.GrabMinSize, style.IndentSpacing = px(11), px(10), px(16)
     style.SeparatorTextBorderSize, style.SeparatorTextPadding, style.TabBarOverlineSize = 1, (0, px(3)), px(2)

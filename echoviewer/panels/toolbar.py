@@ -36,10 +36,7 @@ def draw_toolbar(bench: Workbench) -> None:
     current = shown_view(ready) if ready else None
     direction = "A → B" if bench.session.display.source == "a" else "B → A"
     if ui.button(
-        f"{direction}###direction",
-        "Whose map is shown. Click to reverse it (T).",
-        px(66),
-        enabled=bool(ready),
+        f"{direction}###direction", "Whose map is shown. Click to reverse it (T).", px(66), enabled=bool(ready)
     ):
         reverse_direction(bench)
     for view, (title, key) in BUTTONS.items():

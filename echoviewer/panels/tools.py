@@ -82,11 +82,7 @@ class Tools:
         editing = self._bench.editing
         if self.tool != "pairs" or not self._bench.pair.shows_wanted_shapes:
             return []
-        dots = [
-            (side, pair[side], str(number))
-            for number, pair in enumerate(editing.clicks, 1)
-            for side in (0, 1)
-        ]
+        dots = [(side, pair[side], str(number)) for number, pair in enumerate(editing.clicks, 1) for side in (0, 1)]
         dots += [(*editing.half, "?")] if editing.half else []
         return [
             Link((place, vertex), None, TRUE_MARK, True, label)
@@ -112,9 +108,7 @@ class Tools:
     def _drag_pair(self, side: int, placement: Placement) -> bool:
         editing, mouse = self._bench.editing, im.GetIO().MousePos
         if im.IsMouseClicked(0):
-            gaps = np.linalg.norm(
-                placement.project()[[pair[side] for pair in editing.clicks], :2] - mouse, axis=1
-            )
+            gaps = np.linalg.norm(placement.project()[[pair[side] for pair in editing.clicks], :2] - mouse, axis=1)
             self._held = int(gaps.argmin()) if (gaps < px(_GRAB)).any() else None
         if self._held is None:
             return False

@@ -22,7 +22,7 @@ from echoviewer.views.colours import SERIES
 
 _ROTATIONS = {"none": "None", "small": "30° about each axis", "about_y": "Any, about y", "free": "Any"}
 _PRUNINGS = {"source": "The source, as in the paper", "none": "Neither shape", "both": "Both shapes"}
-_STAGES = {"anchors": "Extractor", "head": "Head", "pairs": "Pair"}
+_STAGES = {"anchors": "Extractor", "copies": "Tuning", "head": "Head", "pairs": "Pair"}
 _LOSSES = {"functional_map": "Func. map", "overlap": "Overlap##loss", "contrastive": "Contrastive"}
 _PAIR_STAGE = {"steps": 1000, "rate": 0.0002}  # when it is added to a preset that has none
 
@@ -60,15 +60,8 @@ class TrainPanel:
         self._form() if self._page == "new" else self._run()
 
     def _choose(self, name: str) -> None:
-        self._values, self._name, self._changes = (
-            flattened(load_preset(name).model_dump(mode="json")),
-            name,
-            {},
-        )
-        self._out, self._holdout = (
-            str(free_name(Path("runs") / Path(name).stem)),
-            ", ".join(self._values["holdout"]),
-        )
+        self._values, self._name, self._changes = (flattened(load_preset(name).model_dump(mode="json")), name, {})
+        self._out, self._holdout = (str(free_name(Path("runs") / Path(name).stem)), ", ".join(self._values["holdout"]))
 
     def _set(self, key: str, value: Any) -> None:
         if value is not None and value != self._values.get(key):
@@ -79,9 +72,7 @@ class TrainPanel:
         im.SameLine()
         if ui.button(f"…##{title}", "Browse", -1):
             self._opening.ask(
-                Question(
-                    hint, lambda path: setattr(self, attribute, str(path)), folders=True, save_as=save_as
-                )
+                Question(hint, lambda path: setattr(self, attribute, str(path)), folders=True, save_as=save_as)
             )
 
     def _form(self) -> None:
@@ -92,32 +83,20 @@ class TrainPanel:
             self._choose(name)
         im.SameLine()
         if ui.button("…##preset", "A preset of your own", -1):
-            self._opening.ask(
-                Question("Open a preset", lambda path: self._choose(str(path)), SESSION_SUFFIXES)
-            )
+            self._opening.ask(Question("Open a preset", lambda path: self._choose(str(path)), SESSION_SUFFIXES))
         self._folder_field("Data", "_data", "A benchmark, or complete shapes", "The folder to train on")
-        self._folder_field(
-            "Run folder", "_out", "", "A new folder for the run", Path(self._out).name or "run"
-        )
+        self._folder_field("Run folder", "_out", "", "A new folder for the run", Path(self._out).name or "run")
         self._holdout = ui.text_field(
-            "Hold out",
-            self._holdout,
-            "Such as: lion, fox",
-            "Species or shapes that validate and never train.",
+            "Hold out", self._holdout, "Such as: lion, fox", "Species or shapes that validate and never train."
         )
         self._set("holdout", self._holdout.replace(",", " ").split())
         self._settings()
 
         changes = [f"{key}={json.dumps(value)}" for key, value in self._changes.items()]
-        command = shlex.join(
-            ["echoviewer", *train_arguments(self._name, self._data or "DIR", self._out, changes)]
-        )
+        command = shlex.join(["echoviewer", *train_arguments(self._name, self._data or "DIR", self._out, changes)])
         im.Spacing()
         if ui.button(
-            "Start training",
-            "In a process of its own, which goes on if the window is closed.",
-            ui.share(2),
-            lit=True,
+            "Start training", "In a process of its own, which goes on if the window is closed.", ui.share(2), lit=True
         ):
             self._training.start(self._name, self._data, self._out, changes)
         im.SameLine()
@@ -128,10 +107,10 @@ class TrainPanel:
     def _settings(self) -> None:
         ui.heading("Settings")
         values, stages = self._values, [stage for stage in _STAGES if f"{stage}.steps" in self._values]
-        hint = "The model's own l. A head of any l trains on all sizes, and on this one most."
+        hint = "The model's own ℓ. A head of any ℓ trains on all sizes, and on this one most."
         self._set(
             "model.neighbours",
-            ui.slider("Neighbours l##train", values["model.neighbours"], 1, MAX_NEIGHBOURS, "%d", hint, True),
+            ui.slider("Neighbours ℓ##train", values["model.neighbours"], 1, MAX_NEIGHBOURS, "%d", hint, True),
         )
         for stage in stages:
             self._set(
@@ -139,9 +118,7 @@ class TrainPanel:
                 ui.integer(f"{_STAGES[stage]} steps", values[f"{stage}.steps"], 1, 10**7, "Of this stage."),
             )
         before = values[f"{stages[0]}.augmentation.rotation"]
-        if (
-            rotation := ui.choice("Rotation", before, _ROTATIONS, "How the training shapes are turned.")
-        ) != before:
+        if (rotation := ui.choice("Rotation", before, _ROTATIONS, "How the training shapes are turned.")) != before:
             for stage in stages:
                 self._set(f"{stage}.augmentation.rotation", rotation)
 
@@ -154,9 +131,7 @@ class TrainPanel:
         if "pairs.steps" in self._values:
             for loss, title in _LOSSES.items():
                 key = f"pairs.losses.{loss}"
-                weight = ui.slider(
-                    title, self._values[key], 0, 2, "%.2f", "The weight of this loss; 0 turns it off."
-                )
+                weight = ui.slider(title, self._values[key], 0, 2, "%.2f", "The weight of this loss; 0 turns it off.")
                 self._set(key, weight and round(weight, 2))
             hint = "Whose features are zeroed outside the true overlap, for the functional map."
             self._set("pairs.pruning", ui.choice("Pruning", self._values["pairs.pruning"], _PRUNINGS, hint))
@@ -175,14 +150,10 @@ class TrainPanel:
             ui.note("No run is attached.")
             return
         im.SameLine()
-        if ui.button(
-            "Stop##run", "Once the step is saved.", width, enabled=training.running and not training.stopping
-        ):
+        if ui.button("Stop##run", "Once the step is saved.", width, enabled=training.running and not training.stopping):
             training.stop()
         im.SameLine()
-        if ui.button(
-            "Resume", "From where it stopped.", width, enabled=status.state in ("stopped", "failed")
-        ):
+        if ui.button("Resume", "From where it stopped.", width, enabled=status.state in ("stopped", "failed")):
             training.resume()
         ui.heading(ui.elided(str(training.run.path), px(330)))
         self._progress(training.preset)
@@ -218,19 +189,13 @@ class TrainPanel:
             if shown:
                 ip.SetupLegend(ip.ImPlotLocation_NorthEast)
                 ip.SetupAxesLimits(
-                    0,
-                    preset.steps,
-                    0,
-                    1.05 * max((line["loss"] for line in losses), default=1),
-                    ip.ImPlotCond_Always,
+                    0, preset.steps, 0, 1.05 * max((line["loss"] for line in losses), default=1), ip.ImPlotCond_Always
                 )
                 for colour, (stage, title) in zip(SERIES, _STAGES.items(), strict=False):
                     if points := [(line["step"], line["loss"]) for line in losses if line["stage"] == stage]:
-                        ui.curve(title, *zip(*points, strict=True), colour, 1.5)  # type: ignore[call-arg]
+                        ui.curve(title, [x for x, _ in points], [y for _, y in points], colour, 1.5)
         if not (scored := [line for line in log if "validation" in line]):
-            ui.note(
-                f"With something held out, validation is plotted here every {preset.validate_every:,} steps."
-            )
+            ui.note(f"With something held out, validation is plotted here every {preset.validate_every:,} steps.")
             return
         with ui.plot("validation", height, "step", "validation × 100", legend=True) as shown:
             if shown:
@@ -242,8 +207,5 @@ class TrainPanel:
                     values = [line["validation"].get(key, float("nan")) for line in scored]
                     ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(2.5))
                     ui.curve(
-                        f"{title} {ui.figure(values[-1])}###{key}",
-                        [line["step"] for line in scored],
-                        values,
-                        colour,
+                        f"{title} {ui.figure(values[-1])}###{key}", [line["step"] for line in scored], values, colour
                     )

@@ -13,12 +13,12 @@ from echomatch_core.shapes.geometry import surface_area
 from echomatch_core.shapes.shape import Shape
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.legend import swatch
-from echoviewer.panels.theme import MUTED, px, rgba
+from echoviewer.panels.theme import MUTED, rgba
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.colours import SERIES
 from echoviewer.views.subject import Subject
 
-_DISTANCES = np.linspace(0, 100, 101)
+_DISTANCES = np.geomspace(0.5, 200, 120)
 
 
 def draw_numbers(subject: Subject) -> None:
@@ -26,12 +26,13 @@ def draw_numbers(subject: Subject) -> None:
         ui.heading("Click to echo")
         ui.note(
             "Click a vertex on either shape to follow it there and back.\n"
-            "Drag to turn, Shift+drag to turn one shape, right-drag to move, and scroll to zoom."
+            "Drag to turn, or Shift+drag to turn one shape.\n"
+            "Right-drag to move, and scroll to zoom."
         )
         return
     side, vertex = subject.picked
     ui.heading(f"Vertex {vertex} of {'AB'[side]}")
-    im.PushFont(None, 15)
+    ui.push_type(15)
     with ui.table("numbers", {"": 0, "match": 42, "echo": 38, "overlap": 48, "error": 36}) as shown:
         if shown:
             ui.table_row(("", "match", "echo", "overlap", "error"), muted=True)
@@ -54,14 +55,9 @@ def draw_numbers(subject: Subject) -> None:
         true = truth.targets[truth.sources == vertex]
         outside = truth.overlap is not None and not truth.overlap[vertex]
         ui.text(
-            f"True match: {true[0]}"
-            if len(true)
-            else "It has no true partner."
-            if outside
-            else "No truth here.",
-            MUTED,
+            f"True match: {true[0]}" if len(true) else "It has no true partner." if outside else "No truth here.", MUTED
         )
-    im.PopFont()
+    ui.pop_type()
 
 
 def draw_returns(subject: Subject) -> None:
@@ -70,7 +66,8 @@ def draw_returns(subject: Subject) -> None:
         return
     with ui.plot("returns", im.GetContentRegionAvail()[1], "distance from home × 100", "returned") as shown:
         if shown:
-            ip.SetupAxesLimits(0, 100, 0, 1.04, ip.ImPlotCond_Always)
+            ip.SetupAxisScale(ip.ImAxis_X1, ip.ImPlotScale_Log10)
+            ip.SetupAxesLimits(_DISTANCES[0], _DISTANCES[-1], 0, 1.04, ip.ImPlotCond_Always)
             ip.SetupAxisTicks(ip.ImAxis_Y1, ui.doubles([0, 0.5, 1]))
             for result, trip in trips:
                 assert result.embeddings is not None and result.tuning is not None
@@ -81,20 +78,20 @@ def draw_returns(subject: Subject) -> None:
                 )
                 within, radius = _returned_within(mesh, trip, geodesic)
                 ip.SetNextFillStyle(rgba(colour, 0.14))
-                ip.PlotShaded("##near", ui.doubles([0, radius]), ui.doubles([1.04, 1.04]))
+                ip.PlotShaded(
+                    "##near", ui.doubles([_DISTANCES[0], max(radius, _DISTANCES[0])]), ui.doubles([1.04, 1.04])
+                )
                 ui.curve(f"##{result.label}", _DISTANCES, within, colour)
     ui.tip(
-        "The probability that has returned within each distance, over the root of the area. The band is the neighbourhood."
+        "The probability that has returned within each distance, over the root of the area. "
+        "The band is the neighbourhood."
     )
-    im.Dummy((0, px(1)))
 
 
 @lru_cache(maxsize=8)
 def _returned_within(mesh: Shape, trip: RoundTrip, geodesic: bool) -> tuple[Floats, float]:
     straight = np.linalg.norm(mesh.vertices - mesh.vertices[trip.home], axis=1)
     distances = (
-        100
-        * (distances_from(mesh, np.array([trip.home]))[0] if geodesic else straight)
-        / np.sqrt(surface_area(mesh))
+        100 * (distances_from(mesh, np.array([trip.home]))[0] if geodesic else straight) / np.sqrt(surface_area(mesh))
     )
     return trip.back @ (distances[:, None] <= _DISTANCES), float(distances[trip.neighbours].max())

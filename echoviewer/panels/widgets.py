@@ -9,16 +9,27 @@ import numpy as np
 import polyscope.imgui as im
 import polyscope.implot as ip
 
-from echoviewer.panels.theme import ACCENT, MUTED, PANEL, WHITE, px, rgba
-from echoviewer.views.colours import Colour
+from echoviewer.panels.theme import ACCENT, FONT_SIZE, MUTED, PANEL, RULE, WHITE, packed, px, rgba
+from echoviewer.views.colours import INK, Colour
 from echoviewer.views.placement import Rect
 
 T = TypeVar("T")
+_type_scales: list[float] = []
 _LABEL_WIDTH = 104
 _FIXED = im.ImGuiWindowFlags_NoTitleBar | im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove
-_FIXED |= (
-    im.ImGuiWindowFlags_NoSavedSettings | im.ImGuiWindowFlags_NoFocusOnAppearing | im.ImGuiWindowFlags_NoNav
-)
+_FIXED |= im.ImGuiWindowFlags_NoSavedSettings | im.ImGuiWindowFlags_NoFocusOnAppearing | im.ImGuiWindowFlags_NoNav
+
+
+def push_type(size: float) -> None:
+    """The bindings ignore the size that is given to PushFont, but it does take up a new scale."""
+    _type_scales.append(im.GetStyle().FontScaleMain)
+    im.GetStyle().FontScaleMain = px(size / FONT_SIZE)
+    im.PushFont()
+
+
+def pop_type() -> None:
+    im.GetStyle().FontScaleMain = _type_scales.pop()
+    im.PopFont()
 
 
 @contextmanager
@@ -26,10 +37,7 @@ def pane(name: str, rect: Rect, ground: Colour = PANEL, scrolls: bool = False) -
     im.SetNextWindowPos((rect.x, rect.y))
     im.SetNextWindowSize((rect.width, rect.height))
     im.PushStyleColor(im.ImGuiCol_WindowBg, rgba(ground))
-    im.Begin(
-        name,
-        _FIXED | (0 if scrolls else im.ImGuiWindowFlags_NoScrollbar | im.ImGuiWindowFlags_NoScrollWithMouse),
-    )
+    im.Begin(name, _FIXED | (0 if scrolls else im.ImGuiWindowFlags_NoScrollbar | im.ImGuiWindowFlags_NoScrollWithMouse))
     im.PopStyleColor()
     try:
         yield
@@ -39,9 +47,7 @@ def pane(name: str, rect: Rect, ground: Colour = PANEL, scrolls: bool = False) -
 
 @contextmanager
 def child(name: str, height: float = 0, framed: bool = False) -> Iterator[None]:
-    im.BeginChild(
-        name, (0, height), im.ImGuiChildFlags_FrameStyle if framed else 0, im.ImGuiWindowFlags_NoNav
-    )
+    im.BeginChild(name, (0, height), im.ImGuiChildFlags_FrameStyle if framed else 0, im.ImGuiWindowFlags_NoNav)
     try:
         yield
     finally:
@@ -83,13 +89,8 @@ def table_row(cells: Sequence[str], muted: bool = False) -> None:
 def plot(
     name: str, height: float, x_label: str, y_label: str, width: float = -1, legend: bool = False
 ) -> Iterator[bool]:
-    flags = (
-        ip.ImPlotFlags_NoTitle
-        | ip.ImPlotFlags_NoMenus
-        | ip.ImPlotFlags_NoBoxSelect
-        | ip.ImPlotFlags_NoMouseText
-    )
-    im.PushFont(None, 14)
+    flags = ip.ImPlotFlags_NoTitle | ip.ImPlotFlags_NoMenus | ip.ImPlotFlags_NoBoxSelect | ip.ImPlotFlags_NoMouseText
+    push_type(14)
     ip.PushStyleVar(ip.ImPlotStyleVar_PlotPadding, (px(4), px(4)))
     ip.PushStyleVar(ip.ImPlotStyleVar_LabelPadding, (px(3), px(1)))
     ip.PushStyleColor(ip.ImPlotCol_PlotBg, rgba(WHITE))
@@ -106,7 +107,7 @@ def plot(
             ip.EndPlot()
         ip.PopStyleColor()
         ip.PopStyleVar(2)
-        im.PopFont()
+        pop_type()
 
 
 def curve(label: str, xs: object, ys: object, colour: Colour, weight: float = 2, alpha: float = 1) -> None:
@@ -142,9 +143,9 @@ def text(words: str, colour: Colour | None = None, wrap: bool = True) -> None:
 
 
 def note(words: str) -> None:
-    im.PushFont(None, 15)
+    push_type(15)
     text(words, MUTED)
-    im.PopFont()
+    pop_type()
 
 
 def heading(words: str) -> None:
@@ -169,12 +170,7 @@ def figure(value: float, digits: int = 1) -> str:
 
 def button(label: str, hint: str = "", width: float = 0, lit: bool = False, enabled: bool = True) -> bool:
     if lit:
-        for part in (
-            im.ImGuiCol_Button,
-            im.ImGuiCol_ButtonHovered,
-            im.ImGuiCol_ButtonActive,
-            im.ImGuiCol_Border,
-        ):
+        for part in (im.ImGuiCol_Button, im.ImGuiCol_ButtonHovered, im.ImGuiCol_ButtonActive, im.ImGuiCol_Border):
             im.PushStyleColor(part, rgba(ACCENT))
         im.PushStyleColor(im.ImGuiCol_Text, rgba(WHITE))
     with disabled(not enabled):
@@ -212,9 +208,7 @@ def slider(
     """The new value, if it has moved. A whole-number `form` makes it an integer."""
     label(name)
     flags = im.ImGuiSliderFlags_AlwaysClamp | (im.ImGuiSliderFlags_Logarithmic if logarithmic else 0)
-    moved, value = (im.SliderInt if "%d" in form else im.SliderFloat)(
-        f"##{name}", value, low, high, form, flags
-    )
+    moved, value = (im.SliderInt if "%d" in form else im.SliderFloat)(f"##{name}", value, low, high, form, flags)
     tip(f"{hint} Ctrl+click to type.")
     return value if moved else None
 
@@ -259,3 +253,26 @@ def text_field(name: str, value: str, example: str, hint: str, width: float = -1
     value = im.InputTextWithHint(f"##{name.removeprefix('##')}", example, value, 0, 4096)[1]
     tip(hint)
     return value
+
+
+def tabs(value: str, hints: Mapping[str, str]) -> str:
+    """A row of titles across the pane, with a line under the chosen one."""
+    spare = (im.GetContentRegionAvail()[0] - sum(im.CalcTextSize(name)[0] for name in hints)) / len(hints)
+    pen, chosen = im.GetWindowDrawList(), value
+    im.PushStyleVar(im.ImGuiStyleVar_FrameBorderSize, 0)
+    im.PushStyleVar(im.ImGuiStyleVar_FramePadding, (0, px(4)))
+    im.PushStyleColor(im.ImGuiCol_Button, rgba(PANEL))
+    for index, (name, hint) in enumerate(hints.items()):
+        if index:
+            im.SameLine(0, 0)
+        im.PushStyleColor(im.ImGuiCol_Text, rgba(ACCENT if name == value else INK))
+        chosen = name if im.Button(name, (im.CalcTextSize(name)[0] + spare, 0)) else chosen
+        im.PopStyleColor()
+        tip(hint)
+        (left, _), (right, bottom) = im.GetItemRectMin(), im.GetItemRectMax()
+        weight, colour = (px(2.5), ACCENT) if name == value else (1, RULE)
+        pen.AddRectFilled((left, bottom + px(3) - weight), (right, bottom + px(3)), packed(colour))
+    im.PopStyleColor()
+    im.PopStyleVar(2)
+    im.Dummy((0, px(2)))
+    return chosen

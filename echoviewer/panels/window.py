@@ -24,12 +24,12 @@ from echoviewer.panels.theme import RULE, WHITE, apply_theme, packed, px
 from echoviewer.panels.toolbar import draw_toolbar
 from echoviewer.panels.tools import Tools
 from echoviewer.panels.train import TrainPanel
+from echoviewer.scene.smoothing import Smoothing
 from echoviewer.session.recent import recent
 from echoviewer.session.workbench import Workbench
 from echoviewer.views.placement import Rect
 
 _SIDE, _TOOLBAR, _STRIP, _STATUS = 400, 41, 150, 32  # pixels
-_NO_CLOSE_BUTTON = 1 << 20  # a flag of ImGui's that the bindings do not name
 _ACTIVE_PAUSE, _BUSY_PAUSE, _IDLE_PAUSE = 0.004, 0.05, 0.09  # seconds between frames
 _ACTIVE_FOR = 0.8  # seconds after any input
 
@@ -37,8 +37,9 @@ _ACTIVE_FOR = 0.8  # seconds after any input
 class Window:
     def __init__(self, bench: Workbench) -> None:
         self.bench, self.chooser, self._tools = bench, Chooser(), Tools(bench)
+        self._smoothing = Smoothing()
         self._opening = opening = Opening(bench, self.chooser)
-        self.canvas, self._export = Canvas(bench, self._tools), ExportPanel(bench, opening)
+        self.canvas, self._export = Canvas(bench, self._tools, self._smoothing), ExportPanel(bench, opening)
         self._tabs: dict[str, tuple[Callable[[], None], str]] = {
             "Match": (MatchPanel(bench, opening).draw, "Scores, threshold and the echo's settings"),
             "Compare": (ComparePanel(bench, opening).draw, "Checkpoints and other methods side by side"),
@@ -48,11 +49,8 @@ class Window:
             "Export": (self._export.draw, "Figures and data"),
         }
         self._menus = Menus(bench, opening, lambda: self._go_to("Export"), self._close)
-        self.tab, self._wanted_tab = "Match", ""
-        self._seen: tuple[object, object] = (
-            None,
-            None,
-        )  # the table's folder and the run, which bring up their tabs
+        self.tab = "Match"
+        self._seen: tuple[object, object] = (None, None)  # the table's folder and the run, which bring up their tabs
         self._recent = recent()
         self._dropped: list[str] = []
         self._open, self._themed_at, self._last_input = True, 0.0, 0.0
@@ -70,11 +68,9 @@ class Window:
                         self._dropped.clear()
                         self.bench.open_paths(dropped)
                     self.bench.poll()
-                ps.frame_tick()
+                self._smoothing.tick()
                 active = time.monotonic() - self._last_input < _ACTIVE_FOR
-                time.sleep(
-                    _ACTIVE_PAUSE if active else _BUSY_PAUSE if self.bench.pair.worker.busy else _IDLE_PAUSE
-                )
+                time.sleep(_ACTIVE_PAUSE if active else _BUSY_PAUSE if self.bench.pair.worker.busy else _IDLE_PAUSE)
         finally:
             self.bench.close()
             ps.clear_user_callback()
@@ -83,7 +79,7 @@ class Window:
         self._open = False
 
     def _go_to(self, tab: str) -> None:
-        self._wanted_tab = tab
+        self.tab = tab
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -101,13 +97,7 @@ class Window:
         if self._themed_at != px(1):
             self._themed_at = px(1)
             apply_theme()
-        if (
-            any(io.MouseDelta)
-            or io.MouseWheel
-            or im.IsAnyMouseDown()
-            or io.WantTextInput
-            or im.IsAnyItemActive()
-        ):
+        if any(io.MouseDelta) or io.MouseWheel or im.IsAnyMouseDown() or io.WantTextInput or im.IsAnyItemActive():
             self._last_input = time.monotonic()
         (width, height), top = io.DisplaySize, im.GetFrameHeight()
         with self._guarded():
@@ -123,10 +113,7 @@ class Window:
             self._main_area(area)
         with ui.pane("status", Rect(0, side.bottom + 1, width, px(_STATUS))):
             messages.draw_status(self.bench)
-        for start, end in (
-            ((side.right, top), (side.right, side.bottom)),
-            ((0, side.bottom), (width, side.bottom)),
-        ):
+        for start, end in (((side.right, top), (side.right, side.bottom)), ((0, side.bottom), (width, side.bottom))):
             im.GetBackgroundDrawList().AddLine(start, end, packed(RULE))
         messages.draw_error(self.bench, area)
         messages.draw_question(self.bench)
@@ -140,18 +127,7 @@ class Window:
             if new and new != old and self.tab != "Compare":
                 self._go_to(tab)
         self._seen = seen
-        if im.BeginTabBar("tabs"):
-            for name, (_, hint) in self._tabs.items():
-                flags = _NO_CLOSE_BUTTON | (
-                    im.ImGuiTabItemFlags_SetSelected if name == self._wanted_tab else 0
-                )
-                shown = im.BeginTabItem(name, True, flags)[0]
-                ui.tip(hint)
-                if shown:
-                    self.tab = name
-                    im.EndTabItem()
-            im.EndTabBar()
-        self._wanted_tab = ""
+        self.tab = ui.tabs(self.tab, {name: hint for name, (_, hint) in self._tabs.items()})
         if self.tab != "Edit":
             self._tools.tool = "inspect"
         with ui.child(self.tab), self._guarded():
@@ -172,8 +148,8 @@ class Window:
         subject, board = self.bench.pair.subject, self.bench.pair.board
         if subject is None or board is None or not board.legends:
             return
-        legend_width = 0.4 * strip.width
-        numbers_width = (0.35 if subject.picked else 0.6) * strip.width
+        legend_width = (0.385 if subject.picked else 0.56) * strip.width
+        numbers_width = (0.335 if subject.picked else 0.44) * strip.width
         with ui.pane("legend", Rect(strip.x, strip.y, legend_width, strip.height), WHITE):
             draw_legend(board.legends[0])
         with ui.pane("numbers", Rect(strip.x + legend_width, strip.y, numbers_width, strip.height), WHITE):

@@ -22,9 +22,7 @@ def load_studio_material() -> None:
         return normals @ direction / np.linalg.norm(direction)
 
     key, fill = ((facing(-0.45, 0.65, 0.7) + 0.2) / 1.2).clip(min=0), facing(0.8, -0.1, 0.5).clip(min=0)
-    diffuse = (0.2 + 0.72 * key**1.25 + 0.16 * fill + 0.1 * normals[..., 2]) * (
-        0.72 + 0.28 * normals[..., 2] ** 0.6
-    )
+    diffuse = (0.2 + 0.72 * key**1.25 + 0.16 * fill + 0.1 * normals[..., 2]) * (0.72 + 0.28 * normals[..., 2] ** 0.6)
     gloss = 0.05 * facing(-0.25, 0.36, 0.93).clip(min=0) ** 28
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder) / f"{name}.hdr" for name in "rgbk"]
@@ -37,7 +35,4 @@ def _radiance(picture: Floats) -> bytes:
     """The flat form of the RGBE format, whose range lets a colour be lit past its own brightness."""
     exponents = np.frexp(picture.max(axis=-1, keepdims=True).clip(min=1e-6))[1]
     pixels = np.concatenate([picture * 256 / np.exp2(exponents), exponents + 128], axis=-1)
-    return (
-        f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {_SIZE} +X {_SIZE}\n".encode()
-        + pixels.astype(np.uint8).tobytes()
-    )
+    return f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y {_SIZE} +X {_SIZE}\n".encode() + pixels.astype(np.uint8).tobytes()

@@ -51,6 +51,4 @@ def render(surface: Surface, placement: Placement, lit: bool, oversample: int, l
             part = picture[top : top + tile, left : left + tile]
             part[:] = ps.screenshot_to_buffer(transparent_bg=True)[: part.shape[0], : part.shape[1]]
     stage.show([], (tile, tile))
-    return Image.fromarray(picture).resize(
-        (width // oversample, height // oversample), Image.Resampling.LANCZOS
-    )
+    return Image.fromarray(picture).resize((width // oversample, height // oversample), Image.Resampling.LANCZOS)

@@ -1,6 +1,6 @@
 """The meshes that Polyscope holds. Only what has changed is sent again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,17 +24,17 @@ class _Held:
 
 
 class Stage:
-    def __init__(self, lit: bool = True) -> None:
+    def __init__(self, lit: bool = True, changed: Callable[[], None] = lambda: None) -> None:
+        self._changed = changed
         self._material = STUDIO if lit else "flat"
         self._held: list[_Held] = []
 
-    def show(
-        self, items: Sequence[tuple[Surface, Placement]], size: tuple[float, float], line: float = 1.3
-    ) -> None:
+    def show(self, items: Sequence[tuple[Surface, Placement]], size: tuple[float, float], line: float = 1.3) -> None:
         """`size` is the whole viewport's and `line` an outline's radius, in the placements' pixels."""
         while len(self._held) > len(items):
             self._remove(len(self._held) - 1)
             self._held.pop()
+            ps.request_redraw()
         for index, (surface, placement) in enumerate(items):
             if index == len(self._held) or self._held[index].surface is not surface:
                 self._register(index, surface)
@@ -43,6 +43,7 @@ class Stage:
             if self._held[index].view != view:
                 self._held[index].view = view
                 self._place(index, placement, size, line)
+                self._changed()
 
     def _remove(self, index: int) -> None:
         ps.remove_surface_mesh(f"shape {index}", error_if_absent=False)
@@ -57,9 +58,7 @@ class Stage:
         else:
             back = tuple(np.array(BACK) ** _GAMMA)
             options = {"smooth_shade": True, "back_face_policy": "custom", "back_face_color": back}
-            mesh = ps.register_surface_mesh(
-                name, surface.points, surface.faces, material=self._material, **options
-            )
+            mesh = ps.register_surface_mesh(name, surface.points, surface.faces, material=self._material, **options)
             mesh.add_color_quantity("colours", colours, enabled=True)
         self._move(index, surface, surface.points)
         if surface.outline and len(surface.outline[1]):
@@ -89,7 +88,7 @@ class Stage:
         if held.surface.outline and len(held.surface.outline[1]):
             curve = ps.get_curve_network(f"outline {index}")
             nodes = _within_cell(held.surface.outline[0], placement)[0]
-            curve.update_node_positions(nodes @ transform[:3, :3].T + transform[:3, 3] + (0, 0, line * unit))
+            curve.update_node_positions(nodes @ transform[:3, :3].T + transform[:3, 3] + (0, 0, 3 * line * unit))
             curve.set_radius(line * unit, relative=False)
 
 

@@ -21,29 +21,14 @@ WIDEST_FIGURE = 7680
 
 SideName = Literal["a", "b"]
 View = Literal[
-    "colour",
-    "checker",
-    "lines",
-    "echo",
-    "overlap",
-    "both",
-    "hits",
-    "error",
-    "features",
-    "fmap",
-    "difference",
-    "trip",
+    "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip"
 ]
 Style = Literal["paper", "flat", "slides", "dark"]
 
 
 def _is_rotation(rows: tuple[tuple[float, float, float], ...]) -> tuple[tuple[float, float, float], ...]:
     matrix = np.array(rows)
-    if (
-        matrix.shape != (3, 3)
-        or not np.allclose(matrix @ matrix.T, np.eye(3), atol=0.02)
-        or np.linalg.det(matrix) < 0
-    ):
+    if matrix.shape != (3, 3) or not np.allclose(matrix @ matrix.T, np.eye(3), atol=0.02) or np.linalg.det(matrix) < 0:
         raise ValueError("a pose must be a 3 x 3 rotation matrix")
     return rows
 
@@ -141,9 +126,7 @@ class Figure(Part):
 class Session(Part):
     format: int = FORMAT
     inputs: Inputs | None = None
-    columns: tuple[Column, ...] = Field(
-        default=(Column(checkpoint="default"),), min_length=1, max_length=MOST_COLUMNS
-    )
+    columns: tuple[Column, ...] = Field(default=(Column(checkpoint="default"),), min_length=1, max_length=MOST_COLUMNS)
     dataset: str | None = None
     echo: EchoSettings = EchoSettings()
     display: Display = Display()
@@ -163,9 +146,7 @@ def unpack_mask(text: str, count: int, name: str) -> Mask:
     except (ValueError, zlib.error) as error:
         raise InputError(f"{name}: its crop in the session is damaged.") from error
     if len(packed) != (count + 7) // 8:
-        raise InputError(
-            f"{name}: its crop in the session was made for a mesh with another number of vertices."
-        )
+        raise InputError(f"{name}: its crop in the session was made for a mesh with another number of vertices.")
     return np.unpackbits(packed, count=count).astype(bool)
 
 

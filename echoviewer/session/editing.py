@@ -91,9 +91,7 @@ class Editing:
     def _truth_is_clicks(self) -> bool:
         solved = self._pair.solved
         sparse = solved and solved.truth and solved.truth.a.overlap is None and solved.truth.b.overlap is None
-        return bool(
-            sparse and self._inputs.truth and solved and solved.request.inputs.truth == self._inputs.truth
-        )
+        return bool(sparse and self._inputs.truth and solved and solved.request.inputs.truth == self._inputs.truth)
 
     def set_clicks(self, clicks: list[tuple[int, int]]) -> None:
         stored = tuple((b, a) if self._inputs.swapped else (a, b) for a, b in clicks)

@@ -84,24 +84,19 @@ class Failures:
         return self.kept("entries", self.method, self.filter, self.order, make=self._entries)
 
     def difference(self, first: str, second: str, metric: str) -> Difference | None:
-        report = self.report
-        return report and self.kept(
-            first, second, metric, make=lambda: report.difference(first, second, metric)
-        )
+        if (report := self.report) is None:
+            return None
+        return self.kept(first, second, metric, make=lambda: report.difference(first, second, metric))
 
     def _entries(self) -> list[Entry]:
         words = self.filter.lower().split()
-        found = [
-            e for e in self.all_entries() if all(word in f"{e.name} {e.failure}".lower() for word in words)
-        ]
+        found = [e for e in self.all_entries() if all(word in f"{e.name} {e.failure}".lower() for word in words)]
         key, descending = self.order
 
         def missing(entry: Entry) -> bool:
             return isinstance(value := getattr(entry, key), float) and math.isnan(value)
 
-        known = sorted(
-            (e for e in found if not missing(e)), key=lambda e: getattr(e, key), reverse=descending
-        )
+        known = sorted((e for e in found if not missing(e)), key=lambda e: getattr(e, key), reverse=descending)
         return sorted([*known, *filter(missing, found)], key=lambda entry: not entry.fault)
 
     def all_entries(self) -> list[Entry]:

@@ -27,9 +27,7 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
     """With `change` applied to every path in it."""
 
     def changes(part: Inputs | Column, names: tuple[str, ...]) -> dict[str, str]:
-        return {
-            name: change(path) for name in names if (path := getattr(part, name)) and not is_built_in(path)
-        }
+        return {name: change(path) for name in names if (path := getattr(part, name)) and not is_built_in(path)}
 
     def inputs(old: Inputs) -> Inputs:
         return old.changed(**changes(old, _INPUT_PATHS))
@@ -40,9 +38,7 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
         columns=tuple(column.changed(**changes(column, _COLUMN_PATHS)) for column in session.columns),
         dataset=session.dataset and change(session.dataset),
         figure=session.figure.changed(pairs=pairs),
-        checksums={
-            path if is_built_in(path) else change(path): digest for path, digest in session.checksums.items()
-        },
+        checksums={path if is_built_in(path) else change(path): digest for path, digest in session.checksums.items()},
     )
 
 
@@ -103,9 +99,7 @@ def save_session(session: Session, path: Path) -> None:
         return f"./{relative}" if is_built_in(str(relative)) else relative.as_posix()
 
     stored = with_paths(session.changed(checksums=checksums(session)), nearby).model_dump(mode="json")
-    stored["columns"] = [
-        {key: value for key, value in c.items() if value is not None} for c in stored["columns"]
-    ]
+    stored["columns"] = [{key: value for key, value in c.items() if value is not None} for c in stored["columns"]]
     write_text(path, yaml.safe_dump(stored, sort_keys=False, allow_unicode=True, default_flow_style=None))
 
 
@@ -120,9 +114,7 @@ def load_session(path: Path) -> tuple[Session, list[str]]:
     if session.dataset and not Path(session.dataset).exists():  # nothing that is drawn depends on it
         session = session.changed(dataset=None)
     if gone := [str(file) for file in input_paths(session) if not file.exists()]:
-        raise InputError(
-            f"{path}: needs {', '.join(gone)}, moved or deleted since. Put it back, or edit its path."
-        )
+        raise InputError(f"{path}: needs {', '.join(gone)}, moved or deleted since. Put it back, or edit its path.")
     now = checksums(session)
     changed = [name for name, digest in session.checksums.items() if now.get(name, digest) != digest]
     return session.changed(checksums={}), changed

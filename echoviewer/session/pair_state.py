@@ -1,5 +1,6 @@
 """The session and its open pair: what is wanted, what has been computed, and the way back after an error."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -106,13 +107,12 @@ class PairState:
             shown = self.session.display
             picked = shown.picked and ("a" if shown.picked[0] == "b" else "b", shown.picked[1])
             self.display(poses=shown.poses and shown.poses[::-1], pans=shown.pans[::-1], picked=picked)
-            self.session = self.session.changed(inputs=inputs.changed(swapped=not inputs.swapped))
-            self._take(Solved(**vars(self.solved.swapped()) | {"request": self._request()}))
+            swapped = inputs.changed(swapped=not inputs.swapped)
+            self.session = self.session.changed(inputs=swapped)
+            self._take(replace(self.solved.swapped(), request=replace(self.solved.request, inputs=swapped)))
 
     def tune(self, **values: Any) -> None:
-        self.replace(
-            self.session.changed(echo=validated(EchoSettings, vars(self.session.echo) | values, "The echo"))
-        )
+        self.replace(self.session.changed(echo=validated(EchoSettings, vars(self.session.echo) | values, "The echo")))
 
     def set_columns(self, columns: tuple[Column, ...]) -> None:
         if len(columns) > MOST_COLUMNS:
@@ -146,7 +146,7 @@ class PairState:
     def _request(self) -> Request | None:
         session = self.session
         dataset = session.dataset if any(column.map for column in session.columns) else None
-        return session.inputs and Request(session.inputs, session.columns, session.echo, dataset)
+        return Request(session.inputs, session.columns, session.echo, dataset) if session.inputs else None
 
     def _still_wanted(self, answer: Answer) -> bool:
         """An old answer is dropped, but for one that a moving slider has overtaken: that keeps the picture live."""

@@ -71,7 +71,7 @@ class Solved:
     notes: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # what was mended
 
     def side_truth(self, index: int) -> SideTruth | None:
-        return self.truth and (self.truth.a, self.truth.b)[index]
+        return (self.truth.a, self.truth.b)[index] if self.truth else None
 
     def vertex_errors(self, result: Result, index: int) -> Floats:
         """(m,) NaN where a vertex has no true match."""

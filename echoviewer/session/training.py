@@ -18,15 +18,7 @@ _LOOK_EVERY = 0.7  # seconds
 
 
 def train_arguments(preset: str, data: str, out: str, changes: Sequence[str]) -> list[str]:
-    return [
-        "train",
-        preset,
-        "--data",
-        data,
-        "--out",
-        out,
-        *(word for change in changes for word in ("--set", change)),
-    ]
+    return ["train", preset, "--data", data, "--out", out, *(word for change in changes for word in ("--set", change))]
 
 
 class Training:
@@ -99,9 +91,7 @@ class Training:
             failed, self._process = self._process.returncode, None
             if failed:
                 said = read_text(self.run.path / "console.txt").strip().splitlines() or ["it was killed."]
-                raise InputError(
-                    f"Training stopped: {self.status.task if self.status.state == 'failed' else said[-1]}"
-                )
+                raise InputError(f"Training stopped: {self.status.task if self.status.state == 'failed' else said[-1]}")
         self.stopping &= self.running
         old, self._weights = self._weights, stamp(self.run.last)
         return self._weights != old and self.run.last.exists()

@@ -30,9 +30,7 @@ from echoviewer.worker.process import Worker
 
 
 class Workbench:
-    def __init__(
-        self, session: Session | None = None, inline: bool = False, worker: Worker | None = None
-    ) -> None:
+    def __init__(self, session: Session | None = None, inline: bool = False, worker: Worker | None = None) -> None:
         """With `inline`, work is done within `poll` and not by other processes."""
         self.pair = PairState(session or Session(), worker or Worker(inline))
         self.editing = Editing(self.pair)
@@ -69,13 +67,7 @@ class Workbench:
         self.error, self.notice = None, notice
 
     def poll(self) -> None:
-        for poll in (
-            self.pair.poll,
-            self._poll_failures,
-            self._poll_exports,
-            self._poll_sweep,
-            self._poll_training,
-        ):
+        for poll in (self.pair.poll, self._poll_failures, self._poll_exports, self._poll_sweep, self._poll_training):
             with self.attempt():
                 poll()
 
@@ -123,15 +115,11 @@ class Workbench:
         """From the shape that is shown as A, or with `back`, from B."""
         swapped = bool(self.session.inputs and self.session.inputs.swapped)
         known = {} if base is None else {"truth_base": base}
-        self.pair.change_inputs(
-            **{"truth_back" if back != swapped else "truth": str(path)}, clicks=(), **known
-        )
+        self.pair.change_inputs(**{"truth_back" if back != swapped else "truth": str(path)}, clicks=(), **known)
 
     def add_map(self, path: Path, base: int | None = None) -> None:
         if self.session.inputs and self.session.inputs.swapped and path.is_file():
-            raise InputError(
-                "Swap the shapes back first: a map's column runs from the first shape that was opened."
-            )
+            raise InputError("Swap the shapes back first: a map's column runs from the first shape that was opened.")
         self.pair.add_column(Column.model_validate({"map": str(path), "base": base}))
 
     def open_folder(self, folder: Path) -> None:
@@ -169,9 +157,7 @@ class Workbench:
         self.pair.refresh()
         remember(str(path))
         if changed:
-            self.error = (
-                f"Changed since this session was saved: {', '.join(changed)}. The picture may differ."
-            )
+            self.error = f"Changed since this session was saved: {', '.join(changed)}. The picture may differ."
 
     def save_session(self, path: Path) -> None:
         path = path if path.suffix.lower() in SESSION_SUFFIXES else Path(f"{path}.yaml")
@@ -202,8 +188,7 @@ class Workbench:
             raise InputError("Flipping needs two columns. Add one under Compare.")
         first, second = shown.compared
         self.pair.display(
-            only=second if shown.only == first else first,
-            view="error" if shown.view == "difference" else shown.view,
+            only=second if shown.only == first else first, view="error" if shown.view == "difference" else shown.view
         )
 
     def jump_to_worst(self) -> None:
@@ -238,10 +223,7 @@ class Workbench:
 
     def _poll_exports(self) -> None:
         if written := self.exporting.poll():
-            self.tell(
-                f"Wrote {written[0]}"
-                + (f" and {len(written) - 1} more beside it" if len(written) > 1 else "")
-            )
+            self.tell(f"Wrote {written[0]}" + (f" and {len(written) - 1} more beside it" if len(written) > 1 else ""))
 
     def _poll_sweep(self) -> None:
         for answer in self.sweeper.poll():

@@ -77,9 +77,7 @@ def current_board(subject: Subject) -> Board:
     view = shown_view(subject)
     results = shown_columns(subject, view)
     if view == "fmap":
-        cells = {
-            (0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)
-        }
+        cells = {(0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)}
         return Board(cells, tuple(result.label for result in results), ("",), (legend(view, subject),))
     if view == "difference":
         first, second = subject.compared
@@ -96,13 +94,14 @@ def current_board(subject: Subject) -> Board:
     else:
         groups = [(view, result, result.label) for result in results]
 
-    cells, links = {}, []
+    cells: dict[Place, Cell] = {}
+    links: list[Link] = []
     for column, (kind, result, _) in enumerate(groups):
         places = ((0, 0), (0, 1)) if len(groups) == 1 else ((0, column), (1, column))
         cells |= {place: _cell(kind, subject, result, side) for side, place in enumerate(places)}
         links += _links(kind, subject, result, places)
-    titles = (("A", "B"), ("",)) if len(groups) == 1 else (tuple(title for *_, title in groups), ("A", "B"))
-    return Board(cells, *titles, (legend(view, subject),), tuple(links))
+    across, down = (("A", "B"), ("",)) if len(groups) == 1 else (tuple(title for *_, title in groups), ("A", "B"))
+    return Board(cells, across, down, (legend(view, subject),), tuple(links))
 
 
 def methods_board(subjects: list[Subject]) -> Board:
@@ -110,20 +109,18 @@ def methods_board(subjects: list[Subject]) -> Board:
     view = shown_view(subjects[0])
     view = view if view in (*TRANSFERS, "echo", "overlap", "hits", "error", "features") else "colour"
     subjects = [
-        replace(s, display=s.display.changed(truth_column=s.display.truth_column is not False))
-        for s in subjects
+        replace(s, display=s.display.changed(truth_column=s.display.truth_column is not False)) for s in subjects
     ]
     with_truth = next((s for s in subjects if s.truth), subjects[0])
     titles = [result.label for result in shown_columns(with_truth, view)]
     one_row = view in ("colour", "checker", "error")
-    cells, links = {}, []
+    cells: dict[Place, Cell] = {}
+    links: list[Link] = []
     for pair, subject in enumerate(subjects):
         source, results = subject.source, shown_columns(subject, view)
         if one_row:
             target = subject.solved.shapes[1 - source]
-            cells[pair, 0] = Cell(
-                1 - source, target, PLAIN if view == "error" else reference(view, target), pair=pair
-            )
+            cells[pair, 0] = Cell(1 - source, target, PLAIN if view == "error" else reference(view, target), pair=pair)
         for column, result in enumerate(results, one_row + len(titles) - len(results)):
             places = ((2 * pair, column), (2 * pair + 1, column))
             for side in (source,) if one_row else (0, 1):
@@ -132,41 +129,32 @@ def methods_board(subjects: list[Subject]) -> Board:
                 )
             links += [] if one_row else _links(view, subject, result, places)
     rows = ("",) * len(subjects) if one_row else ("A", "B") * len(subjects)
-    return Board(
-        cells, ("Target",) * one_row + tuple(titles), rows, (legend(view, subjects[0]),), tuple(links)
-    )
+    return Board(cells, ("Target",) * one_row + tuple(titles), rows, (legend(view, subjects[0]),), tuple(links))
 
 
 def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
     """Two rows for each pair, and a column for each view, of the first method or the one that is shown alone."""
     views = tuple(view for view in views if view not in ("both", "trip", "fmap", "difference"))
-    views = tuple(view for view in views if not all(obstacle(view, s.solved) for s in subjects)) or (
-        "colour",
-    )
-    cells, links = {}, []
+    views = tuple(view for view in views if not all(obstacle(view, s.solved) for s in subjects)) or ("colour",)
+    cells: dict[Place, Cell] = {}
+    links: list[Link] = []
     for pair, subject in enumerate(subjects):
         result = shown_columns(subject, "error")[0]
         for column, view in enumerate(views):
             places = ((2 * pair, column), (2 * pair + 1, column))
             cells |= {
-                place: replace(_cell(view, subject, result, side), pair=pair)
-                for side, place in enumerate(places)
+                place: replace(_cell(view, subject, result, side), pair=pair) for side, place in enumerate(places)
             }
             links += _links(view, subject, result, places)
     legends = tuple(legend(view, subjects[0]) for view in views)
-    return Board(
-        cells, tuple(TITLES[view] for view in views), ("A", "B") * len(subjects), legends, tuple(links)
-    )
+    return Board(cells, tuple(TITLES[view] for view in views), ("A", "B") * len(subjects), legends, tuple(links))
 
 
 def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
     shape = subject.solved.shapes[side]
     if view == "fmap":
         return Cell(
-            side,
-            shape,
-            PLAIN,
-            matrix=result.functional_maps[side] if result.functional_maps else np.zeros((1, 1)),
+            side, shape, PLAIN, matrix=result.functional_maps[side] if result.functional_maps else np.zeros((1, 1))
         )
     iou, error = 100 * subject.iou(result, side), 100 * subject.error(result, side)
     scores = []
@@ -175,9 +163,7 @@ def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
             scores.append(f"IoU {iou:.1f}")
         if (view == "error" or (view in TRANSFERS and side == subject.source)) and np.isfinite(error):
             scores.append(f"error {error:.1f}")
-        if view == "difference" and np.isfinite(
-            gain := 100 * subject.error(subject.compared[0], side) - error
-        ):
+        if view == "difference" and np.isfinite(gain := 100 * subject.error(subject.compared[0], side) - error):
             scores.append(f"saved {gain:+.1f}".replace("-", "−"))
     return Cell(side, shape, paint(view, subject, result, side), ", ".join(scores))
 
@@ -187,27 +173,16 @@ def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Pl
     if view == "lines":
         source, shapes = subject.source, subject.solved.shapes
         nearest = result.side(source).nearest
-        chosen = _spread(
-            shapes[source].vertices, np.flatnonzero(subject.inside(result, source) & (nearest >= 0))
-        )
+        chosen = _spread(shapes[source].vertices, np.flatnonzero(subject.inside(result, source) & (nearest >= 0)))
         tints = colours.place_colours(shapes[1 - source], shapes[1 - source].vertices[nearest[chosen]]) * 0.8
         for vertex, tint in zip(chosen.tolist(), tints.tolist(), strict=True):
-            links.append(
-                Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint))
-            )
+            links.append(Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint)))
     if subject.picked:
         side, vertex = subject.picked
         truth = subject.solved.side_truth(side)
-        ends = [
-            (int(end), colours.TRUE_MARK)
-            for end in (truth.targets[truth.sources == vertex][:1] if truth else [])
-        ]
+        ends = [(int(end), colours.TRUE_MARK) for end in (truth.targets[truth.sources == vertex][:1] if truth else [])]
         ends += [] if result is subject.truth else [(int(result.side(side).nearest[vertex]), colours.MARK)]
-        links += [
-            Link((places[side], vertex), (places[1 - side], end), tint, True)
-            for end, tint in ends
-            if end >= 0
-        ]
+        links += [Link((places[side], vertex), (places[1 - side], end), tint, True) for end, tint in ends if end >= 0]
         links.append(Link((places[side], vertex), None, colours.MARK, True))
     return links
 

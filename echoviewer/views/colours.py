@@ -14,7 +14,7 @@ def rgb(code: str) -> Colour:
 
 
 OUTSIDE = rgb("e4e4e2")
-NO_TRUTH = rgb("8f9fb8")
+NO_TRUTH = rgb("929aa8")
 BACK = rgb("464a56")
 INK = rgb("1f2430")
 MARK = rgb("111111")
@@ -24,8 +24,8 @@ TRUE_POSITIVE, FALSE_POSITIVE, FALSE_NEGATIVE = rgb("2f7fc1"), rgb("d9541e"), rg
 SERIES = tuple(map(rgb, ("0072b2", "d55e00", "009e73", "cc79a7")))  # Okabe and Ito's, one for each column
 
 _RAMPS = {
-    "echo": ("e4e4e2", "fde49a", "fbb04e", "ee6a3a", "c22f5a", "7a1a86"),
-    "overlap": ("c4e8d6", "6cc7b0", "129a9c", "0b6fa4"),
+    "echo": ("e4e4e2", "fde7a0", "fdbd58", "f58545", "e0525c", "c2307e"),
+    "overlap": ("c4e8d6", "86d3b8", "3db5b0", "1c8fbe"),
     "error": ("fffbe0", "fee391", "feb24c", "fb7a35", "e0301e", "b3102a"),
     "difference": ("c4510f", "f3ad6b", "f6f4f0", "7fb5dc", "1562a8"),
     "matrix": ("2166ac", "92c5de", "ffffff", "f4a582", "b2182b"),

@@ -30,10 +30,7 @@ class Legend:
 
 def legend(view: View, subject: Subject) -> Legend:
     meaning, bars, swatches = _contents(view, subject)
-    shown = (
-        *subject.solved.results,
-        *([subject.truth] if subject.truth and len(subject.solved.results) > 1 else []),
-    )
+    shown = (*subject.solved.results, *([subject.truth] if subject.truth and len(subject.solved.results) > 1 else []))
     if view in TRANSFERS and any((result.side(subject.source).nearest < 0).all() for result in shown):
         swatches += ((NO_TRUTH, "no map in this direction"),)
     if view == "overlap" and not all(result.side(side).has_overlap for result in shown for side in (0, 1)):
@@ -51,11 +48,7 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
         case "colour":
             return f"Each vertex of {source} takes the colour of its match on {target}.", (), (_OUTSIDE,)
         case "checker":
-            return (
-                f"A checkerboard on {target}, carried to {source}: bent squares show distortion.",
-                (),
-                (_OUTSIDE,),
-            )
+            return (f"A checkerboard on {target}, carried to {source}: bent squares show distortion.", (), (_OUTSIDE,))
         case "lines":
             return (
                 f"Some vertices of {source}, joined to their matches on {target}. Pale lines end out of sight.",
@@ -69,17 +62,9 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 (),
             )
         case "overlap":
-            return (
-                "The head's probability that a vertex has a partner on the other shape.",
-                (overlap,),
-                (_OUTSIDE,),
-            )
+            return ("The head's probability that a vertex has a partner on the other shape.", (overlap,), (_OUTSIDE,))
         case "both":
-            return (
-                "The echo as it returns, and the overlap that the head makes of it.",
-                (echo, overlap),
-                (_OUTSIDE,),
-            )
+            return ("The echo as it returns, and the overlap that the head makes of it.", (echo, overlap), (_OUTSIDE,))
         case "hits":
             kinds = (
                 (colours.TRUE_POSITIVE, "true positive"),
@@ -88,11 +73,7 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 (OUTSIDE, "true negative"),
             )
             unknown = truth is None or truth.a.overlap is None or truth.b.overlap is None
-            return (
-                "The predicted overlap against the true one.",
-                (),
-                (*kinds, _NO_TRUTH) if unknown else kinds,
-            )
+            return ("The predicted overlap against the true one.", (), (*kinds, _NO_TRUTH) if unknown else kinds)
         case "error" if truth:
             return (
                 f"Distance from each match to the true one, divided by {truth.normalisation}.",
@@ -112,7 +93,7 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 (),
             )
         case "fmap":
-            meaning = f"From {target}'s first 50 eigenfunctions (across) to {source}'s (down). A slanted band is a good map."
+            meaning = f"From {target}'s eigenfunctions (across) to {source}'s (down). A slanted band is a good map."
             return meaning, (Bar("coefficient", "matrix", "−0.5", "0.5"),), ()
         case "difference":
             first, second = (result.label for result in subject.compared)
@@ -125,11 +106,7 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 )
             end = f"{100 * display.error_scale * DIFFERENCE_SHARE:g}"
             gain = Bar("error saved × 100", "difference", f"−{end}", f"+{end}")
-            return (
-                f"Where {second} is better than {first} (blue), and worse (orange).",
-                (error, gain),
-                (_NO_TRUTH,),
-            )
-    meaning = "Where the clicked vertex lands on the other shape, and where that returns. The ring is its neighbourhood."
+            return (f"Where {second} is better than {first} (blue), and worse (orange).", (error, gain), (_NO_TRUTH,))
+    meaning = "Where the clicked vertex lands, and where that returns. The ring is its neighbourhood."
     marks = ((colours.MARK, "match"), *(((colours.TRUE_MARK, "true match"),) if truth else ()))
     return meaning, (Bar("probability (root scale)", "echo", "0", "peak"),), marks

@@ -15,12 +15,9 @@ def placed_links(board: Board, placements: dict[Place, Placement]) -> list[tuple
     for link in board.links:
         for place, vertex in filter(None, (link.start, link.end)):
             wanted[place].append(vertex)
-    found = {}
+    found: dict[tuple[Place, int], tuple[Floats, bool]] = {}
     for place, vertices in wanted.items():
-        pixels, seen = (
-            placements[place].project()[vertices, :2],
-            placements[place].visible(np.array(vertices)),
-        )
+        pixels, seen = (placements[place].project()[vertices, :2], placements[place].visible(np.array(vertices)))
         found |= {(place, v): (pixel, bool(s)) for v, pixel, s in zip(vertices, pixels, seen, strict=True)}
     placed = []
     for link in board.links:

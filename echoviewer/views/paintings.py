@@ -29,9 +29,7 @@ class Painting:
 
     def vertex_colours(self, count: int) -> Floats:
         stacked = np.stack([np.broadcast_to(layer, (count, 3)) for layer in self.layers])
-        own = sum(
-            ((field > 0) << bit for bit, field in enumerate(self.fields)), np.zeros(count, dtype=np.int64)
-        )
+        own = sum(((field > 0) << bit for bit, field in enumerate(self.fields)), np.zeros(count, dtype=np.int64))
         return stacked[own, np.arange(count)]
 
 
@@ -88,18 +86,12 @@ def _checkered(shape: Shape, inside: Mask, palette: Shape, points: Floats) -> Pa
 
 def _lines(subject: Subject, result: Result, side: int) -> Painting:
     painting = _colour(subject, result, side)
-    return Painting(
-        (painting.layers[0], *(0.42 + 0.58 * np.asarray(x) for x in painting.layers[1:])), painting.fields
-    )
+    return Painting((painting.layers[0], *(0.42 + 0.58 * np.asarray(x) for x in painting.layers[1:])), painting.fields)
 
 
 def _echo(subject: Subject, result: Result, side: int) -> Painting:
     own = result.side(side)
-    return (
-        Painting((ramp("echo", own.echo / subject.echo_top),))
-        if own.has_echo
-        else _overlap(subject, result, side)
-    )
+    return Painting((ramp("echo", own.echo / subject.echo_top),)) if own.has_echo else _overlap(subject, result, side)
 
 
 def _overlap(subject: Subject, result: Result, side: int) -> Painting:

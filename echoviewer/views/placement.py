@@ -34,9 +34,7 @@ class Rect:
         return self.x <= x < self.right and self.y <= y < self.bottom
 
     def inset(self, left: float = 0, top: float = 0, right: float = 0, bottom: float = 0) -> "Rect":
-        return Rect(
-            self.x + left, self.y + top, max(1, self.width - left - right), max(1, self.height - top - bottom)
-        )
+        return Rect(self.x + left, self.y + top, max(1, self.width - left - right), max(1, self.height - top - bottom))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +58,12 @@ class Placement:
 
     def visible(self, vertices: Indices) -> Mask:
         projected = self.project()
-        return np.array([
-            self.rect.contains(x, y) and not (_under(projected, self.shape.faces, x, y)[2] > z + 0.015 * self.scale).any()
-            for x, y, z in projected[vertices]
-        ])  # fmt: skip
+
+        def in_sight(x: float, y: float, nearness: float) -> bool:
+            others = _under(projected, self.shape.faces, x, y)[2]
+            return self.rect.contains(x, y) and not (others > nearness + 0.015 * self.scale).any()
+
+        return np.array([in_sight(*point) for point in projected[vertices]])
 
 
 def _under(projected: Floats, faces: Indices, x: float, y: float) -> tuple[Indices, Floats, Floats]:
@@ -85,9 +85,7 @@ def extent(shape: Shape, rotation: Floats) -> tuple[Floats, Floats]:
     return (turned.min(axis=0) + turned.max(axis=0)) / 2, np.ptp(turned, axis=0).clip(min=0.05)
 
 
-def fitting_scales(
-    shapes: tuple[Shape, Shape], sizes: tuple[Floats, Floats], width: float, height: float
-) -> Floats:
+def fitting_scales(shapes: tuple[Shape, Shape], sizes: tuple[Floats, Floats], width: float, height: float) -> Floats:
     """(2,) the largest scales at which both forms, of these sizes, fit a cell."""
     scales = np.array([min(width / across, height / up) for across, up in sizes])
     radii = np.array([form(shape).radius for shape in shapes])

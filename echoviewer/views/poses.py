@@ -1,6 +1,7 @@
 """The opening view: upright, from the side that shows the most, and both shapes facing the same way."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echomatch_core.arrays import Floats
 from echomatch_core.shapes.axes import AXES, Axis, axis_vector, best_rotation, upright
@@ -28,15 +29,10 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
     linked = False
     if solved.results:
         result = solved.results[0]
-        weights = [
-            w + 0.7 * result.side(s).inside(0.5)[solved.shapes[s].faces[:, 0]] for s, w in enumerate(weights)
-        ]
+        weights = [w + 0.7 * result.side(s).inside(0.5)[solved.shapes[s].faces[:, 0]] for s, w in enumerate(weights)]
         inside = result.match.a.inside(0.5) & (result.match.a.nearest >= 0)
         if linked := inside.sum() >= 20:
-            on_a, on_b = (
-                solved.shapes[0].vertices[inside] @ stands[0].T,
-                result.landings[0][inside] @ stands[1].T,
-            )
+            on_a, on_b = (solved.shapes[0].vertices[inside] @ stands[0].T, result.landings[0][inside] @ stands[1].T)
             if up is None and solved.ups is None:
                 stands[1] = best_rotation(on_b, on_a) @ stands[1]
             else:
@@ -47,8 +43,7 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
     merits = [_merits(*parts, views) for parts in zip(solved.shapes, stands, weights, strict=True)]
     shared = int(np.argmax(merits[0] + merits[1]))
     a, b = (
-        views[shared if linked and m[shared] > 0.55 else m.argmax()] @ s
-        for m, s in zip(merits, stands, strict=True)
+        views[shared if linked and m[shared] > 0.55 else m.argmax()] @ s for m, s in zip(merits, stands, strict=True)
     )
     return a, b
 
@@ -56,14 +51,12 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
 def _found_up(solved: Solved, side: int) -> Floats:
     quality = solved.results[0].quality if solved.results else None
     if solved.ups is not None and not (quality and quality.overlap > 0.03 and quality.warning):
-        nearest = max(map(axis_vector, AXES), key=lambda axis: axis @ solved.ups[side])  # type: ignore[index]
-        return nearest if nearest @ solved.ups[side] > _SNAP else solved.ups[side]
+        up = solved.ups[side]
+        nearest = max(map(axis_vector, AXES), key=lambda axis: float(axis @ up))
+        return nearest if nearest @ up > _SNAP else up
     # With no compass, +y; unless the area trails off that way, as it does down an animal's legs.
     shape = solved.shapes[side]
-    heights, areas = (
-        shape.vertices[shape.faces, 1].mean(axis=1),
-        np.linalg.norm(outward_area_vectors(shape), axis=1),
-    )
+    heights, areas = (shape.vertices[shape.faces, 1].mean(axis=1), np.linalg.norm(outward_area_vectors(shape), axis=1))
     heights = heights - np.average(heights, weights=areas)
     second, third = (np.average(heights**power, weights=areas) for power in (2, 3))
     return axis_vector("-y" if third > 0.25 * second**1.5 else "+y")
@@ -78,7 +71,7 @@ def _merits(shape: Shape, stand: Floats, weights: Floats, views: Floats) -> Floa
     return merit * np.repeat(_TILT_FAVOUR, len(_YAWS)) / max(merit.max(), 1e-300)
 
 
-def facing(shape: Shape, vertex: int, pose: Floats) -> Floats:
+def facing(shape: Shape, vertex: int, pose: ArrayLike) -> Floats:
     """The pose turned, upright as it is, until the surface at a vertex faces the viewer."""
     base = form(shape)
     near = np.linalg.norm(base.points - base.points[vertex], axis=1) < 0.05

@@ -51,9 +51,7 @@ def split(count: int, faces: Indices, fields: tuple[Floats, ...]) -> Split:
         to_second, to_third = to_second + blend.shape[0], to_third + blend.shape[0]
         blend = sparse.vstack([blend, between @ blend], format="csr")
         parts = ((lone, to_second, to_third), (to_second, second, third), (to_second, third, to_third))
-        positive = np.concatenate(
-            [values[faces[~crossed, 0]] > 0, values[lone] > 0, *[values[lone] <= 0] * 2]
-        )
+        positive = np.concatenate([values[faces[~crossed, 0]] > 0, values[lone] > 0, *[values[lone] <= 0] * 2])
         faces = np.concatenate([faces[~crossed], *(np.stack(part, axis=1) for part in parts)])
         region = np.concatenate([region[~crossed], *[region[crossed]] * 3]) | (positive << bit)
     regions = 1 << len(fields)
@@ -70,7 +68,7 @@ def contour(shape: Shape, field: Floats) -> tuple[Floats, Indices]:
 def _crossings(faces: Indices, values: Floats) -> tuple[Mask, Indices, sparse.csr_array, Indices]:
     """The crossed faces; their corners, the lone one first; the crossing points; and each face's two of them."""
     positive = values[faces] > 0
-    crossed = positive.any(axis=1) & ~positive.all(axis=1)
+    crossed = positive.sum(axis=1) % 3 > 0
     positive = positive[crossed]
     first = (positive == (positive.sum(axis=1, keepdims=True) == 1)).argmax(axis=1)
     corners = np.take_along_axis(faces[crossed], (first[:, None] + np.arange(3)) % 3, axis=1)

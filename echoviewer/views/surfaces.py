@@ -41,9 +41,7 @@ def form(shape: Shape) -> Form:
     reverse = faces_to_reverse(Shape(points / radius, welded[shape.faces]))
     faces = np.where(reverse[:, None], shape.faces[:, ::-1], shape.faces)
     joined = Shape(points / radius, welded[faces])
-    return Form(
-        joined.vertices, faces, unit(sum_at_vertices(joined, area_vectors(joined)))[welded], used, radius
-    )
+    return Form(joined.vertices, faces, unit(sum_at_vertices(joined, area_vectors(joined)))[welded], used, radius)
 
 
 def outward_area_vectors(shape: Shape) -> Floats:

@@ -45,14 +45,10 @@ class Evaluate:
         progress("Loading the checkpoints", 0, 0)
         dataset = open_dataset(session.dataset or "")
         columns = [
-            (name, c)
-            for name, c in zip(labels(session.columns), session.columns, strict=True)
-            if not c.is_for_one_pair
+            (name, c) for name, c in zip(labels(session.columns), session.columns, strict=True) if not c.is_for_one_pair
         ]
         if not columns:
-            raise InputError(
-                "One pair's map cannot be scored on a dataset. Give a checkpoint, or a folder of maps."
-            )
+            raise InputError("One pair's map cannot be scored on a dataset. Give a checkpoint, or a folder of maps.")
         methods = {name: method_of(column, session.dataset) for name, column in columns}
         settings = session.echo.model_dump() | {"threshold": threshold}
         send(Report(dataset, {name: method.provenance for name, method in methods.items()}, settings))
@@ -124,9 +120,7 @@ class WriteData:
         from echoviewer.exports.data import export_data
 
         progress("Writing the files", 0, 0)
-        return export_data(
-            self.session, self.solved, self.column, self.out, self.kinds, self.base, self.force
-        )
+        return export_data(self.session, self.solved, self.column, self.out, self.kinds, self.base, self.force)
 
 
 @dataclass(frozen=True)

@@ -66,16 +66,12 @@ def _read(name: str, side: str, _: Stamp) -> Shape:
 def _truth(inputs: Inputs, a: Shape, b: Shape) -> Truth | None:
     forward, back = (Path(path) if path else None for path in (inputs.truth, inputs.truth_back))
     loose = (
-        read_truth(a, b, forward, back, inputs.scale, inputs.truth_base)
-        if forward or back or inputs.clicks
-        else None
+        read_truth(a, b, forward, back, inputs.scale, inputs.truth_base) if forward or back or inputs.clicks else None
     )
     truth = _demo().truth if (inputs.a, inputs.b) == DEMO else find_truth(a.name, b.name)
     if truth and inputs.scale:
         scaled = read_truth(a, b, None, None, inputs.scale, None)
-        truth = Truth(
-            replace(truth.a, scale=inputs.scale), replace(truth.b, scale=inputs.scale), scaled.normalisation
-        )
+        truth = Truth(replace(truth.a, scale=inputs.scale), replace(truth.b, scale=inputs.scale), scaled.normalisation)
     if loose and (forward or back or not truth):
         truth = loose
     if truth and inputs.clicks:

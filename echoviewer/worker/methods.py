@@ -21,12 +21,11 @@ if TYPE_CHECKING:
 
 def labels(columns: Sequence[Column]) -> list[str]:
     """No two alike."""
-    names = []
-    for column, name in zip(
-        columns, distinct_names([c.checkpoint or c.map or "" for c in columns]), strict=True
-    ):
+    names: list[str] = []
+    for column, name in zip(columns, distinct_names([c.checkpoint or c.map or "" for c in columns]), strict=True):
         if column.step is not None and column.checkpoint:
-            name = f"{Path(column.checkpoint).name}, {'latest' if column.step == 'last' else f'step {column.step:,}'}"
+            step = "latest" if column.step == "last" else f"step {column.step:,}"
+            name = f"{Path(column.checkpoint).name}, {step}"
         name = column.label or name
         names.append(name if name not in (*names, REFERENCE) else f"{name} ({len(names) + 1})")
     return names
@@ -51,7 +50,5 @@ def method_of(column: Column, dataset: str | None) -> Method:
         raise InputError(f"{column.map}: does not exist.")
     if Path(column.map).is_dir():
         return MapFolder(Path(column.map), column.base, open_dataset(dataset) if dataset else None)
-    back, mask, mask_back = (
-        Path(path) if path else None for path in (column.map_back, column.mask, column.mask_back)
-    )
+    back, mask, mask_back = (Path(path) if path else None for path in (column.map_back, column.mask, column.mask_back))
     return MapFiles(Path(column.map), back, mask, mask_back, column.base)

@@ -58,9 +58,7 @@ class Worker:
             answer = self._link.answers.get()
             if answer is None:
                 if self._running is not None:
-                    error = InputError(
-                        "The worker stopped, perhaps for want of memory. Another one will be started."
-                    )
+                    error = InputError("The worker stopped, perhaps for want of memory. Another one will be started.")
                     answers.append(Answer(self._running, "failed", error))
                 self._end_process()
             else:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from echomatch_core.arrays import Floats
+from echomatch_core.datasets.truth import Truth
 from echomatch_core.evaluation.metrics import geodesic_errors
 from echomatch_core.matching.barycentric import surface_points
 from echomatch_core.matching.embedding import Embedding
@@ -17,8 +18,9 @@ from echomatch_core.matching.quality import quality
 from echomatch_core.matching.saved import saved_embeddings
 from echomatch_core.matching.settings import EchoSettings
 from echomatch_core.progress import Progress, silent
+from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
-from echoviewer.session.document import MOST_COLUMNS, Column
+from echoviewer.session.document import MOST_COLUMNS, Column, Session
 from echoviewer.session.solved import Request, Result, Solved, Tuning
 from echoviewer.worker.loading import Loaded, load_inputs
 from echoviewer.worker.methods import labels, matcher_of, method_of
@@ -39,9 +41,7 @@ class _Fixed:
     embeddings: Embeddings | None
 
 
-def solve(
-    request: Request, progress: Progress = silent, early: Callable[[Solved], None] | None = None
-) -> Solved:
+def solve(request: Request, progress: Progress = silent, early: Callable[[Solved], None] | None = None) -> Solved:
     """`early` is given the shapes as soon as they are read."""
     progress("Reading the shapes", 0, 0)
     loaded = load_inputs(request.inputs)
@@ -59,12 +59,25 @@ def solve(
             progress(f"Loading {label}", 0, 0)
             matcher = matcher_of(column)
             for shape, side in zip(loaded.shapes, "BA" if request.inputs.swapped else "AB", strict=True):
-                matcher.encode(shape, lambda task, *_, side=side: progress(f"{task} of {side}", 0, 0))  # type: ignore[misc]
+                matcher.encode(shape, partial(_of_side, progress, side))
             progress("Computing the echo", 0, 0)
             result = _computed(loaded, matcher, request.echo)
         results.append(replace(result, label=label))
     solved = replace(solved, results=tuple(results), ups=_ups(loaded, request, results))
     return solved.swapped() if request.inputs.swapped else solved
+
+
+def _of_side(progress: Progress, side: str, task: str, done: int, total: int) -> None:
+    progress(f"{task} of {side}", 0, 0)
+
+
+def solved_from(session: Session, shapes: tuple[Shape, Shape], match: Match, truth: Truth | None) -> Solved:
+    """The answer to a session's request, from a match that has been computed already."""
+    assert session.inputs is not None
+    loaded = Loaded(shapes, shapes, truth)
+    result = _result(loaded, match, _fixed(loaded, match, None))
+    request = Request(session.inputs, session.columns, session.echo)
+    return Solved(request, shapes, shapes, truth, (result,), _recorded_ups(match))
 
 
 @lru_cache(maxsize=2)
@@ -104,7 +117,7 @@ def _fixed(loaded: Loaded, match: Match, embeddings: Embeddings | None) -> _Fixe
     a, b = loaded.shapes
     on_b = surface_points(match.a.nearest, b, embeddings).positions(b)
     on_a = surface_points(match.b.nearest, a, embeddings[::-1] if embeddings else None).positions(a)
-    errors = np.empty(0), np.empty(0)
+    errors: tuple[Floats, Floats] = np.empty(0), np.empty(0)
     if truth := loaded.truth:
         errors = (
             geodesic_errors(match.a, truth.a, loaded.files[1]),
@@ -114,18 +127,18 @@ def _fixed(loaded: Loaded, match: Match, embeddings: Embeddings | None) -> _Fixe
 
 
 def _result(loaded: Loaded, match: Match, fixed: _Fixed) -> Result:
-    return Result(
-        "", match, fixed.landings, fixed.errors, quality(*_centred(loaded), match), fixed.embeddings
-    )
+    return Result("", match, fixed.landings, fixed.errors, quality(*_centred(loaded), match), fixed.embeddings)
 
 
 def _ups(loaded: Loaded, request: Request, results: list[Result]) -> tuple[Floats, Floats] | None:
     """By the first compass among the columns, or else by the default model's, if torch is loaded anyway."""
-    candidates = [
-        result.embeddings for result in results if result.embeddings and result.embeddings[0].up is not None
-    ]
-    if not candidates and any(column.checkpoint for column in request.columns):
-        matcher = matcher_of(Column(checkpoint="default"))
-        candidates = [(matcher.embedding(loaded.shapes[0]), matcher.embedding(loaded.shapes[1]))]
-    up_a, up_b = (embedding.up for embedding in candidates[0]) if candidates else (None, None)
-    return None if up_a is None or up_b is None else (up_a, up_b)
+    found = next(filter(None, (_recorded_ups(result.match) for result in results)), None)
+    if found is None and any(column.checkpoint for column in request.columns):
+        up_a, up_b = map(matcher_of(Column(checkpoint="default")).up, loaded.shapes)
+        return None if up_a is None or up_b is None else (up_a, up_b)
+    return found
+
+
+def _recorded_ups(match: Match) -> tuple[Floats, Floats] | None:
+    up_a, up_b = (shape.get("up") for shape in match.provenance.get("shapes", [{}, {}]))
+    return (np.array(up_a), np.array(up_b)) if up_a and up_b else None

@@ -1,0 +1,111 @@
+"""The authors' checkpoint gives the authors' numbers."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from echomatch_core import EchoSettings, Matcher
+from echomatch_core.datasets.layouts import open_dataset
+from echomatch_core.evaluation.metrics import score, summarise
+from echomatch_core.evaluation.predictions import predictions
+from echomatch_core.model.authors import our_name
+from echomatch_core.model.head import relative
+from echomatch_core.shapes.cache import cached_operators
+from echomatch_core.training.pair_objective import pair_terms
+from echomatch_core.training.preset import load_preset
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+
+
+@pytest.fixture(scope="module")
+def folder(shared):
+    return shared / "parity"
+
+
+@pytest.fixture(scope="module")
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text()) | dict(np.load(folder / "pair.npz"))
+
+
+@pytest.fixture(scope="module", params=DEVICES)
+def authors(folder, request):
+    return Matcher(folder / "authors.pth", request.param)
+
+
+@pytest.fixture(scope="module")
+def pair(folder, expected):
+    name = f"{expected['y']}_{expected['x']}"
+    return next(sample for sample in open_dataset(folder / "psmal").samples if sample.name == name).load()
+
+
+def mostly_within(ours, theirs, tolerance):
+    assert ours.shape == theirs.shape
+    assert (np.abs(ours - theirs) <= tolerance).mean() >= 0.99
+
+
+@pytest.mark.parametrize("side", "xy")
+def test_every_stage(authors, pair, expected, side):
+    own, other = (pair.a, pair.b) if side == "y" else (pair.b, pair.a)
+    encodings = authors.encode(own), authors.encode(other)
+    operators = cached_operators(encodings[0].working.shape, 128)
+    assert_allclose(operators.mass, expected[f"mass_{side}"], rtol=2e-5)
+    assert_allclose(operators.eigenvalues, expected[f"eigenvalues_{side}"], rtol=1e-5, atol=1e-6)
+    assert_allclose(encodings[0].surface.features.cpu()[::8], expected[f"features_{side}"], rtol=0, atol=1e-4)
+
+    with torch.no_grad():
+        output = authors.model(*(e.surface for e in encodings), *(e.tiling("euclidean", 64) for e in encodings))[0]
+    mostly_within(relative(output.echo).cpu().numpy()[::8], expected[f"echo_rows_{side}"], 5e-5)
+    match = authors.match(own, other)
+    mostly_within(match.echo_a, expected[f"echo_{side}"], 5e-4)
+    mostly_within(match.overlap_a, expected[f"overlap_{side}"], 0.015)
+
+
+def test_point_map(authors, pair, expected):
+    assert (authors.match(pair.a, pair.b).nearest_a_to_b != expected["nearest_y_to_x"]).sum() <= 5
+
+
+def test_losses_and_gradients(authors, pair, expected):
+    stage = load_preset("paper").pairs
+    terms = pair_terms(authors.model, pair, stage, 64, lambda points, normals, mass: (points, normals))
+    for ours, name in zip(terms.functional_maps, ("abs_fmap", "abs_fmap_true"), strict=True):
+        assert_allclose(ours.detach().abs().cpu(), expected[name], rtol=0, atol=1e-5)
+    for name, value in expected["losses"].items():
+        assert terms.losses[name].item() == pytest.approx(value, rel=0.01 if name == "overlap" else 1e-5)
+
+    sum(terms.losses.values()).backward()
+    weights = dict(authors.model.named_parameters())
+    for name, norm in expected["gradient_norms"].items():
+        tolerance = 0.001 if name.startswith("feature_extractor") else 0.015
+        assert weights[our_name(name)].grad.norm().item() == pytest.approx(norm, rel=tolerance), name
+
+
+def test_evaluation(authors, folder, expected):
+    found = predictions(open_dataset(folder / "psmal").samples, authors)
+    scores = {sample.name: score(pair, match) for sample, pair, match in found}
+    assert scores.keys() == expected["samples"].keys()
+    for name, theirs in expected["samples"].items():
+        assert 100 * scores[name].iou_a == pytest.approx(theirs["iou_y"], abs=0.5)
+        assert 100 * scores[name].iou_b == pytest.approx(theirs["iou_x"], abs=0.5)
+        assert 100 * scores[name].geodesic_error == pytest.approx(theirs["geodesic_error"], abs=0.01)
+    summary = summarise(list(scores.values()))
+    for name, tolerance in {"miou": 0.1, "auc_with_overlap": 0.1, "auc": 0.01, "geodesic_error": 0.005}.items():
+        assert summary[name] == pytest.approx(expected["summary"][name], abs=tolerance)
+
+
+@pytest.mark.parametrize("size", [8, 200])
+def test_another_l_moves_only_the_raw_echo(authors, pair, size):
+    usual, other = authors.match(pair.a, pair.b), authors.match(pair.a, pair.b, EchoSettings(neighbours=size))
+    mostly_within(other.overlap_a, usual.overlap_a, 1e-3)
+    assert (other.echo_a.mean() > usual.echo_a.mean()) == (size > 64)
+
+
+def test_a_checkpoint_from_several_gpus_loads(folder, tmp_path):
+    stored = torch.load(folder / "authors.pth", weights_only=True)
+    weights = stored["networks"]["echo_match_net"]
+    torch.save(
+        {"networks": {"echo_match_net": {f"module.{k}": v for k, v in weights.items()}}, "epoch": 3}, tmp_path / "m.pth"
+    )
+    assert torch.equal(Matcher(tmp_path / "m.pth", "cpu").model.temperature, weights["permutation_network.tau"])

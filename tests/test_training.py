@@ -1,0 +1,250 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from echomatch_core import InputError, Matcher, Shape, load_shape, with_features
+from echomatch_core.datasets.cuts import plane_cut
+from echomatch_core.datasets.joined import labelled_bodies
+from echomatch_core.datasets.layouts import open_dataset
+from echomatch_core.datasets.procedural import animal
+from echomatch_core.progress import silent
+from echomatch_core.shapes.files import save_off
+from echomatch_core.training.anchor_objective import AnchorObjective
+from echomatch_core.training.augmentation import augmented
+from echomatch_core.training.data import training_data
+from echomatch_core.training.optimisers import orthogonalised
+from echomatch_core.training.preset import Augmentation, bundled_presets, load_preset
+from echomatch_core.training.run_folder import RunFolder
+from echomatch_core.training.trainer import train
+
+from builders import TINY_FAST, TINY_HEAD, write_map
+
+TINY_PAPER = ["model.extractor={width: 8, blocks: 1}", "model.features=8", "model.eigenpairs=50", "pairs.steps=3"]
+
+
+@pytest.fixture(scope="module")
+def psmal_like(tmp_path_factory):
+    """Three poses as three species, each in four cuts that keep its coordinates."""
+    folder, body = tmp_path_factory.mktemp("psmal") / "train", animal(0, 1700)
+    cuts = {}
+    for pose, species in enumerate(("cow", "dog", "fox")):
+        for index, normal in enumerate([(1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)]):
+            name = f"cuts_{index}_{species}_01"
+            shape, cuts[name] = plane_cut(body.posed(pose), np.array(normal), -0.04)
+            save_off(shape, folder / "shapes" / f"{name}.off")
+    for a, b in ((a, b) for a in cuts for b in cuts if a[5] == b[5] and a != b):
+        place = np.full(len(body.skin), -1)
+        place[cuts[b]] = np.arange(len(cuts[b]))
+        write_map(folder / "maps" / f"{a}_{b}.vts", place[cuts[a]])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def fast():
+    return load_preset("fast", [*TINY_FAST, "holdout=[fox]"])
+
+
+@pytest.fixture(scope="module")
+def finished(psmal_like, fast, tmp_path_factory):
+    run = RunFolder(tmp_path_factory.mktemp("runs") / "whole")
+    assert train(fast, psmal_like.parent, run.path, "cpu").state == "finished"
+    return run
+
+
+@pytest.mark.parametrize("name", bundled_presets())
+def test_bundled_presets_load(name):
+    assert load_preset(name).steps > 1000
+
+
+def test_paper_is_the_published_recipe():
+    preset = load_preset("paper")
+    assert (preset.steps, preset.model.neighbours, preset.pairs.rate, preset.pairs.pruning) == (
+        60_000,
+        64,
+        1e-3,
+        "source",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("pairs: {steps: 5, prunning: none}", "'pairs.prunning' .did you mean 'pruning'"),
+        ("pairs: {steps: -5}", "pairs.steps"),
+        ("pairs: {steps: 5}\npairs: {steps: 6}", "line 2: 'pairs' is given twice"),
+        ("seed: 1", "nothing to train"),
+        ("pairs: !!python/name:os.getcwd", "not valid YAML"),
+    ],
+)
+def test_a_bad_preset_is_named(tmp_path, text, cause):
+    (tmp_path / "p.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_preset(tmp_path / "p.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_preset_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "p.yaml").write_text(bundled_presets()["fast"].read_text(), encoding, newline="\r\n")
+    assert load_preset(tmp_path / "p.yaml") == load_preset("fast")
+
+
+def test_a_change_does_not_reach_through_an_alias():
+    preset = load_preset("fast", ["anchors.augmentation.rotation=free", "anchors.rate=1e-4"])
+    assert (preset.head.augmentation.rotation, preset.anchors.rate) == ("about_y", 1e-4)
+
+
+def test_the_papers_augmentation_stays_within_its_bounds():
+    rng, how = np.random.default_rng(0), Augmentation(rotation="small", stretch=0.1)
+    turned = np.array([augmented(np.eye(3), np.eye(3), how, rng)[0] for _ in range(300)])
+    assert 0.9 <= np.linalg.norm(turned, axis=2).min() < 0.93 < 1.07 < np.linalg.norm(turned, axis=2).max() <= 1.1
+    assert 0.55 < np.diagonal(turned, axis1=1, axis2=2).min() < 0.75
+
+
+def test_muon_steps_along_an_orthogonal_matrix():
+    values = torch.linalg.svdvals(orthogonalised(torch.randn(16, 48, generator=torch.Generator().manual_seed(0))))
+    assert values.min() > 0.6 and values.max() < 1.25
+
+
+def test_cuts_are_joined_and_labelled_alike(psmal_like):
+    bodies = labelled_bodies(open_dataset(psmal_like).samples, silent)
+    poses = [animal(0, 1700).posed(pose) for pose in range(3)]
+
+    def own_numbers(body):
+        pose = min(poses, key=lambda p: abs(np.sort(p.vertices[:, 0]) - np.sort(body.shape.vertices[:, 0])).max())
+        return np.lexsort(pose.vertices.T[::-1])
+
+    assert [len(body.shape) for body in bodies] == [1700] * 3
+    assert (own_numbers(bodies[0])[bodies[1].labels] == own_numbers(bodies[1])).mean() > 0.95
+
+
+def test_held_out_species_never_train(psmal_like, fast):
+    data = training_data(psmal_like, fast)
+    assert all("fox" not in sample.name for sample in data.samples["."])
+    assert data.validation and all("fox" in sample.name for sample in data.validation)
+    with pytest.raises(InputError, match="named after 'yak'"):
+        training_data(psmal_like, load_preset("fast", ["holdout=[yak]"]))
+
+
+@pytest.mark.parametrize("inner", [".", "shapes"])
+def test_a_test_split_is_refused(psmal_like, tmp_path, inner):
+    shutil.copytree(psmal_like, tmp_path / "test")
+    with pytest.raises(InputError, match="is a test split"):
+        train(load_preset("paper"), tmp_path / "test" / inner, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_keeps_its_log_and_its_weights(finished, small_pair):
+    log = [json.loads(line) for line in (finished.path / "log.jsonl").read_text().splitlines()]
+    assert [line["step"] for line in log if "validation" in line] == finished.saved_steps() == [4, 8, 12]
+    assert finished.last.is_file() and not finished.scratch.exists()
+    assert Matcher(finished.path).provenance["training"]["preset"]["holdout"] == ["fox"]
+    assert load_preset(finished.path / "preset.yaml") == finished.record().preset
+
+
+def test_a_run_that_is_stopped_and_killed_ends_as_an_unbroken_one(finished, psmal_like, fast, tmp_path):
+    run = RunFolder(tmp_path / "run")
+
+    def stop_at(*place):
+        return lambda task, done, total: run.request_stop() if (task, done) == place else None
+
+    def die(task, done, total):
+        if (task, done) == ("Training the head", 2):
+            raise KeyboardInterrupt
+
+    assert train(fast, psmal_like, run.path, "cpu", stop_at("Deforming and cutting", 2)).state == "stopped"
+    assert train(fast, psmal_like, run.path, "cpu", stop_at("Training the extractor", 5)).step == 6
+    with pytest.raises(KeyboardInterrupt):
+        train(fast, psmal_like, run.path, "cpu", die)
+    assert run.status().state == "stopped"
+    assert train(fast, psmal_like, run.path, "cpu").state == "finished"
+    torch.testing.assert_close(load_file(run.last), load_file(finished.last), rtol=0, atol=0)
+
+
+def test_a_folder_is_not_shared_or_reused(finished, psmal_like, fast, tmp_path):
+    with pytest.raises(InputError, match="seed was 0, now 1"):
+        train(fast.model_copy(update={"seed": 1}), psmal_like, finished.path)
+    with finished.claimed(finished.record()), pytest.raises(InputError, match="another process"):
+        train(fast, psmal_like, finished.path)
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(InputError, match="is in use"):
+        train(fast, psmal_like, tmp_path)
+
+
+def test_a_nan_step_undoes_the_update_before_it(psmal_like, tmp_path, monkeypatch):
+    losses, seen = AnchorObjective.losses, []
+
+    def spoilt(objective, step, rng):
+        seen.append(objective.trained.first.weight.detach().clone())
+        return {name: loss * (np.nan if step == 2 else 1) for name, loss in losses(objective, step, rng).items()}
+
+    monkeypatch.setattr(AnchorObjective, "losses", spoilt)
+    train(load_preset("fast", [*TINY_FAST, "head=null"]), psmal_like, tmp_path / "run")
+    assert torch.equal(seen[3], seen[1]) and not torch.equal(seen[2], seen[1])
+    assert all(tensor.isfinite().all() for tensor in load_file(tmp_path / "run" / "best.safetensors").values())
+
+
+def test_training_lowers_the_loss(poses_folder, tmp_path):
+    wider = ["anchors.steps=100", "anchors.rate=0.02", "head=null", "model.extractor.dropout=0", "validate_every=100"]
+    train(load_preset("fast", [*TINY_FAST, *wider]), poses_folder, tmp_path / "run")
+    losses = [line["loss"] for line in RunFolder(tmp_path / "run").log()]
+    assert losses[-1] < 0.7 * losses[0]
+
+
+def test_the_papers_recipe_moves_every_weight(benchmark_folder, tmp_path):
+    train(load_preset("paper", [*TINY_PAPER, "validate_every=1"]), benchmark_folder, tmp_path / "run")
+    run = RunFolder(tmp_path / "run")
+    first, last = load_file(run.step_file(1)), load_file(run.last)
+    assert {"functional_map", "overlap", "contrastive"} < run.log()[0].keys()
+    assert all(not torch.equal(first[name], last[name]) for name in first)
+    assert last["extractor.blocks.0.time"].max() > 1e-4 and last["extractor.blocks.0.time"].min() > 0
+
+
+def test_own_features_train_and_match(benchmark_folder, tmp_path):
+    data = shutil.copytree(benchmark_folder, tmp_path / "data")
+    preset = load_preset("paper", [*TINY_PAPER, "model.inputs=5"])
+    with pytest.raises(InputError, match="none were given"):
+        train(preset, data, tmp_path / "run")
+    (data / "features").mkdir()
+    for path in (data / "shapes").iterdir():
+        np.save(data / "features" / f"{path.stem}.npy", np.tile(load_shape(path).vertices, 2)[:, :5])
+    train(preset, data, tmp_path / "run")
+
+    matcher, (a, b) = Matcher(tmp_path / "run"), (load_shape(data / "shapes" / f"{name}1.off") for name in "ab")
+    found, given = matcher.match(a, b), matcher.match(with_features(a, -np.tile(a.vertices, 2)[:, :5]), b)
+    assert (found.nearest_a_to_b != given.nearest_a_to_b).mean() > 0.5
+    with pytest.raises(InputError, match="wrong width: 3 channels, where the model takes 5"):
+        matcher.match(with_features(a, a.vertices), b)
+    with pytest.raises(InputError, match=r"wrong length.*transposed"):
+        with_features(a, a.vertices.T)
+
+
+def test_meshes_with_no_registration_fine_tune_a_bundled_checkpoint(tmp_path):
+    for seed in range(3):
+        save_off(animal(seed, 1500 + seed).posed(0), tmp_path / "scans" / f"scan{seed}.off")
+    small = [*TINY_HEAD, "copies.steps=2", "copies.pieces=4", "copies.vertices=128", "validation_pairs=1"]
+    train(load_preset("finetune", [*small, "holdout=[scan0]"]), tmp_path / "scans", tmp_path / "run")
+    tuned, original = Matcher(tmp_path / "run", "cpu").model, Matcher("default", "cpu").model
+    assert 0 < (tuned.extractor.first.weight - original.extractor.first.weight).abs().max() < 0.01
+    assert RunFolder(tmp_path / "run").log()[-1]["validation"]["geodesic_error"] < 15
+    with pytest.raises(InputError, match="Use the 'finetune' preset"):
+        train(load_preset("fast", TINY_FAST), tmp_path / "scans", tmp_path / "other")
+
+
+def test_several_sources_train_together(poses_folder, tmp_path):
+    body = animal(1, 1500)
+    save_off(Shape(body.skin.vertices[:, [2, 0, 1]], body.skin.faces), tmp_path / "data" / "other" / "rest.off")
+    shutil.copytree(poses_folder, tmp_path / "data" / "first")
+    shutil.copytree(poses_folder, tmp_path / "data" / "second")
+    write_map(tmp_path / "data" / "same.txt", np.arange(1700))
+    sources = [
+        {"folder": "first", "up": "-y", "cuts": {"view": 1, "holes": 1, "rough": 1}},
+        {"folder": "second", "mapped_by": "same.txt"},
+        {"folder": "other", "mirror": True, "cuts": {"patch": 1, "full": 1, "remeshed": 1}},
+    ]
+    changes = [*TINY_FAST, f"sources={json.dumps(sources)}", "anchors.pieces=8"]
+    assert train(load_preset("fast", changes), tmp_path / "data", tmp_path / "run").state == "finished"
+    assert "other, 1 complete shapes" in Matcher(tmp_path / "run").provenance["training"]["data"]

@@ -1,0 +1,193 @@
+"""Each panel's main path, by real clicks in the real window."""
+
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from echomatch_core.schema import to_yaml
+from echomatch_core.shapes.files import save_off
+from echomatch_core.training.preset import load_preset
+from echomatch_core.training.run_folder import RunFolder
+
+from builders import TINY_FAST, on_a_floor
+from window_driver import MISSING, Driver, virtual_display
+
+pytestmark = pytest.mark.skipif(bool(MISSING), reason=f"needs {' and '.join(MISSING)}")
+
+
+@pytest.fixture(scope="module")
+def display():
+    with virtual_display() as name:
+        yield name
+
+
+@pytest.fixture
+def launch(display, tmp_path):
+    drivers = []
+
+    def start(*arguments):
+        drivers.append(Driver(display, tmp_path, *arguments))
+        return drivers[-1]
+
+    yield start
+    for driver in drivers:
+        driver.__exit__()
+        assert "Traceback" not in driver.log.read_text()
+
+
+def matched(window):
+    window.until(lambda state: state["current"])
+    return window.settled()
+
+
+def cell_pixels(window, cell):
+    x, y, width, height = map(round, window.state["cells"][cell]["rect"])
+    return window.screenshot()[y : y + height, x : x + width].astype(int)
+
+
+def coloured_share(picture):
+    return (np.ptp(picture, axis=2) > 50).sum() / (picture.min(axis=2) < 245).sum()
+
+
+def test_open_look_click_and_tune(launch, pair_files, tmp_path):
+    window = launch()
+    window.click("Open two meshes…")
+    for path in pair_files:
+        window.answer(path)
+    state = matched(window)
+    assert not state["torch"] and "Each vertex of A takes the colour of its match on B." in state["texts"]
+    for cell in (0, 1):
+        assert 0.15 < coloured_share(cell_pixels(window, cell)) < 0.9  # colours in the overlap, grey beyond it
+
+    assert window.click("Error")["session"]["display"]["view"] == "error"
+    state = window.click_at(*window.point_on(0))
+    side, vertex = state["session"]["display"]["picked"]
+    assert side == "a" and f"Vertex {vertex} of A" in state["headings"] and "Round trip" in state["headings"]
+    assert 0 < coloured_share(cell_pixels(window, 1)) < 0.15
+    assert window.key("Escape")["session"]["display"]["view"] == "error"
+
+    window.click("Echo")
+    wide = cell_pixels(window, 0)
+    window.click("##Neighbours ℓ", 0.15)
+    assert matched(window)["session"]["echo"]["neighbours"] < 8
+    assert np.abs(cell_pixels(window, 0) - wide).mean() > 1
+    window.click("Sweep pair")
+    assert window.settled()["sweeps"] == ["default"]
+
+    poses = window.state["session"]["display"]["poses"]
+    turned = window.drag((600, 200), (700, 220))["session"]["display"]
+    assert turned["poses"][0] != poses[0] and turned["poses"][1] != poses[1] and turned["picked"] is None
+
+    (tmp_path / "bad.txt").write_text("1\n2\n")
+    window.click("Truth…")
+    window.answer("bad.txt")
+    state = window.until(lambda state: state["error"])
+    assert "bad.txt" in state["error"] and state["current"] and state["session"]["display"] == turned
+
+
+def test_find_failures_compare_and_export(launch, benchmark_folder, tmp_path):
+    window = launch(benchmark_folder)
+    entries = matched(window)["entries"]
+    assert len(entries) == 6 and window.state["tab"] == "Dataset"
+
+    def open_pair():
+        inputs = matched(window)["session"]["inputs"]
+        return f"{inputs['a'][-6:-4]}_{inputs['b'][-6:-4]}"
+
+    window.click("##row 2")
+    assert open_pair() == entries[2]
+    window.key("Down")
+    assert open_pair() == entries[3]
+    window.click_at(*window.state["plots"]["##3"][0])
+    assert open_pair() in entries[:2]
+
+    window.click("Compare")
+    window.click("##bundled")
+    window.click("psmal-xyz")
+    assert len(matched(window)["cells"]) == 6  # A and B, for the truth and two checkpoints
+    window.click("Evaluate these columns")
+    assert "95% interval" in window.settled()["texts"]
+    assert [window.key("f")["session"]["display"]["only"] for _ in range(2)] == [0, 1]
+    assert "Difference" in window.click("Difference##panel")["headings"]
+
+    window.click("Export")
+    window.fill("##Pixels", 600)
+    window.until(lambda state: state["preview"])
+    for asked in (False, True):
+        window.click("Save PNG…")
+        window.answer("f.png")
+        assert ("Keep it" in window.settled()["widgets"]) == asked
+    window.click("Keep it")
+    assert Image.open(tmp_path / "f.png").width == 600 and (tmp_path / "f.png.yaml").exists()
+    window.click("Save data…")
+    window.answer("data")
+    window.settled()
+    assert (tmp_path / "data" / "a_to_b.txt").exists()
+
+
+def test_crop_and_click_pairs(launch, small_pair, pair_files, tmp_path):
+    save_off(on_a_floor(small_pair.a), tmp_path / "scan.off")
+    window = launch("scan.off", pair_files[1])
+    matched(window)
+    window.click("Edit")
+    window.click("Drop floor##A")
+    floorless = matched(window)
+    assert f"A: 576 of {len(small_pair.a) + 576:,} vertices cropped" in floorless["texts"]
+
+    window.click("Brush")
+    x, y = window.point_on(1)
+    window.drag((x, y), (x + 15, y))
+    assert matched(window)["session"]["inputs"]["crop_b"]
+    window.key("ctrl+z")
+    assert matched(window)["session"]["inputs"] == floorless["session"]["inputs"]
+
+    window.click("Pairs")
+    for cell in (0, 1):
+        window.click_at(*window.point_on(cell))
+    ((on_a, on_b),) = matched(window)["session"]["inputs"]["clicks"]
+    window.drag(window.point_on(1), window.point_on(1, 0.8))
+    ((same_a, moved_b),) = matched(window)["session"]["inputs"]["clicks"]
+    assert same_a == on_a and moved_b != on_b
+    window.click("Save…##pairs")
+    window.answer("pairs.txt")
+    assert np.loadtxt(tmp_path / "pairs.txt").tolist() == [on_a, moved_b]
+
+
+def test_train_stop_and_resume(launch, poses_folder, pair_files, tmp_path):
+    (tmp_path / "tiny.yaml").write_text(to_yaml(load_preset("fast", [*TINY_FAST, "validate_every=5000"])))
+    run, window = RunFolder(tmp_path / "runs" / "tiny"), launch(*pair_files)
+    try:
+        window.click("Train")
+        window.click("…##preset")
+        window.answer("tiny.yaml")
+        window.click("…##Data")
+        window.answer(poses_folder)
+        window.fill("##Extractor steps", 90000)
+        window.click("Start training")
+        window.until(lambda state: state["training"]["step"] > 0)
+        window.click("Stop##run")
+        state = window.until(
+            lambda state: state["training"]["state"] == "stopped" and "tiny, latest" in state["labels"]
+        )
+        assert run.record().preset.anchors.steps == 90000
+        window.click("Resume")
+        window.until(lambda now: now["training"]["step"] > state["training"]["step"])
+        window.xdotool("key", "ctrl+q")
+        assert window.process.wait(60) == 0 and run.is_running()
+    finally:
+        while run.is_running():
+            run.request_stop()
+    assert json.loads((run.path / "status.json").read_text())["state"] == "stopped"
+
+
+def test_ctrl_c_leaves_no_worker(launch, pair_files):
+    window = launch(*pair_files)
+    (worker,) = matched(window)["workers"]
+    window.process.send_signal(signal.SIGINT)
+    window.process.wait(60)
+    with pytest.raises(ProcessLookupError):
+        os.kill(worker, 0)
