@@ -21,8 +21,8 @@ holdout: []
 validate_every: 1000
 
 anchors:
-  steps: 9000
-  pieces: 3600
+  steps: 10000
+  pieces: 4000
   deformation: 1.0
   optimiser: muon
   rate: 0.003

@@ -12,6 +12,7 @@ from echomatch_core.shapes.geometry import half_edges, vertex_normals
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 
+USUAL_BEND = 0.3  # deviation of a joint's rotation vector, in radians
 _FIELD_MODES, _BLEND_MODES = 30, 40
 _TIPS = 7  # of the limbs, the head and the tail
 
@@ -30,14 +31,16 @@ class Deformer:
         self._factor = splu(stiffness.tocsc(), permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
         self._from_tips = farthest_points(shape, _TIPS)[1][:, shape.faces].mean(axis=2)  # (tips, f)
 
-    def deformed(self, partner: Body, strength: float, joints: int, rng: np.random.Generator) -> Shape:
+    def deformed(
+        self, partner: Body, strength: float, joints: int, rng: np.random.Generator, bend: float = USUAL_BEND
+    ) -> Shape:
         """Blended with `partner` unless that is only another pose, bent, also at so many joints, and fattened."""
         faces = self.body.shape.faces
         points = self.body.shape.vertices
         families = {body.family.removesuffix(" mirrored") for body in (self.body, partner)}
         if len(families) == 2 and not self.body.kin:
             points = points + rng.uniform(-0.4, 0.6) * self._displacement_to(partner)
-        bent = Shape(self._bent(points, strength, joints, rng), faces)
+        bent = Shape(self._bent(points, strength, joints, bend, rng), faces)
         thickness = (0.002 + 0.008 * strength * self._fields(1, rng)).clip(-0.004, 0.03 * strength)
         return at_unit_area(Shape(bent.vertices + thickness * vertex_normals(bent), faces))
 
@@ -47,7 +50,7 @@ class Deformer:
         fields = self._operators.basis[:, 1:_FIELD_MODES] @ (weights * rng.normal(size=(len(weights), count)))
         return (fields / fields.std(axis=0)).clip(-3, 3) * rng.uniform(0.3, 1.3)
 
-    def _bent(self, points: Floats, strength: float, joints: int, rng: np.random.Generator) -> Floats:
+    def _bent(self, points: Floats, strength: float, joints: int, bend: float, rng: np.random.Generator) -> Floats:
         """Give each triangle a rotation and a stretch, and find the vertices that fit them best."""
         faces = self.body.shape.faces
 
@@ -58,7 +61,7 @@ class Deformer:
         turns = on_faces(3, 0.2)
         for distance in self._from_tips[rng.integers(_TIPS, size=joints)]:
             beyond_joint = ((rng.uniform(0.08, 0.55) - distance) / 0.07).clip(0, 1)
-            turns += beyond_joint[:, None] * rng.normal(0, 0.3 * strength, 3)
+            turns += beyond_joint[:, None] * rng.normal(0, bend * strength, 3)
         jacobians = Rotation.from_rotvec(turns).as_matrix() @ (np.eye(3) + (stretch + stretch.mT) / 2)
         jacobians *= np.exp(on_faces(1, 0.13))[:, :, None]
         wanted = (self._differences @ points).reshape(-1, 3, 3) @ jacobians.mT

@@ -18,3 +18,10 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         cause = str(error).splitlines()[0].split(". ")[0]
         raise InputError(f"The device '{name}' cannot be used: {cause}. Try cpu, cuda or mps.") from error
     return device
+
+
+def quick_precision(device: torch.device) -> torch.autocast:
+    """For training: matrix products in bfloat16 on a CPU that has it. Elsewhere it would be slower, or no faster."""
+    capabilities = torch.cpu.get_capabilities()
+    native = bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=native and device.type == "cpu")

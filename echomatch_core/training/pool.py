@@ -57,8 +57,9 @@ class Pool:
         ):
             if not self._path(index).exists():
                 (rng, group, _, partner), body = draw(index), self._bodies[index]
-                posed = deformer(body).deformed(group.bodies[partner], stage.deformation, group.source.joints, rng)
-                piece, cut, _ = random_piece(body, posed, group.source.cuts, rng)
+                how = group.source
+                posed = deformer(body).deformed(group.bodies[partner], stage.deformation, how.joints, rng, how.bend)
+                piece, cut, _ = random_piece(body, posed, how.cuts, rng)
                 keep(self._path(index), _piece_arrays(piece, cut, eigenpairs))
 
     def __len__(self) -> int:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from echomatch_core.datasets.deformation import USUAL_BEND
 from echomatch_core.datasets.pieces import CutMix
 from echomatch_core.errors import InputError
 from echomatch_core.matching.checkpoints import stored_config
@@ -36,6 +37,7 @@ class Source(Schema):
     share: float = Field(default=1, gt=0)  # of the pieces
     cuts: CutMix = CutMix(plane=1)
     joints: int = Field(default=0, ge=0)  # limbs that each deformation also bends at a random place
+    bend: float = Field(default=USUAL_BEND, ge=0)  # at each of those, in radians
     crop: tuple[str, ...] = ()  # removed from each complete shape: "floor", "pieces", "z<0.02"
     mirror: bool = False  # add mirror images; the first shape must be symmetric in x
     up: Axis = "+y"  # in its files; for the model's compass, and for labelling

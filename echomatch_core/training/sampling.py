@@ -9,6 +9,7 @@ from torch import Tensor
 from echomatch_core.arrays import Indices
 from echomatch_core.features.coordinates import coordinate_inputs, poses
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
+from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.training.augmentation import augmented
 from echomatch_core.training.pool import Piece
@@ -28,5 +29,7 @@ def sampled_features(
         operators.append(sampled(piece.operators, rows))
         origins.append(piece.cut.origin[rows])
     x = torch.from_numpy(np.stack(inputs)).to(model.device)
-    features = model.extractor(x, Basis.of_samples(operators, model.device))
-    return torch.nn.functional.normalize(features, dim=2), origins
+    basis = Basis.of_samples(operators, model.device)
+    with quick_precision(model.device):
+        features = model.extractor(x, basis)
+    return torch.nn.functional.normalize(features.float(), dim=2), origins
