@@ -14,9 +14,9 @@ from builders import box, grid, joined, on_a_floor, sphere
 
 
 def test_the_spectrum_of_a_sphere():
-    operators = compute_operators(sphere(), 16)
-    assert_allclose(operators.eigenvalues, np.repeat([0, 2, 6, 12], [1, 3, 5, 7]), rtol=0.02, atol=1e-4)
-    assert_allclose(operators.basis.T * operators.mass @ operators.basis, np.eye(16), atol=1e-5)
+    operators = compute_operators(sphere(), 30)
+    assert_allclose(operators.eigenvalues[:16], np.repeat([0, 2, 6, 12], [1, 3, 5, 7]), rtol=0.02, atol=1e-4)
+    assert_allclose(operators.basis.T * operators.mass @ operators.basis, np.eye(30), atol=1e-5)
 
 
 def test_a_mesh_with_fewer_vertices_than_eigenpairs_is_padded():

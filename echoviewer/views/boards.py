@@ -77,8 +77,8 @@ def current_board(subject: Subject) -> Board:
     view = shown_view(subject)
     results = shown_columns(subject, view)
     if view == "fmap":
-        cells = {(0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)}
-        return Board(cells, tuple(result.label for result in results), ("",), (legend(view, subject),))
+        matrices = {(0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)}
+        return Board(matrices, tuple(result.label for result in results), ("",), (legend(view, subject),))
     if view == "difference":
         first, second = subject.compared
         each: View = "error" if subject.solved.truth else "overlap"
