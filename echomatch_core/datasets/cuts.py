@@ -8,7 +8,6 @@ from echomatch_core.shapes.geometry import area_vectors, groups, half_edges, sub
 from echomatch_core.shapes.shape import Shape
 
 _DEPTH_PIXELS = 160
-_SPLAT = np.array([(i, j, 4 - i - j) for i in range(5) for j in range(5 - i)]) / 4  # barycentric samples
 
 
 def largest_piece(shape: Shape, keep: Mask) -> tuple[Shape, Indices] | None:
@@ -53,7 +52,9 @@ def seen_from(shape: Shape, camera: Floats, grazing: float) -> Mask:
         return points[..., 0].astype(int) * _DEPTH_PIXELS + points[..., 1].astype(int)
 
     cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(axis=1)
-    samples, centres = _SPLAT @ corners[cosines > 0], corners.mean(axis=1)
+    steps = max(4, int(1.4 * np.median(np.ptp(corners[..., :2], axis=1).max(axis=1))) + 1)  # no pixel is skipped
+    weights = np.array([(i, j, steps - i - j) for i in range(steps + 1) for j in range(steps + 1 - i)]) / steps
+    samples, centres = weights @ corners[cosines > 0], corners.mean(axis=1)
     nearest = np.full(_DEPTH_PIXELS**2, np.inf)
     np.minimum.at(nearest, cells(samples).ravel(), samples[..., 2].ravel())
     slack = pixel * centres[:, 2] * (1.5 + 1 / cosines.clip(min=0.15))  # a slanted face spans depths in a pixel

@@ -143,7 +143,12 @@ def read_mask(path: str | Path, count: int) -> Floats:
 
 
 def read_truth(
-    a: Shape, b: Shape, forward: Path | None, back: Path | None, scale: float | None, base: int | None
+    a: Shape,
+    b: Shape,
+    forward: Path | None,
+    back: Path | None = None,
+    scale: float | None = None,
+    base: int | None = None,
 ) -> Truth:
     """The truth from loose files: `forward` maps A to B, or lists clicked pairs, and `back` maps B to A."""
     if scale is not None and not (isfinite(scale) and scale > 0):

@@ -65,7 +65,9 @@ def random_piece(body: Body, posed: Shape, mix: CutMix, rng: np.random.Generator
     whole, origin, cover = posed, np.arange(len(posed)), np.arange(len(posed))
     if remeshed:
         count = int(5000 * rng.uniform(*((0.35, 1) if kind in ("full", "holes") else (0.5, 2))))
-        whole = simplified(posed if count < len(posed) else subdivided(posed), count)
+        while len(whole) <= count:
+            whole = subdivided(whole)
+        whole = simplified(whole, count)
         origin, cover = (KDTree(x.vertices).query(y.vertices)[1] for x, y in ((posed, whole), (whole, posed)))
     for _ in range(100):
         keep = _kept_faces(whole, kind, rng)

@@ -1,0 +1,150 @@
+"""Redraws the pictures in this folder from generated shapes: `python screenshots/redraw.py [NAME...]`.
+
+The window is the real one, driven under Xvfb as in the tests; the figures come from the figure export.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+from scipy.spatial.transform import Rotation
+
+from echomatch_core import Shape
+from echomatch_core.datasets.demo import cut_pair, demo_pair
+from echomatch_core.datasets.procedural import animal
+from echomatch_core.datasets.truth import Pair
+from echomatch_core.shapes.files import save_off
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "tests"))
+
+from builders import on_a_floor, write_pair  # noqa: E402
+from window_driver import Driver, virtual_display  # noqa: E402
+
+BOTH = ("--checkpoint", "default", "--checkpoint", "psmal-xyz")
+Launch = Callable[..., Driver]
+
+
+def echoviewer(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "echoviewer", *map(str, arguments)], check=True)
+
+
+def matched(window: Driver) -> None:
+    window.until(lambda state: state["current"])
+    window.settled()
+
+
+def turned(pair: Pair, seed: int) -> Pair:
+    turns = Rotation.random(2, rng=seed).as_matrix()
+    a, b = (Shape(shape.vertices @ turn, shape.faces) for shape, turn in zip((pair.a, pair.b), turns, strict=True))
+    return Pair(a, b, pair.truth)
+
+
+def dataset() -> Path:
+    """Pairs in random orientations."""
+    folder = Path("animals")
+    for seed in () if folder.exists() else range(1, 11):
+        write_pair(folder, turned(cut_pair(seed), seed), f"a{seed}", f"b{seed}")
+    return folder
+
+
+def files(seed: int) -> list[str]:
+    return [str(dataset() / "shapes" / f"{side}{seed}.off") for side in "ab"]
+
+
+def tour(launch: Launch) -> None:
+    with launch("demo") as window:
+        matched(window)
+        window.screenshot(HERE / "window.png")
+        window.click_at(*window.point_on(0, 0.45))
+        window.screenshot(HERE / "round-trip.png")
+        window.key("Escape")
+        window.click("Echo + overlap")
+        window.click("Sweep pair")
+        window.settled()
+        window.screenshot(HERE / "tune.png")
+        window.click("Export")
+        window.click("By view")
+        window.until(lambda state: state["preview"])
+        window.settled()
+        window.screenshot(HERE / "export.png")
+
+
+def failures(launch: Launch) -> None:
+    with launch(dataset(), *BOTH) as window:
+        matched(window)
+        window.click("Compare")
+        window.screenshot(HERE / "compare.png")
+    with launch(dataset(), "--checkpoint", "psmal-xyz") as window:
+        matched(window)
+        window.click("##row 0")
+        matched(window)
+        window.click("Hits")
+        window.screenshot(HERE / "failures.png")
+
+
+def crop(launch: Launch) -> None:
+    pair = demo_pair()
+    save_off(on_a_floor(pair.a), Path("scan.off"))
+    save_off(pair.b, Path("other.off"))
+    with launch("scan.off", "other.off") as window:
+        matched(window)
+        window.click("Edit")
+        window.click("Plane")
+        window.click("##Height", 0.03)
+        window.screenshot(HERE / "crop.png")
+
+
+def train(launch: Launch) -> None:
+    body = animal(0)
+    for pose in range(8):
+        save_off(body.posed(pose), Path("poses") / f"pose{pose}.off")
+    short = ["anchors.steps=600", "anchors.pieces=80", "head.steps=200", "head.pieces=20", "head.pairs=30"]
+    settings = (word for change in (*short, "validate_every=100", "validation_pairs=3") for word in ("--set", change))
+    echoviewer("train", "fast", "--data", "poses", "--out", "runs/mine", "--holdout", "pose7", *settings)
+    with launch("demo") as window:
+        matched(window)
+        window.click("Train")
+        window.click("Watch a run")
+        window.click("Attach…")
+        window.answer("runs/mine")
+        window.until(lambda state: len(state["labels"]) == 2)
+        matched(window)
+        window.screenshot(HERE / "train.png")
+
+
+def figures(_: Launch) -> None:
+    grid = [{"inputs": dict(zip("ab", files(seed), strict=True))} for seed in (1, 2, 3)]
+    sessions = {
+        "figure-lead": {
+            "inputs": {"a": "demo:a", "b": "demo:b"},
+            "columns": [{"checkpoint": "default"}],
+            "figure": {"layout": "views", "width": 2000},
+        },
+        "figure-comparison": {
+            "columns": [{"checkpoint": "default"}, {"checkpoint": "psmal-xyz"}],
+            "figure": {"layout": "methods", "pairs": grid, "width": 1800},
+        },
+    }
+    for name, session in sessions.items():
+        Path(f"{name}.yaml").write_text(yaml.safe_dump({"format": 1} | session))
+        echoviewer("figure", f"{name}.yaml", "--out", f"{name}.png")
+        shutil.copy(f"{name}.png", HERE)
+
+
+def main(names: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
+        os.chdir(folder)
+        os.environ["XDG_CONFIG_HOME"] = folder  # so that your recent files stay as they are
+        for draw in (tour, failures, crop, train, figures):
+            if not names or draw.__name__ in names:
+                draw(lambda *arguments: Driver(display, folder, *arguments))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
