@@ -127,6 +127,15 @@ def test_a_crop_follows_at_once_keeps_the_numbering_and_is_undone(small_pair, sm
     assert settle(bench).pair.solved.shapes[0].cropped is None and scan.read_bytes() == content
 
 
+def test_a_map_made_elsewhere_follows_a_crop(bench, small_pair, benchmark_folder):
+    bench.add_map(benchmark_folder / "maps" / "a1_b1.vts")
+    sources, targets = small_pair.truth.a.sources, small_pair.truth.a.targets
+    settle(bench).editing.remove(0, np.isin(np.arange(len(small_pair.a)), sources[:10]))
+    settle(bench).editing.remove(1, np.isin(np.arange(len(small_pair.b)), targets[-10:]))
+    a_to_b = settle(bench).pair.solved.results[1].match.a_to_b
+    assert (a_to_b[[*sources[:10], *sources[-10:]]] == -1).all() and (a_to_b[sources] == targets).mean() > 0.9
+
+
 def test_the_truth_shrinks_with_a_crop(bench):
     before = bench.pair.solved.truth
     bench.editing.remove(1, np.isin(np.arange(len(before.b.overlap)), before.a.targets[:40]))
@@ -207,6 +216,8 @@ def test_a_batch_opens_elsewhere_with_no_checkpoint_or_meshes(cli, loose, tmp_pa
     bench.pick(0, 3)
     assert bench.error is None and bench.failures.order == ("confidence", False)
     assert_array_equal(*(b.pair.subject.trip(b.pair.solved.results[0]).back for b in (bench, expected)))
+    with pytest.raises(InputError, match="cannot follow a crop"):
+        bench.editing.remove_piece(0, 0)
 
 
 def test_a_dead_worker_is_replaced_and_a_late_answer_is_dropped(benchmark_folder):

@@ -39,7 +39,7 @@ class MapFiles:
         b_to_a, tail_a = self._read(self.back, b, a, ("b_to_a", "a_to_b"))
         mask_a = read_mask(self.mask_a, len(a)) if self.mask_a else tail_a
         mask_b = read_mask(self.mask_b, len(b)) if self.mask_b else tail_b
-        return Match(_side(len(a), a_to_b, mask_a), _side(len(b), b_to_a, mask_b), provenance=self.provenance)
+        return Match(_side(a, b, a_to_b, mask_a), _side(b, a, b_to_a, mask_b), provenance=self.provenance)
 
     def _read(self, path: Path | None, source: Shape, target: Shape, names: tuple[str, ...]) -> tuple[Any, Any]:
         if path is None:
@@ -47,10 +47,14 @@ class MapFiles:
         return read_map_and_tail(path, len(source), len(target), self.base, "--map-base", names)
 
 
-def _side(count: int, nearest: Indices | None, mask: Floats | None) -> Side:
-    unknown = np.full(count, np.nan, dtype=np.float32)
-    overlap = mask if mask is not None else unknown if nearest is None else nearest >= 0
-    return Side(np.full(count, -1) if nearest is None else nearest, overlap.astype(np.float32), unknown)
+def _side(own: Shape, other: Shape, given: Indices | None, mask: Floats | None) -> Side:
+    """A vertex that is cropped, or whose match is, has none."""
+    unknown, nearest = np.full(len(own), np.nan, dtype=np.float32), np.full(len(own), -1) if given is None else given
+    lost = np.zeros(len(own), dtype=bool) if own.cropped is None else own.cropped
+    if other.cropped is not None:
+        lost = lost | ((nearest >= 0) & other.cropped[nearest])
+    overlap = mask if mask is not None else unknown if given is None else given >= 0
+    return Side(np.where(lost, -1, nearest), (overlap * ~lost).astype(np.float32), unknown)
 
 
 class MapFolder:

@@ -8,6 +8,7 @@ import numpy as np
 from echomatch_core.arrays import Mask
 from echomatch_core.datasets.clicks import clicks_text, is_clicks_file
 from echomatch_core.errors import InputError
+from echomatch_core.matching.match import is_saved_match
 from echomatch_core.shapes.crop import crop, floor_of, piece_of
 from echomatch_core.storage import write_text
 from echoviewer.session.document import Inputs, pack_mask, unpack_mask
@@ -56,6 +57,8 @@ class Editing:
 
     def remove(self, side: int, vertices: Mask) -> None:
         assert self._pair.solved is not None
+        if any(column.map and is_saved_match(Path(column.map)) for column in self._pair.session.columns):
+            raise InputError("A saved match cannot follow a crop. Under Compare, add a checkpoint and remove the match.")
         removed = self.removed(side) | vertices
         crop(self._pair.solved.files[side], removed)  # refuses a crop that leaves nothing
         self._change(**{self._crop_key(side): pack_mask(removed)})
