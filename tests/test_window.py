@@ -84,7 +84,7 @@ def test_open_look_click_and_tune(launch, pair_files, tmp_path):
 
     (tmp_path / "bad.txt").write_text("1\n2\n")
     window.click("Truth…")
-    window.answer("bad.txt")
+    window.answer(tmp_path / "bad.txt")
     state = window.until(lambda state: state["error"])
     assert "bad.txt" in state["error"] and state["current"] and state["session"]["display"] == turned
 

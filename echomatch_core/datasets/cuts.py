@@ -52,7 +52,7 @@ def seen_from(shape: Shape, camera: Floats, grazing: float) -> Mask:
         return points[..., 0].astype(int) * _DEPTH_PIXELS + points[..., 1].astype(int)
 
     cosines = (unit(area_vectors(shape)) * unit(camera - shape.vertices[shape.faces].mean(axis=1))).sum(axis=1)
-    steps = max(4, int(1.4 * np.median(np.ptp(corners[..., :2], axis=1).max(axis=1))) + 1)  # no pixel is skipped
+    steps = max(4, int(1.5 * np.quantile(np.ptp(corners[..., :2], axis=1).max(axis=1), 0.9)) + 1)  # skips no pixel
     weights = np.array([(i, j, steps - i - j) for i in range(steps + 1) for j in range(steps + 1 - i)]) / steps
     samples, centres = weights @ corners[cosines > 0], corners.mean(axis=1)
     nearest = np.full(_DEPTH_PIXELS**2, np.inf)

@@ -51,4 +51,4 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         for _ in range(5):
             gram = x @ x.T
             x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
+    return x.to(matrix.dtype)

@@ -20,6 +20,9 @@ _TILE = 768  # pixels; the framebuffer never changes size, which can hang under 
 @cache
 def _started() -> None:
     start_polyscope(_TILE, _TILE, offscreen=True)
+    import polyscope as ps
+
+    ps.screenshot_to_buffer(transparent_bg=True)  # the first one refreshes every mesh, which would drop our normals
 
 
 @cache

@@ -13,7 +13,6 @@ from echoviewer.views.placement import Placement
 from echoviewer.views.surfaces import Surface
 
 _DEEPEST = 11.0  # world units either side of the origin that the camera sees
-_GAMMA = 2.2  # Polyscope takes colours as linear
 
 
 @dataclass(eq=False)
@@ -27,6 +26,7 @@ class Stage:
     def __init__(self, lit: bool = True, changed: Callable[[], None] = lambda: None) -> None:
         self._changed = changed
         self._material = STUDIO if lit else "flat"
+        self._gamma = 2.2 if lit else 1  # a lit material takes colours as linear
         self._held: list[_Held] = []
 
     def show(self, items: Sequence[tuple[Surface, Placement]], size: tuple[float, float], line: float = 1.3) -> None:
@@ -50,20 +50,19 @@ class Stage:
         ps.remove_curve_network(f"outline {index}", error_if_absent=False)
 
     def _register(self, index: int, surface: Surface) -> None:
-        name, colours = f"shape {index}", (surface.colours**_GAMMA).astype(np.float32)
+        name, colours = f"shape {index}", (surface.colours**self._gamma).astype(np.float32)
         old = self._held[index].surface if index < len(self._held) else None
         ps.remove_curve_network(f"outline {index}", error_if_absent=False)
         if old and len(old.points) == len(surface.points) and np.array_equal(old.faces, surface.faces):
             ps.get_surface_mesh(name).get_quantity_buffer("colours", "colors").update_data(colours)
         else:
-            back = tuple(np.array(BACK) ** _GAMMA)
+            back = tuple(np.array(BACK) ** self._gamma)
             options = {"smooth_shade": True, "back_face_policy": "custom", "back_face_color": back}
             mesh = ps.register_surface_mesh(name, surface.points, surface.faces, material=self._material, **options)
             mesh.add_color_quantity("colours", colours, enabled=True)
         self._move(index, surface, surface.points)
         if surface.outline and len(surface.outline[1]):
-            ink = tuple(np.array(MARK) ** _GAMMA)
-            ps.register_curve_network(f"outline {index}", *surface.outline, color=ink, material="flat")
+            ps.register_curve_network(f"outline {index}", *surface.outline, color=MARK, material="flat")
 
     def _move(self, index: int, surface: Surface, points: Floats) -> None:
         """The normals are ours, since Polyscope's would crease where triangles were split or clipped."""

@@ -58,7 +58,9 @@ class Editing:
     def remove(self, side: int, vertices: Mask) -> None:
         assert self._pair.solved is not None
         if any(column.map and is_saved_match(Path(column.map)) for column in self._pair.session.columns):
-            raise InputError("A saved match cannot follow a crop. Under Compare, add a checkpoint and remove the match.")
+            raise InputError(
+                "A saved match cannot follow a crop. Under Compare, add a checkpoint and remove the match."
+            )
         removed = self.removed(side) | vertices
         crop(self._pair.solved.files[side], removed)  # refuses a crop that leaves nothing
         self._change(**{self._crop_key(side): pack_mask(removed)})

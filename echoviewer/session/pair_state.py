@@ -89,6 +89,8 @@ class PairState:
         """Another pair. Columns that were one pair's maps go with the old one."""
         old = self.session
         self._poses[_shapes_of(old.inputs)] = old.display.poses
+        if _shapes_of(old.inputs) == _shapes_of(self._good[0].inputs):
+            self._good = (self._good[0].changed(display=old.display), self._good[1])
         kept = columns or tuple(c for c in old.columns if not c.is_for_one_pair) or Session().columns
         display = old.display.changed(**_NEW_PAIR | {"poses": self._poses.get(_shapes_of(inputs))})
         self.session = old.changed(inputs=inputs, columns=kept, display=display)
@@ -171,6 +173,5 @@ class PairState:
         now, wanted = self.session, _shapes_of(self.session.inputs)
         display = now.display
         if wanted != _shapes_of(good.inputs):
-            poses = self._poses.get(_shapes_of(good.inputs)) or good.display.poses
-            display = display.changed(**_NEW_PAIR | {"poses": poses})
+            display = display.changed(**{key: getattr(good.display, key) for key in _NEW_PAIR})
         self.session = now.changed(inputs=good.inputs, columns=good.columns, echo=good.echo, display=display)

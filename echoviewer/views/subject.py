@@ -86,6 +86,7 @@ class Subject:
         if truth is None or (truth.overlap is None and not len(truth.sources)):
             return np.nan_to_num(1 - 2 * np.abs(result.side(side).overlap - 0.5))
         errors = np.nan_to_num(self.solved.vertex_errors(result, side) / self.display.error_scale).clip(0, 1)
+        errors *= (result.side(side).nearest >= 0).any()  # a map made elsewhere may run one way only
         if truth.overlap is None or not result.side(side).has_overlap:
             return errors
         return np.maximum(errors, 0.6 * (self.inside(result, side) != truth.overlap))
