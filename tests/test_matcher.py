@@ -120,7 +120,8 @@ def test_only_hopeless_pairs_get_a_warning(matcher, small_pair):
     nose, paw = body.vertices[:, 0].argmax(), (body.vertices @ (-0.3, 1, 0)).argmax()
     head, leg = (largest_piece(body, geodesic_patch(body, tip, 0.09))[0] for tip in (nose, paw))
     assert warning(matcher, leg, head)
-    assert warning(matcher, small_pair.a, box())
+    assert "floor" not in warning(matcher, small_pair.a, box())
+    assert "floor" in warning(matcher, on_a_floor(small_pair.a), small_pair.b)
     assert warning(matcher, small_pair.a, small_pair.b) is None
 
 

@@ -1,13 +1,16 @@
 """What can be told of a match with no truth: how it hangs together, and how far to trust it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.matching.match import Match, Side
-from echomatch_core.shapes.geometry import edges, vertex_normals
+from echomatch_core.shapes.floor import find_floor
+from echomatch_core.shapes.geometry import border_vertices, edges, vertex_normals
+from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
 # Lengths in the centred frame, where an edge is about 0.015 long.
@@ -25,6 +28,7 @@ class Quality:
     returning: float  # vertices that the point maps bring back near home
     torn: float  # edges whose ends are sent far apart
     mirrored: float  # of the mapped area, turned inside out
+    floors: tuple[str, ...] = ()  # the names of the shapes that still stand on one
 
     @property
     def confidence(self) -> float:
@@ -35,6 +39,8 @@ class Quality:
 
     @property
     def warning(self) -> str | None:
+        if self.floors:
+            return f"There is a floor under {' and '.join(self.floors)}, which is matched as part of the body. Crop it."
         if self.overlap < _FEWEST_SHARED:
             return "Next to no overlap was found: the shapes may share nothing, or be of different kinds."
         if self.mirrored > 0.5:
@@ -53,7 +59,15 @@ def quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> Quality:
     ])  # fmt: skip
     known = ~np.isnan(rows)
     means = np.where(known, rows, 0).sum(axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
-    return Quality(float(rows[:, 0].max()), *map(float, means[1:]))
+    certainty, returning, torn, mirrored = map(float, means[1:])
+    floors = tuple(Path(copy.shape.name).name for copy in (a, b) if _has_open_floor(copy.shape))
+    return Quality(float(rows[:, 0].max()), certainty, returning, torn, mirrored, floors)
+
+
+def _has_open_floor(shape: Shape) -> bool:
+    """The flat base of a closed object is no floor."""
+    floor = find_floor(shape)
+    return floor is not None and bool((border_vertices(shape) & floor.vertices).any())
 
 
 def _on_working(side: Side, own: WorkingCopy, other: WorkingCopy) -> Indices:

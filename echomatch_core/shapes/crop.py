@@ -10,13 +10,12 @@ import numpy as np
 from echomatch_core.arrays import Mask
 from echomatch_core.datasets.maps import read_mask
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import area_vectors, face_areas, groups, half_edges, unit
+from echomatch_core.shapes.floor import find_floor
+from echomatch_core.shapes.geometry import face_areas, groups, half_edges
 from echomatch_core.shapes.mending import seam_partners
 from echomatch_core.shapes.shape import Shape
 
 _PLANE_RULE = re.compile(r"\s*([xyz])\s*([<>])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE)
-_FLOOR_THICKNESS = 0.006  # of the root of the area
-_SMALLEST_FLOOR = 0.1  # of the area
 
 
 def crop(shape: Shape, removed: Mask) -> Shape:
@@ -41,24 +40,8 @@ def piece_of(shape: Shape, vertex: int | None = None) -> Mask:
 
 
 def floor_of(shape: Shape) -> Mask:
-    """The vertices on and under the largest flat part that the rest stands on; none if there is no such part."""
-    normals, areas = unit(area_vectors(shape)), face_areas(shape)
-    thickness, rng = _FLOOR_THICKNESS * np.sqrt(areas.sum()), np.random.default_rng(0)
-    drawn = rng.choice(len(areas), 4000, p=areas / areas.sum())
-    points, normals = shape.vertices[shape.faces[drawn]].mean(axis=1), normals[drawn]
-    near = np.abs(points @ normals[:300].T - (points * normals)[:300].sum(axis=1)) < thickness
-    flat = near[:, near.sum(axis=0).argmax()]
-    for _ in range(4):  # one noisy triangle is a poor plane, so fit it to those that it has found
-        middle = points[flat].mean(axis=0)
-        normal = np.linalg.eigh((points[flat] - middle).T @ (points[flat] - middle))[1][:, 0]
-        flat = np.abs((points - middle) @ normal) < thickness
-    heights = (points - middle) @ normal
-    side = np.sign(np.median(heights[~flat])) if not flat.all() else 0
-    if flat.mean() < _SMALLEST_FLOOR or (np.abs(normals[flat] @ normal) > 0.9).mean() < 0.6 or not side:
-        return np.zeros(len(shape), dtype=bool)
-    if (heights * side < -3 * thickness).mean() > 0.02 or np.std(heights[flat]) > 0.4 * thickness:
-        return np.zeros(len(shape), dtype=bool)  # the flank of a body, which curves away
-    return (shape.vertices - middle) @ normal * side < thickness
+    """The vertices on and under the floor; none if there is no floor."""
+    return floor.vertices if (floor := find_floor(shape)) else np.zeros(len(shape), dtype=bool)
 
 
 def crop_by_rules(shape: Shape, rules: Sequence[str]) -> Shape:

@@ -77,5 +77,5 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
             for frame, rotation in zip(frames, pair.rotations[cell.side], strict=True):
                 frame[place] = Placement(cell.shape, rect, rotation, scale * pair.zoom, origin)
         scored = figure.scores and any(cell.caption for cell in cells.values())
-        top += height + round(text * (1.6 if scored else 0.3))
+        top += height + round(text * (1.9 if scored else 0.3))
     return Page(width, top, text, frames, 0.75 * text)

@@ -37,7 +37,7 @@ class Lettering:
                 x, half = rect.centre[0], rect.height / 2
                 self._picture(ramp("matrix", 0.5 + cell.matrix), x - half, rect.y + 2, 2 * half, 2 * half - 4)
             if self._figure.scores:
-                self._write(cell.caption, rect.centre[0], rect.bottom + 0.6 * self._page.text, self._small, rect.width)
+                self._write(cell.caption, rect.centre[0], rect.bottom + 0.45 * self._page.text, self._small, rect.width)
         if self._figure.labels:
             self._titles(frame)
         self._links(frame)
@@ -71,10 +71,12 @@ class Lettering:
 
     def _wrapped_legend(self) -> list[tuple[list[Entry], float]]:
         legends = self._board.legends
-        entries: list[Entry] = [bar for legend in legends for bar in legend.bars]
-        entries += sorted(
-            (swatch for legend in legends for swatch in legend.swatches), key=lambda s: s[1] == "back face"
-        )
+        bars: list[Entry] = [bar for legend in legends for bar in legend.bars]
+        swatches = sorted((s for legend in legends for s in legend.swatches), key=lambda s: s[1] == "back face")
+        together, apart = self._lines([*bars, *swatches]), self._lines(bars) + self._lines([*swatches])
+        return apart if len(apart) <= len(together) else together
+
+    def _lines(self, entries: list[Entry]) -> list[tuple[list[Entry], float]]:
         lines: list[tuple[list[Entry], float]] = []
         for entry in dict.fromkeys(entries):
             width = self._entry_width(entry)

@@ -34,7 +34,7 @@ def draw_pck(failures: Failures, height: float) -> None:
     report = failures.report
     with ui.plot("pck", height, "geodesic error × 100", "% of matches", legend=True) as shown:
         if shown and report:
-            ip.SetupAxesLimits(0, 25, 0, 102, ip.ImPlotCond_Always)
+            ip.SetupAxesLimits(0, 25.6, 0, 102, ip.ImPlotCond_Always)
             for colour, name in zip(SERIES, report.methods, strict=False):
                 if scores := failures.kept("scores", name, make=lambda name=name: report.scores(name)):  # type: ignore[misc]
                     shares = failures.kept("pck", name, make=lambda scores=scores: pck(scores))  # type: ignore[misc]

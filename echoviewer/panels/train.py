@@ -155,7 +155,8 @@ class TrainPanel:
         im.SameLine()
         if ui.button("Resume", "From where it stopped.", width, enabled=status.state in ("stopped", "failed")):
             training.resume()
-        ui.heading(ui.elided(str(training.run.path), px(330)))
+        ui.heading(ui.elided(training.run.path.name, px(330)))
+        ui.tip(str(training.run.path))
         self._progress(training.preset)
         follow = ui.checkbox(
             "Redraw the pair with the latest weights", self._bench.follow_training, "As one more column."
@@ -189,7 +190,11 @@ class TrainPanel:
             if shown:
                 ip.SetupLegend(ip.ImPlotLocation_NorthEast)
                 ip.SetupAxesLimits(
-                    0, preset.steps, 0, 1.05 * max((line["loss"] for line in losses), default=1), ip.ImPlotCond_Always
+                    0,
+                    1.06 * preset.steps,
+                    0,
+                    1.05 * max((line["loss"] for line in losses), default=1),
+                    ip.ImPlotCond_Always,
                 )
                 for colour, (stage, title) in zip(SERIES, _STAGES.items(), strict=False):
                     if points := [(line["step"], line["loss"]) for line in losses if line["stage"] == stage]:
@@ -200,7 +205,7 @@ class TrainPanel:
         with ui.plot("validation", height, "step", "validation × 100", legend=True) as shown:
             if shown:
                 ip.SetupLegend(ip.ImPlotLocation_East)
-                ip.SetupAxesLimits(0, preset.steps, 0, 100, ip.ImPlotCond_Always)
+                ip.SetupAxesLimits(0, 1.06 * preset.steps, 0, 103, ip.ImPlotCond_Always)
                 for colour, (key, title) in zip(
                     SERIES, {"miou": "mIoU", "geodesic_error": "error"}.items(), strict=False
                 ):

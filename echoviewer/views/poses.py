@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from echomatch_core.arrays import Floats
 from echomatch_core.shapes.axes import AXES, Axis, axis_vector, best_rotation, upright
+from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
 from echoviewer.session.solved import Solved
 from echoviewer.views.surfaces import form, outward_area_vectors
@@ -49,6 +50,8 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
 
 
 def _found_up(solved: Solved, side: int) -> Floats:
+    if floor := find_floor(solved.files[side]):
+        return floor.up
     quality = solved.results[0].quality if solved.results else None
     if solved.ups is not None and not (quality and quality.overlap > 0.03 and quality.warning):
         up = solved.ups[side]

@@ -1,0 +1,43 @@
+"""Finding the floor that a scan stands on."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Mask
+from echomatch_core.shapes.geometry import area_vectors, face_areas, unit
+from echomatch_core.shapes.shape import Shape
+
+_THICKNESS = 0.006  # of the root of the area
+_SMALLEST = 0.1  # of the area
+
+
+@dataclass(frozen=True, eq=False)
+class Floor:
+    up: Floats  # (3,)
+    vertices: Mask  # (m,) on it or under it
+
+
+@lru_cache(maxsize=4)
+def find_floor(shape: Shape) -> Floor | None:
+    """The largest flat part, if the rest of the shape stands on it."""
+    normals, areas = unit(area_vectors(shape)), face_areas(shape)
+    if not areas.sum() > 0:
+        return None
+    thickness, rng = _THICKNESS * np.sqrt(areas.sum()), np.random.default_rng(0)
+    drawn = rng.choice(len(areas), 4000, p=areas / areas.sum())
+    points, normals = shape.vertices[shape.faces[drawn]].mean(axis=1), normals[drawn]
+    near = np.abs(points @ normals[:300].T - (points * normals)[:300].sum(axis=1)) < thickness
+    flat = near[:, near.sum(axis=0).argmax()]
+    for _ in range(4):  # one noisy triangle is a poor plane, so fit it to those that it has found
+        middle = points[flat].mean(axis=0)
+        normal = np.linalg.eigh((points[flat] - middle).T @ (points[flat] - middle))[1][:, 0]
+        flat = np.abs((points - middle) @ normal) < thickness
+    if flat.all() or flat.mean() < _SMALLEST or (np.abs(normals[flat] @ normal) > 0.9).mean() < 0.6:
+        return None
+    up = normal * np.copysign(1, np.median((points[~flat] - middle) @ normal))
+    heights = (points - middle) @ up
+    if (heights < -3 * thickness).mean() > 0.02 or np.std(heights[flat]) > 0.4 * thickness:
+        return None  # the flank of a body, which curves away
+    return Floor(up, (shape.vertices - middle) @ up < thickness)
