@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from echomatch_core import load_shape
+from echomatch_core.matching.batch import listed_pairs
 from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.shapes.files import save_off
 
@@ -114,6 +115,8 @@ def test_a_list_of_pairs_as_a_spreadsheet_saves_it(cli, scans, tmp_path):
     (tmp_path / "list.csv").write_bytes(text.encode("utf-8-sig"))
     assert cli("match", "--pairs", "list.csv", "--out", "out")[0] == 0
     assert list(table(tmp_path / "out")) == ["a1_a2", "a2_a1"]
+    (tmp_path / "list.csv").write_text("Target,Source\nb.off,a.off\n")
+    assert listed_pairs(tmp_path / "list.csv") == [(tmp_path / "a.off", tmp_path / "b.off")]
 
 
 @pytest.mark.parametrize(

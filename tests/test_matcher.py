@@ -88,6 +88,15 @@ def test_remeshing_leaves_the_answer_all_but_unchanged(remesh, matcher):
     assert np.linalg.norm(gaps[before.a_to_b >= 0], axis=1).mean() < 0.025
 
 
+def test_a_dense_mesh_gets_a_map_that_is_finer_than_its_working_copy(matcher):
+    pair = cut_pair(2)
+    a, b = (subdivided(subdivided(shape)) for shape in (pair.a, pair.b))
+    match, count = matcher.match(a, b), len(matcher.centred_copy(a).shape)
+    assert len(np.unique(match.a_to_b)) > 2 * count and len(np.unique(match.overlap_a)) > 2 * count
+    gaps = b.vertices[match.nearest_a_to_b[pair.truth.a.sources]] - pair.b.vertices[pair.truth.a.targets]
+    assert np.linalg.norm(gaps, axis=1).mean() < 0.03
+
+
 def test_left_stays_left_on_complete_bodies(matcher):
     body = animal(3, 3000)
     a, b = body.posed(1), body.posed(6)

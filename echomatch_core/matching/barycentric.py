@@ -1,52 +1,91 @@
-"""Matches as points on triangles, which are finer than matches to vertices."""
+"""Matches as points on triangles, which are finer than matches to vertices, and than a simplified working copy."""
 
-from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.matching.embedding import Embedding
+from echomatch_core.shapes.geometry import edges, smoothed
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.surface_points import SurfacePoints, at_vertices, closest_blends, projected
+from echomatch_core.shapes.working import WorkingCopy
 
-_MOST_FACES = 10  # that are tried around a vertex
-_ROWS_AT_ONCE = 2048
-
-
-@dataclass(frozen=True, eq=False)
-class SurfacePoints:
-    faces: Indices  # (m,) triangles of the target's file; -1 where there is no match
-    weights: Floats  # (m, 3) of each triangle's corners
-
-    def positions(self, target: Shape) -> Floats:
-        return np.einsum("mk,mkc->mc", self.weights, target.vertices[target.faces[self.faces]])
+Shapes, Embeddings = tuple[Shape, Shape], tuple[Embedding, Embedding]  # the source's, then the target's
+_TORN = 6  # edges of the target's working copy; landings that are further apart are not blended
 
 
-def surface_points(nearest: Indices, target: Shape, embeddings: tuple[Embedding, Embedding] | None) -> SurfacePoints:
+def surface_points(nearest: Indices, shapes: Shapes, embeddings: Embeddings | None) -> SurfacePoints:
     """On the triangles around each match, the point whose blended features are most like the vertex's own.
 
-    Without the source's and the target's embeddings, the matched vertex itself.
+    Without embeddings, the matched vertex itself.
     """
-    around = _faces_around(target)[nearest]
-    around[nearest < 0] = -1
-    faces = around[:, 0].copy()
-    weights = (target.faces[faces] == nearest[:, None]).astype(np.float64)
-    if embeddings:
-        own, other = embeddings
-        for start in range(0, len(nearest), _ROWS_AT_ONCE):
-            rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(nearest)))
-            corners = other.features[other.working.from_file[target.faces[around[rows]]]]  # (r, k, 3, c)
-            gaps = corners - own.features[own.working.from_file[rows], None, None]
-            gram = (gaps @ gaps.mT).astype(np.float64)
-            blends = np.linalg.solve(gram + 1e-6 * np.eye(3), np.ones(3)).clip(min=0)
-            blends /= blends.sum(axis=2, keepdims=True)
-            best = np.einsum("rki,rkij,rkj->rk", blends, gram, blends).argmin(axis=1)
-            faces[rows], weights[rows] = around[rows, best], blends[rows - start, best]
-    return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True).clip(min=1e-30) * (faces >= 0)[:, None])
+    if embeddings is None:
+        return at_vertices(nearest, shapes[1])
+    own, other = embeddings
+    if is_simplified(shapes[0], own.working) or is_simplified(shapes[1], other.working):
+        return projected(_landings(shapes, embeddings), nearest, shapes[1])
+    features = [embedding.working.on_file(embedding.features) for embedding in embeddings]
+    return _most_alike(nearest, shapes[1], *features)
 
 
-def _faces_around(shape: Shape) -> Indices:
-    """(n, _MOST_FACES) repeating the last where there are fewer; -1 for an unused vertex."""
-    corners = shape.faces.ravel()
-    order, counts = np.argsort(corners, kind="stable"), np.bincount(corners, minlength=len(shape))
-    places = (counts.cumsum() - counts)[:, None] + np.minimum(np.arange(_MOST_FACES), counts[:, None] - 1)
-    return np.where(counts[:, None] > 0, order[places] // 3, -1)
+@lru_cache(maxsize=4)
+def fine_matches(shapes: Shapes, embeddings: Embeddings) -> Indices:
+    """(m,) the target's vertex that is nearest to where each of the source's lands; -1 if it is cropped."""
+    used = np.unique(shapes[1].faces)
+    found = used[KDTree(shapes[1].vertices[used]).query(_landings(shapes, embeddings))[1]]
+    return np.where(embeddings[0].working.from_file >= 0, found, -1)
+
+
+@lru_cache(maxsize=8)
+def is_simplified(shape: Shape, working: WorkingCopy) -> bool:
+    """Whether the working copy lacks many of the places at which the shape has vertices."""
+    corners = shape.faces[:, 0]
+    kept = shape.vertices[working.to_file[working.from_file[corners]]] == shape.vertices[corners]
+    return bool(kept.all(axis=1).mean() < 0.75)
+
+
+def carried(values: Floats, shape: Shape, working: WorkingCopy) -> Floats:
+    """From (w,) values on the working copy to (m,) on the file, smoothly if it was simplified; 0 where cropped."""
+    if not is_simplified(shape, working):
+        return working.on_file(values)
+    places = _on_working_copy(shape, working)
+    return (values[working.shape.faces[places.faces]] * places.weights).sum(axis=1).astype(values.dtype)
+
+
+def _most_alike(near: Indices, target: Shape, own: Floats, other: Floats) -> SurfacePoints:
+    return closest_blends(near, target, lambda rows, corners: other[corners] - own[rows, None, None])
+
+
+def _in_file_frame(shape: Shape, working: WorkingCopy) -> Shape:
+    """The working copy, moved and scaled back onto the shape."""
+    own, wanted = working.shape.vertices, shape.vertices[working.to_file]
+    scale = np.sqrt(wanted.var(axis=0).sum() / own.var(axis=0).sum())
+    return Shape((own - own.mean(axis=0)) * scale + wanted.mean(axis=0), working.shape.faces)
+
+
+@lru_cache(maxsize=8)
+def _on_working_copy(shape: Shape, working: WorkingCopy) -> SurfacePoints:
+    if not is_simplified(shape, working):
+        return at_vertices(working.from_file, working.shape)
+    return projected(shape.vertices, working.from_file, _in_file_frame(shape, working))
+
+
+@lru_cache(maxsize=4)
+def _landings(shapes: Shapes, embeddings: Embeddings) -> Floats:
+    """(m, 3) found for the working copy's vertices, and interpolated between them."""
+    own, other = embeddings
+    target = _in_file_frame(shapes[1], other.working)
+    nearest = (own.features @ other.features.T).argmax(axis=1)
+    landings = _most_alike(nearest, target, own.features, other.features).positions(target)
+
+    tear = _TORN * np.median(np.linalg.norm(np.diff(target.vertices[target.faces], axis=1), axis=2))
+    pairs = edges(own.working.shape.faces)
+    pairs = pairs[np.linalg.norm(np.subtract(*landings[pairs.T]), axis=1) <= tear]
+    landings = smoothed(landings, pairs, 2)  # or the features' noise would show as ragged edges
+
+    places = _on_working_copy(shapes[0], own.working)
+    corners, closest = landings[own.working.shape.faces[places.faces]], landings[own.working.from_file, None]
+    corners = np.where(np.linalg.norm(corners - closest, axis=2, keepdims=True) > tear, closest, corners)
+    return np.einsum("mk,mkc->mc", places.weights, corners)

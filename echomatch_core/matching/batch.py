@@ -44,6 +44,7 @@ _COLUMNS = (
     "seconds",
     "error",
 )
+_HEADINGS = {"a": "a", "source": "a", "scan": "a", "b": "b", "target": "b", "template": "b"}
 
 
 @dataclass(frozen=True)
@@ -98,18 +99,23 @@ def folder_pairs(folder: Path, template: Path) -> list[tuple[Path, Path]]:
 
 
 def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
-    """A CSV file with two meshes in each row, relative to itself. A heading and other columns are passed over."""
-    text = read_text(file)
+    """A CSV file with two meshes in each row, relative to itself: A first, unless a heading says otherwise."""
+    text, order = read_text(file), 1
     pairs: list[tuple[Path, Path]] = []
     rows = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.count), skipinitialspace=True)
     for row in rows:
         cells = [cell.strip().replace("\\", "/") for cell in row if cell.strip()]
         meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
-        if not cells or cells[0].startswith("#") or (not meshes and not pairs):
+        if not cells or cells[0].startswith("#"):
+            continue
+        if not meshes and not pairs:
+            sides = [_HEADINGS[cell.lower()] for cell in cells if cell.lower() in _HEADINGS]
+            order = -1 if sides == ["b", "a"] else order
             continue
         if len(meshes) != 2:
             raise InputError(f"{file}: line {rows.line_num} names {len(meshes)} mesh files, where a pair needs two.")
-        pairs.append((file.parent / Path(meshes[0]).expanduser(), file.parent / Path(meshes[1]).expanduser()))
+        a, b = (file.parent / Path(mesh).expanduser() for mesh in meshes[::order])
+        pairs.append((a, b))
     if not pairs:
         raise InputError(
             f"{file}: lists no pairs. Each line needs two mesh files, parted by a comma. Save it as UTF-8."

@@ -1,6 +1,7 @@
 """One shape, taken as far as it can be without the other: working copy, operators, features."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.features.coordinates import coordinate_inputs, poses
 from echomatch_core.features.own import own_inputs
+from echomatch_core.matching.embedding import Embedding
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.echo import Tiling
 from echomatch_core.model.echomatch import EchoMatch, Surface
@@ -25,6 +27,10 @@ class Encoding:
     working: WorkingCopy
     surface: Surface
     _neighbours: dict[str, Indices] = field(default_factory=dict)  # the widest found so far, by kind
+
+    @cached_property
+    def embedding(self) -> Embedding:
+        return Embedding(self.working, torch.nn.functional.normalize(self.surface.features, dim=1).cpu().numpy())
 
     def tiling(self, kind: str, count: int) -> Tiling:
         mesh = self.working.shape

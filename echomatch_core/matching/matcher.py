@@ -10,6 +10,7 @@ import torch
 from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
 from echomatch_core.features.own import own_inputs
+from echomatch_core.matching.barycentric import carried, fine_matches, is_simplified
 from echomatch_core.matching.checkpoints import checkpoint_file, short_name
 from echomatch_core.matching.embedding import Embedding
 from echomatch_core.matching.encoding import Encoding, encode
@@ -85,7 +86,7 @@ class Matcher:
         tilings = (encoding.tiling(settings.neighbourhood, reach) for encoding in (first, second))
         output_a, output_b = self.model(first.surface, second.surface, *tilings, temperature)
 
-        def side(shape: Shape, output: SideOutput, own: Encoding, other: Encoding) -> Side:
+        def side(shape: Shape, target: Shape, output: SideOutput, own: Encoding, other: Encoding) -> Side:
             if not output.logits.isfinite().all():
                 raise InputError(
                     f"{shape.name}: {self.name} gives NaN on it. This checkpoint takes coordinates as they "
@@ -93,9 +94,12 @@ class Matcher:
                 )
             rows = output.echo[:, :neighbours]
             echo = rows.sum(dim=1) if self.any_neighbours else rows.sum(dim=1) / rows.max().clamp(min=1e-30)
-            on_file = own.working.on_file
-            nearest = on_file(other.working.to_file[output.nearest.cpu().numpy()], cropped=-1)
-            return Side(nearest, on_file(output.logits.sigmoid().cpu().numpy()), on_file(echo.cpu().numpy()))
+            if is_simplified(shape, own.working) or is_simplified(target, other.working):
+                nearest = fine_matches((shape, target), (own.embedding, other.embedding)).copy()
+            else:
+                nearest = own.working.on_file(other.working.to_file[output.nearest.cpu().numpy()], cropped=-1)
+            overlap, echoed = (carried(x.cpu().numpy(), shape, own.working) for x in (output.logits.sigmoid(), echo))
+            return Side(nearest, overlap.clip(0, 1), echoed)
 
         used = {"neighbours": neighbours, "temperature": temperature, "neighbourhood": settings.neighbourhood}
         shapes = [
@@ -103,8 +107,8 @@ class Matcher:
             for shape in (a, b)
         ]
         return Match(
-            side(a, output_a, first, second),
-            side(b, output_b, second, first),
+            side(a, b, output_a, first, second),
+            side(b, a, output_b, second, first),
             provenance=self.provenance | {"settings": used, "shapes": shapes},
         )
 
@@ -114,9 +118,7 @@ class Matcher:
 
     def embedding(self, shape: Shape) -> Embedding:
         """The shape's features, as NumPy arrays."""
-        encoding = self.encode(shape)
-        features = torch.nn.functional.normalize(encoding.surface.features, dim=1)
-        return Embedding(encoding.working, features.cpu().numpy())
+        return self.encode(shape).embedding
 
     def up(self, shape: Shape) -> Floats | None:
         """(3,) the direction in the file in which the body stands up; None if the model has no compass."""

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.matching.match import Match, Side
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import border_vertices, edges, vertex_normals
+from echomatch_core.shapes.geometry import border_vertices, edges, smoothed, vertex_normals
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
@@ -97,12 +96,7 @@ def _side_quality(
 
 def _mirrored_share(images: Floats, normals: Floats, pairs: Indices, faces: Indices) -> float:
     """The images are smoothed first: between vertices, most single triangles collapse."""
-    count = len(images)
-    links = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
-    links = links + links.T + sparse.eye_array(count)
-    for _ in range(3):
-        images = links @ images / links.sum(axis=1)[:, None]
-    first, second, third = images[faces.T]
+    first, second, third = smoothed(images, pairs, 3)[faces.T]
     areas = (np.cross(second - first, third - first) * normals[faces].sum(axis=1)).sum(axis=1)
     areas = areas.clip(-(_TORN_EDGE**2), _TORN_EDGE**2)
     return float(-areas[areas < 0].sum() / np.abs(areas).sum()) if areas.any() else np.nan

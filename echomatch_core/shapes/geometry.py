@@ -86,3 +86,17 @@ def submesh(shape: Shape, faces: Indices) -> tuple[Shape, Indices]:
     """The mesh of these (k, 3) faces alone, and each of its vertices' index in `shape`."""
     used, renumbered = np.unique(faces, return_inverse=True)
     return Shape(shape.vertices[used], renumbered.reshape(-1, 3), name=shape.name), used
+
+
+def neighbour_means(count: int, pairs: Indices) -> sparse.csr_array:
+    """(count, count) averages each row with those that the (e, 2) pairs link it to."""
+    links = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
+    links = links + links.T + sparse.eye_array(count)
+    return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+
+
+def smoothed(values: Floats, pairs: Indices, rounds: int) -> Floats:
+    means = neighbour_means(len(values), pairs)
+    for _ in range(rounds):
+        values = means @ values
+    return values

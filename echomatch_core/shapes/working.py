@@ -1,6 +1,7 @@
 """The working copy: the mesh that is computed on, and its index maps to the user's file and back."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import fast_simplification
@@ -30,6 +31,7 @@ class WorkingCopy:
         return np.concatenate([values, np.full_like(values[:1], cropped)])[self.from_file]
 
 
+@lru_cache(maxsize=4)
 def working_copy(shape: Shape, frame: Literal["file", "centred"]) -> WorkingCopy:
     """In the "file" frame a valid mesh of benchmark size is kept as it is, rounded to float32."""
     if frame == "file" and _usable_as_it_is(shape):

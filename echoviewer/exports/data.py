@@ -72,7 +72,7 @@ def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict
         return {}
     target, whole = subject.solved.shapes[1 - side], subject.solved.files[1 - side]
     embeddings = result.embeddings and (result.embeddings[side], result.embeddings[1 - side])
-    points = surface_points(_matches(subject, result, side), target, embeddings)
+    points = surface_points(_matches(subject, result, side), (subject.solved.shapes[side], target), embeddings)
     kept = (
         np.arange(len(whole.faces))
         if target.cropped is None

@@ -53,7 +53,7 @@ class MatchPanel:
         if ui.button("Demo", "A generated animal, cut in two ways.", width):
             bench.pair.open_demo()
         if subject is None:
-            ui.note("Nothing is open yet.")
+            ui.note("Opening…" if bench.pair.worker.busy else "Nothing is open yet.")
             return
         for name, shape, notes in zip("AB", subject.solved.shapes, subject.solved.notes, strict=True):
             count = f"{len(shape):,} vertices"

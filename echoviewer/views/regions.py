@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.shapes.geometry import edge_keys, edges
+from echomatch_core.shapes.geometry import edge_keys, edges, neighbour_means
 from echomatch_core.shapes.mending import seam_partners
 from echomatch_core.shapes.shape import Shape
 
@@ -17,9 +17,7 @@ def averaging(shape: Shape) -> sparse.csr_array:
     """(m, m) gives each vertex the mean of itself and its neighbours, across seams too."""
     welded, count = seam_partners(shape), len(shape)
     pairs = edges(welded[shape.faces])
-    links = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
-    links = (links + links.T + sparse.eye_array(count)).tocsr()[welded]
-    return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+    return neighbour_means(count, pairs)[welded]
 
 
 def region_field(shape: Shape, inside: Mask) -> Floats:

@@ -80,7 +80,6 @@ def solved_from(session: Session, shapes: tuple[Shape, Shape], match: Match, tru
     return Solved(request, shapes, shapes, truth, (result,), _recorded_ups(match))
 
 
-@lru_cache(maxsize=2)
 def _centred(loaded: Loaded) -> tuple[WorkingCopy, WorkingCopy]:
     return working_copy(loaded.shapes[0], "centred"), working_copy(loaded.shapes[1], "centred")
 
@@ -115,8 +114,8 @@ def _imported(loaded: Loaded, column: Column, dataset: str | None) -> Result:
 
 def _fixed(loaded: Loaded, match: Match, embeddings: Embeddings | None) -> _Fixed:
     a, b = loaded.shapes
-    on_b = surface_points(match.a.nearest, b, embeddings).positions(b)
-    on_a = surface_points(match.b.nearest, a, embeddings[::-1] if embeddings else None).positions(a)
+    on_b = surface_points(match.a.nearest, (a, b), embeddings).positions(b)
+    on_a = surface_points(match.b.nearest, (b, a), embeddings[::-1] if embeddings else None).positions(a)
     errors: tuple[Floats, Floats] = np.empty(0), np.empty(0)
     if truth := loaded.truth:
         errors = (

@@ -1,0 +1,61 @@
+"""Points on a mesh's triangles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.shapes.shape import Shape
+
+_MOST_FACES = 10  # that are tried around a vertex
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class SurfacePoints:
+    faces: Indices  # (p,) triangles of the mesh; -1 where there is no point
+    weights: Floats  # (p, 3) of each triangle's corners; zero where there is no point
+
+    def positions(self, mesh: Shape) -> Floats:
+        return np.einsum("pk,pkc->pc", self.weights, mesh.vertices[mesh.faces[self.faces]])
+
+
+def at_vertices(near: Indices, mesh: Shape) -> SurfacePoints:
+    """The (p,) vertices themselves."""
+    faces = np.where(near >= 0, _faces_around(mesh)[near, 0], -1)
+    weights = (mesh.faces[faces] == near[:, None]) * (faces >= 0)[:, None]
+    return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True).clip(min=1))
+
+
+def closest_blends(near: Indices, mesh: Shape, gaps: Callable[[slice, Indices], Floats]) -> SurfacePoints:
+    """On the triangles around each of the (p,) vertices, the blend of corners whose gap is shortest.
+
+    Args:
+        gaps: from some rows and their (r, k, 3) corners, to the (r, k, 3, c) vectors from each row's goal to them.
+    """
+    around = np.where(near[:, None] >= 0, _faces_around(mesh)[near], -1)
+    faces, weights = np.empty(len(near), dtype=np.int64), np.empty((len(near), 3))
+    for start in range(0, len(near), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        vectors = gaps(rows, mesh.faces[around[rows]])
+        gram = (vectors @ vectors.mT).astype(np.float64)
+        ridge = 1e-6 * gram.trace(axis1=2, axis2=3)[..., None, None].clip(min=1e-200) * np.eye(3)
+        blends = np.linalg.solve(gram + ridge, np.ones(3)).clip(min=0)
+        blends /= blends.sum(axis=2, keepdims=True)
+        best = np.arange(len(gram)), np.einsum("rki,rkij,rkj->rk", blends, gram, blends).argmin(axis=1)
+        faces[rows], weights[rows] = around[rows][best], blends[best]
+    return SurfacePoints(faces, weights * (faces >= 0)[:, None])
+
+
+def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
+    """The (p, 3) points, each on the triangles around the vertex that it is near."""
+    return closest_blends(near, mesh, lambda rows, corners: mesh.vertices[corners] - points[rows, None, None])
+
+
+def _faces_around(mesh: Shape) -> Indices:
+    """(n, _MOST_FACES) repeating the last where there are fewer; -1 for an unused vertex."""
+    corners = mesh.faces.ravel()
+    order, counts = np.argsort(corners, kind="stable"), np.bincount(corners, minlength=len(mesh))
+    places = (counts.cumsum() - counts)[:, None] + np.minimum(np.arange(_MOST_FACES), counts[:, None] - 1)
+    return np.where(counts[:, None] > 0, order[places] // 3, -1)
