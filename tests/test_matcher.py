@@ -72,7 +72,8 @@ SAME_SURFACE = {
 def test_the_answer_is_independent_of(change, matcher, small_pair, small_match):
     changed, place = SAME_SURFACE[change](small_pair.a)
     match = matcher.match(changed, small_pair.b)
-    assert (match.nearest_a_to_b[place] == small_match.nearest_a_to_b).mean() > 0.97
+    same = (match.nearest_a_to_b[place] == small_match.nearest_a_to_b).mean()
+    assert same > (0.9 if change == "soup" else 0.99)  # soup cannot say that two fans of a border share a vertex
     assert np.abs(match.overlap_a[place] - small_match.overlap_a).mean() < 0.005
     assert np.abs(match.overlap_b - small_match.overlap_b).mean() < 0.005
 

@@ -14,7 +14,7 @@ from echomatch_core.shapes.working import WorkingCopy
 
 # Lengths in the centred frame, where an edge is about 0.015 long.
 _NEAR_HOME, _TORN_EDGE = 0.04, 0.09
-TRUSTED = 0.45  # a lower confidence gets a warning
+TRUSTED = 0.5  # a lower confidence gets a warning
 _FEWEST_SHARED = 0.03  # of the vertices of at least one of the shapes
 
 
