@@ -24,6 +24,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
 
 from builders import on_a_floor, write_pair  # noqa: E402
+from hands import hand  # noqa: E402
 from window_driver import Driver, virtual_display  # noqa: E402
 
 BOTH = ("--checkpoint", "default", "--checkpoint", "psmal-xyz")
@@ -48,9 +49,33 @@ def turned(pair: Pair, seed: int) -> Pair:
 def dataset() -> Path:
     """Pairs in random orientations."""
     folder = Path("animals")
-    for seed in () if folder.exists() else range(1, 11):
+    for seed in () if folder.exists() else range(1, 4):
         write_pair(folder, turned(cut_pair(seed), seed), f"a{seed}", f"b{seed}")
     return folder
+
+
+def poses() -> Path:
+    """Complete shapes that share a vertex order."""
+    body = animal(0)
+    for pose in range(8):
+        save_off(body.posed(pose), Path("poses") / f"pose{pose}.off")
+    return Path("poses")
+
+
+def cuts() -> Path:
+    """Harder pairs: camera views and patches too."""
+    if not Path("cuts").exists():
+        echoviewer("make-pairs", poses(), "--out", "cuts", "--count", 14, "--cuts", "plane,view,patch", "--seed", 2)
+    return Path("cuts")
+
+
+def hard_pairs() -> list[list[str]]:
+    """Two camera views that share a thin strip, and two cuts of a hand."""
+    posed = hand(12)
+    for pose in range(2):
+        save_off(posed(pose), Path("hand") / f"pose{pose}.off")
+    echoviewer("make-pairs", "hand", "--out", "hands", "--count", 1, "--cuts", "plane", "--remeshed", 0, "--rough", 0)
+    return [sorted(map(str, Path().glob(pattern))) for pattern in (f"{cuts()}/shapes/0003*", "hands/shapes/*")]
 
 
 def files(seed: int) -> list[str]:
@@ -76,11 +101,11 @@ def tour(launch: Launch) -> None:
 
 
 def failures(launch: Launch) -> None:
-    with launch(dataset(), *BOTH) as window:
+    with launch(cuts(), *BOTH) as window:
         matched(window)
         window.click("Compare")
         window.screenshot(HERE / "compare.png")
-    with launch(dataset(), "--checkpoint", "psmal-xyz") as window:
+    with launch(cuts(), "--checkpoint", "psmal-xyz") as window:
         matched(window)
         window.click("##row 0")
         matched(window)
@@ -96,17 +121,14 @@ def crop(launch: Launch) -> None:
         matched(window)
         window.click("Edit")
         window.click("Plane")
-        window.click("##Height", 0.03)
+        window.click("##Height", 0.045)
         window.screenshot(HERE / "crop.png")
 
 
 def train(launch: Launch) -> None:
-    body = animal(0)
-    for pose in range(8):
-        save_off(body.posed(pose), Path("poses") / f"pose{pose}.off")
     short = ["anchors.steps=600", "anchors.pieces=80", "head.steps=200", "head.pieces=20", "head.pairs=30"]
     settings = (word for change in (*short, "validate_every=100", "validation_pairs=3") for word in ("--set", change))
-    echoviewer("train", "fast", "--data", "poses", "--out", "runs/mine", "--holdout", "pose7", *settings)
+    echoviewer("train", "fast", "--data", poses(), "--out", "runs/mine", "--holdout", "pose7", *settings)
     with launch("demo") as window:
         matched(window)
         window.click("Train")
@@ -120,7 +142,12 @@ def train(launch: Launch) -> None:
 
 def figures(_: Launch) -> None:
     grid = [{"inputs": dict(zip("ab", files(seed), strict=True))} for seed in (1, 2, 3)]
+    hard = [{"inputs": dict(zip("ab", pair, strict=True))} for pair in hard_pairs()]
     sessions = {
+        "figure-failures": {
+            "columns": [{"checkpoint": "default"}],
+            "figure": {"layout": "views", "views": ["colour", "echo", "hits", "error"], "pairs": hard, "width": 1400},
+        },
         "figure-lead": {
             "inputs": {"a": "demo:a", "b": "demo:b"},
             "columns": [{"checkpoint": "default"}],

@@ -121,7 +121,7 @@ def test_a_crop_follows_at_once_keeps_the_numbering_and_is_undone(small_pair, sm
     save_off(on_a_floor(small_pair.a), scan := tmp_path / "scan.off")
     content, bench, count = scan.read_bytes(), opened(pair_files[1], scan), len(small_pair.a)
     bench.pair.swap()
-    assert np.array(bench.session.display.poses[0])[1] @ (0, -1, 0) > 0.75  # it stands on its floor
+    assert np.array(bench.session.display.poses[0])[1] @ (0, -1, 0) > 0.97  # it stands on its floor
     bench.editing.remove_piece(0, count + 3)
     assert_array_equal(settle(bench).pair.solved.results[0].match.a_to_b, [*small_match.a_to_b, *[-1] * 576])
     bench.editing.undo()

@@ -8,8 +8,7 @@ import numpy as np
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.matching.match import Match, Side
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import border_vertices, edges, smoothed, vertex_normals
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.geometry import edges, smoothed, vertex_normals
 from echomatch_core.shapes.working import WorkingCopy
 
 # Lengths in the centred frame, where an edge is about 0.015 long.
@@ -59,14 +58,8 @@ def quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> Quality:
     known = ~np.isnan(rows)
     means = np.where(known, rows, 0).sum(axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
     certainty, returning, torn, mirrored = map(float, means[1:])
-    floors = tuple(Path(copy.shape.name).name for copy in (a, b) if _has_open_floor(copy.shape))
+    floors = tuple(Path(copy.shape.name).name for copy in (a, b) if (floor := find_floor(copy.shape)) and floor.is_open)
     return Quality(float(rows[:, 0].max()), certainty, returning, torn, mirrored, floors)
-
-
-def _has_open_floor(shape: Shape) -> bool:
-    """The flat base of a closed object is no floor."""
-    floor = find_floor(shape)
-    return floor is not None and bool((border_vertices(shape) & floor.vertices).any())
 
 
 def _on_working(side: Side, own: WorkingCopy, other: WorkingCopy) -> Indices:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
-from echomatch_core.shapes.geometry import area_vectors, face_areas, unit
+from echomatch_core.shapes.geometry import area_vectors, border_vertices, face_areas, unit
 from echomatch_core.shapes.shape import Shape
 
 _THICKNESS = 0.006  # of the root of the area
@@ -17,6 +17,7 @@ _SMALLEST = 0.1  # of the area
 class Floor:
     up: Floats  # (3,)
     vertices: Mask  # (m,) on it or under it
+    is_open: bool  # a sheet with a border, and not the flat base of a closed object
 
 
 @lru_cache(maxsize=4)
@@ -40,4 +41,5 @@ def find_floor(shape: Shape) -> Floor | None:
     heights = (points - middle) @ up
     if (heights < -3 * thickness).mean() > 0.02 or np.std(heights[flat]) > 0.4 * thickness:
         return None  # the flank of a body, which curves away
-    return Floor(up, (shape.vertices - middle) @ up < thickness)
+    vertices = (shape.vertices - middle) @ up < thickness
+    return Floor(up, vertices, bool((border_vertices(shape) & vertices).any()))

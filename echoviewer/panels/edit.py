@@ -50,7 +50,7 @@ class EditPanel:
         tools = self._tools
         ui.label("Shape")
         tools.side = ui.segments(tools.side, _SIDES)
-        axes: dict[Axis | None, str] = {None: "Up, as it is shown", **{axis: axis for axis in AXES}}
+        axes: dict[Axis | None, str] = {None: "Up from the floor", **{axis: axis for axis in AXES}}
         tools.axis = ui.choice("Rises along", tools.axis, axes, "What lies low along this direction goes.")
         if (
             moved := ui.slider("Height", 100 * tools.height, 0, 99, "%.1f%%", "As a share of the shape's extent.")

@@ -8,6 +8,7 @@ import polyscope.imgui as im
 
 from echomatch_core.arrays import Mask
 from echomatch_core.shapes.axes import Axis, axis_vector
+from echomatch_core.shapes.floor import find_floor
 from echoviewer.panels.theme import packed, px
 from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import Board, Link
@@ -26,7 +27,7 @@ class Tools:
         self._bench = bench
         self.tool: Tool = "inspect"
         self.side = 0  # that the plane cuts
-        self.axis: Axis | None = None  # along which it rises; None is up on the screen
+        self.axis: Axis | None = None  # along which it rises; None is up from its floor, or else on the screen
         self.height = 0.05  # as a share of the shape's extent
         self.brush = 22.0  # radius, in pixels
         self._stroke: tuple[int, Mask] | None = None
@@ -36,9 +37,9 @@ class Tools:
     def under_plane(self) -> Mask:
         poses = self._bench.session.display.poses
         on_screen = (turn(0, -TILT) @ np.array(poses[self.side]))[1] if poses else axis_vector("+y")
-        return self._bench.editing.beyond_plane(
-            self.side, axis_vector(self.axis) if self.axis else on_screen, self.height
-        )
+        floor = find_floor(solved.files[self.side]) if (solved := self._bench.pair.solved) else None
+        normal = axis_vector(self.axis) if self.axis else floor.up if floor else on_screen
+        return self._bench.editing.beyond_plane(self.side, normal, self.height)
 
     def marked(self, board: Board) -> Board:
         """With what is about to be cropped in a colour of its own."""

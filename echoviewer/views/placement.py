@@ -8,6 +8,8 @@ from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.shapes.shape import Shape
 from echoviewer.views.surfaces import form
 
+_NEAR_MISS = 4  # pixels
+
 _SAME_UNITS = 2.2  # shapes whose sizes differ by less are drawn at one scale
 
 
@@ -51,10 +53,14 @@ class Placement:
         return turned * (self.scale, -self.scale, self.scale) + (*self.origin, 0)
 
     def vertex_at(self, x: float, y: float) -> int | None:
-        """The nearest corner of the foremost triangle under a pixel."""
+        """The nearest corner of the foremost triangle under a pixel; or a vertex that it only just misses."""
         projected = self.project()
         faces, weights, depths = _under(projected, self.shape.faces, x, y)
-        return int(faces[depths.argmax(), weights[depths.argmax()].argmax()]) if len(faces) else None
+        if len(faces):
+            return int(faces[depths.argmax(), weights[depths.argmax()].argmax()])
+        used = form(self.shape).used
+        gaps = np.linalg.norm(projected[used, :2] - (x, y), axis=1)
+        return int(used[gaps.argmin()]) if gaps.min() <= _NEAR_MISS else None
 
     def visible(self, vertices: Indices) -> Mask:
         projected = self.project()

@@ -42,6 +42,8 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
 
     views = np.array([turn(0, tilt) @ turn(1, yaw) for tilt in _TILTS for yaw in _YAWS])
     merits = [_merits(*parts, views) for parts in zip(solved.shapes, stands, weights, strict=True)]
+    if any(map(find_floor, solved.files)):  # any other tilt would show it from below, or mostly floor
+        merits = [np.where(np.arange(len(views)) < len(_YAWS), m / m[: len(_YAWS)].max(), -np.inf) for m in merits]
     shared = int(np.argmax(merits[0] + merits[1]))
     a, b = (
         views[shared if linked and m[shared] > 0.55 else m.argmax()] @ s for m, s in zip(merits, stands, strict=True)
