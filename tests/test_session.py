@@ -183,6 +183,11 @@ def test_a_session_moves_with_its_folder_and_names_what_changed(loose, tmp_path,
         load_session(moved / "s.yaml")
 
 
+def test_the_least_session_of_format_1_opens(loose, small_match, tmp_path):
+    (tmp_path / "s.yaml").write_text("format: 1\ninputs: {a: a1.off, b: b1.off}\ncolumns: [{checkpoint: default}]\n")
+    assert_array_equal(opened(tmp_path / "s.yaml").pair.solved.results[0].match.a_to_b, small_match.a_to_b)
+
+
 def test_a_dataset_is_listed_worst_first_and_stepped_through(benchmark_folder):
     bench = opened(benchmark_folder)
     entries = bench.failures.entries()

@@ -50,3 +50,4 @@ def test_picking_finds_the_front_vertex():
     assert [placement.vertex_at(x + 1, y + 1) for x, y, _ in placement.project()[front]] == front.tolist()
     assert placement.visible(front).all() and not placement.visible(back).any()
     assert placement.vertex_at(5, 5) is None
+    assert placement.vertex_at(352, 200) == BALL.vertices[:, 0].argmax()  # two pixels off its edge
