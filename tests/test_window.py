@@ -153,8 +153,9 @@ def test_crop_and_click_pairs(launch, small_pair, pair_files, tmp_path):
     ((same_a, moved_b),) = matched(window)["session"]["inputs"]["clicks"]
     assert same_a == on_a and moved_b != on_b
     window.click("Save…##pairs")
-    window.answer("pairs.txt")
-    assert np.loadtxt(tmp_path / "pairs.txt").tolist() == [on_a, moved_b]
+    window.answer("mine.txt")
+    window.until(lambda state: state["notice"] and "mine.txt" in state["notice"])
+    assert np.loadtxt(tmp_path / "mine.txt").tolist() == [on_a, moved_b]
 
 
 def test_train_stop_and_resume(launch, poses_folder, pair_files, tmp_path):

@@ -60,4 +60,6 @@ def painted_surface(shape: Shape, painting: Painting) -> Surface:
         rows = np.flatnonzero(parts.region == region)
         colours[rows] = parts.blend[rows] @ layer if np.ndim(layer) == 2 else layer
     outline = None if painting.outline is None else contour(Shape(base.points, base.faces), painting.outline)
-    return Surface(parts.blend @ base.points, parts.faces, unit(parts.blend @ base.normals), colours, outline)
+    return Surface(
+        parts.blend @ base.points, parts.faces, unit(parts.blend @ base.normals), colours.clip(0, 1), outline
+    )
