@@ -12,7 +12,8 @@ from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.surface_points import SurfacePoints, at_vertices, closest_blends, projected
 from echomatch_core.shapes.working import WorkingCopy
 
-Shapes, Embeddings = tuple[Shape, Shape], tuple[Embedding, Embedding]  # the source's, then the target's
+Shapes = tuple[Shape, Shape]  # the source, then the target
+Embeddings = tuple[Embedding, Embedding]
 _TORN = 6  # edges of the target's working copy; landings that are further apart are not blended
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Truth
 from echomatch_core.evaluation.metrics import geodesic_errors
-from echomatch_core.matching.barycentric import surface_points
-from echomatch_core.matching.embedding import Embedding
+from echomatch_core.matching.barycentric import Embeddings, surface_points
 from echomatch_core.matching.match import Match, is_saved_match
 from echomatch_core.matching.quality import quality
 from echomatch_core.matching.saved import saved_embeddings
@@ -28,7 +27,6 @@ from echoviewer.worker.methods import labels, matcher_of, method_of
 if TYPE_CHECKING:
     from echomatch_core.matching.matcher import Matcher
 
-Embeddings = tuple[Embedding, Embedding]
 _KEPT = 2 * MOST_COLUMNS
 
 
