@@ -116,6 +116,17 @@ def test_a_piece_of_a_tenth_of_the_area_is_found_on_its_body(matcher):
     assert np.linalg.norm(whole.vertices[match.nearest_a_to_b] - whole.vertices[origin], axis=1).mean() < 0.06
 
 
+def test_paws_that_a_gap_parts_from_their_body_are_still_found(matcher):
+    body = animal(3)
+    whole, posed = body.posed(1), body.posed(6)
+    depths = body.skin.vertices[:, 1]
+    heights = (depths.max() - depths) / np.ptp(depths)
+    scan = crop(posed, np.abs(heights - 0.12) < 0.02)
+    paws = (heights < 0.12) & ~scan.cropped
+    match = matcher.match(scan, whole)
+    assert np.linalg.norm(whole.vertices[match.nearest_a_to_b] - whole.vertices, axis=1)[paws].mean() < 0.05
+
+
 @pytest.mark.parametrize("size", [1, 7, 100, 1024])
 def test_the_head_accepts_any_l(size, matcher, small_pair):
     assert score(small_pair, matcher.match(small_pair.a, small_pair.b, EchoSettings(neighbours=size))).iou > 0.75

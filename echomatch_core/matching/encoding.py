@@ -47,7 +47,7 @@ def encode(model: EchoMatch, shape: Shape, progress: Progress = silent) -> Encod
     working = working_copy(shape, model.config.frame)
     mesh = working.shape
     progress("Computing operators", 1, 3)
-    operators = cached_operators(mesh, model.config.eigenpairs)
+    operators = cached_operators(mesh, model.config.eigenpairs, model.config.links_pieces)
     basis = Basis.of(operators, model.device)
     progress("Extracting features", 2, 3)
     if own is None:

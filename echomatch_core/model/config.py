@@ -31,3 +31,8 @@ class ModelConfig(Schema):
     head: NetConfig = NetConfig(width=16, blocks=3)
     head_input: Literal["ranks", "sums"] = "ranks"  # "ranks" builds l into the head; "sums" takes any l
     cues: tuple[Cue, ...] = ()  # what the head sees beside the echo
+
+    @property
+    def links_pieces(self) -> bool:
+        """The paper's operators leave a mesh's separate pieces apart."""
+        return self.frame == "centred"

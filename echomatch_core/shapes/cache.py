@@ -18,11 +18,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ECHOVIEWER_CACHE") or user_cache_path("echoviewer"))
 
 
-def cached_operators(shape: Shape, count: int) -> Operators:
-    path = cache_folder() / "operators-1" / f"{shape.digest[:32]}-{count}.safetensors"
+def cached_operators(shape: Shape, count: int, linked: bool = False) -> Operators:
+    path = cache_folder() / "operators-1" / f"{shape.digest[:32]}-{count}{'-linked' * linked}.safetensors"
     with suppress(OSError, SafetensorError, TypeError):
         return Operators(**load_file(path))
-    operators = compute_operators(shape, count)
+    operators = compute_operators(shape, count, linked=linked)
     with suppress(InputError):
         write_bytes(path, save(vars(operators)))
     return operators

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import potpourri3d
 from scipy import linalg, sparse
+from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
+from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Floats
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import edges, unit, vertex_areas, vertex_normals
+from echomatch_core.shapes.geometry import edges, groups, half_edges, unit, vertex_areas, vertex_normals
 from echomatch_core.shapes.shape import Shape
 
 _SHIFT = 1e-8
+_LINK_WEIGHT, _LINK_SLACK = 0.3, 0.02  # about half of an edge's weight, and a little over its length
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +29,28 @@ class Operators:
     basis_dy: Floats  # (m, k) and along the second
 
 
-def compute_operators(shape: Shape, count: int, tolerance: float = 1e-8) -> Operators:
-    """Built in float64 and returned in float32. A mesh of under `count` vertices gets zero columns."""
+def compute_operators(shape: Shape, count: int, tolerance: float = 1e-8, linked: bool = False) -> Operators:
+    """Built in float64 and returned in float32. A mesh of under `count` vertices gets zero columns.
+
+    Args:
+        linked: let values diffuse across the gaps between separate pieces, of a shape in the centred frame.
+    """
     mass = vertex_areas(shape)
     mass += 1e-8 * mass.mean()
-    eigenvalues, basis = _eigenpairs(shape, mass, count, tolerance)
+    eigenvalues, basis = _eigenpairs(shape, mass, count, tolerance, linked)
     dx, dy = gradient_matrices(shape)
     arrays = (mass, eigenvalues, basis, dx @ basis, dy @ basis)
     return Operators(*(np.ascontiguousarray(array, dtype=np.float32) for array in arrays))
 
 
-def _eigenpairs(shape: Shape, mass: Floats, count: int, tolerance: float) -> tuple[Floats, Floats]:
+def _eigenpairs(shape: Shape, mass: Floats, count: int, tolerance: float, linked: bool) -> tuple[Floats, Floats]:
     """Solved in the symmetric form M^-1/2 L M^-1/2, which spares ARPACK its products with the mass."""
     size, root = len(shape), np.sqrt(mass)
     stiffness = potpourri3d.cotan_laplacian(shape.vertices, shape.faces, denom_eps=1e-10)
     stiffness = stiffness + _SHIFT * sparse.identity(size)
+    if linked and len(links := _links_between_pieces(shape)):
+        springs = sparse.csr_matrix((np.full(len(links), _LINK_WEIGHT), tuple(links.T)), shape=(size, size))
+        stiffness = stiffness + laplacian(springs + springs.T)
     if size <= 3 * count:
         values, vectors = linalg.eigh(stiffness.toarray() / np.outer(root, root))
     else:
@@ -64,6 +74,20 @@ def _eigenpairs(shape: Shape, mass: Floats, count: int, tolerance: float) -> tup
         np.pad(values[order].clip(min=0), (0, missing), mode="edge"),
         np.pad(vectors[:, order] / root[:, None], ((0, 0), (0, missing))),
     )
+
+
+def _links_between_pieces(shape: Shape) -> Indices:
+    """(e, 2) vertices that tie each piece to the nearest one, where their gap is about its narrowest."""
+    piece = groups(len(shape), half_edges(shape.faces))
+    joined, links = piece == np.bincount(piece).argmax(), [np.empty((0, 2), dtype=np.int64)]
+    while not joined.all():
+        loose, held = np.flatnonzero(~joined), np.flatnonzero(joined)
+        gaps, nearest = KDTree(shape.vertices[held]).query(shape.vertices[loose])
+        next_piece = piece == piece[loose[gaps.argmin()]]
+        close = next_piece[loose] & (gaps < gaps.min() + _LINK_SLACK)
+        links.append(np.stack([loose[close], held[nearest[close]]], axis=1))
+        joined |= next_piece
+    return np.concatenate(links)
 
 
 def tangent_frames(shape: Shape) -> Floats:

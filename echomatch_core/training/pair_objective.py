@@ -73,7 +73,7 @@ def pair_terms(model: EchoMatch, pair: Pair, stage: PairStage, neighbours: int, 
 
 def _surface(model: EchoMatch, shape: Shape, copy: WorkingCopy, augment: Augment) -> Surface:
     mesh, kind = copy.shape, model.config.inputs
-    operators = cached_operators(mesh, model.config.eigenpairs)
+    operators = cached_operators(mesh, model.config.eigenpairs, model.config.links_pieces)
     basis = Basis.of(operators, model.device)
     if isinstance(kind, int):
         inputs = own_inputs(shape, kind)[copy.to_file]
@@ -97,7 +97,7 @@ class PairObjective:
             shape = load_shape(path)
             if isinstance(config.inputs, int):
                 own_inputs(shape, config.inputs)  # so that a wrong file is named now, and not hours in
-            cached_operators(working_copy(shape, config.frame).shape, config.eigenpairs)
+            cached_operators(working_copy(shape, config.frame).shape, config.eigenpairs, config.links_pieces)
 
     def rate_factor(self, step: int) -> float:
         return 0.5 ** (step // (len(self._samples) * self._stage.halve_every))
