@@ -35,11 +35,6 @@ def echoviewer(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "echoviewer", *map(str, arguments)], check=True)
 
 
-def matched(window: Driver) -> None:
-    window.until(lambda state: state["current"])
-    window.settled()
-
-
 def turned(pair: Pair, seed: int) -> Pair:
     turns = Rotation.random(2, rng=seed).as_matrix()
     a, b = (Shape(shape.vertices @ turn, shape.faces) for shape, turn in zip((pair.a, pair.b), turns, strict=True))
@@ -84,7 +79,7 @@ def files(seed: int) -> list[str]:
 
 def tour(launch: Launch) -> None:
     with launch("demo") as window:
-        matched(window)
+        window.matched()
         window.screenshot(HERE / "window.png")
         window.click_at(*window.point_on(0, 0.45))
         window.screenshot(HERE / "round-trip.png")
@@ -102,13 +97,13 @@ def tour(launch: Launch) -> None:
 
 def failures(launch: Launch) -> None:
     with launch(cuts(), *BOTH) as window:
-        matched(window)
+        window.matched()
         window.click("Compare")
         window.screenshot(HERE / "compare.png")
     with launch(cuts(), "--checkpoint", "psmal-xyz") as window:
-        matched(window)
+        window.matched()
         window.click("##row 0")
-        matched(window)
+        window.matched()
         window.click("Hits")
         window.screenshot(HERE / "failures.png")
 
@@ -118,7 +113,7 @@ def crop(launch: Launch) -> None:
     save_off(on_a_floor(pair.a), Path("scan.off"))
     save_off(pair.b, Path("other.off"))
     with launch("scan.off", "other.off") as window:
-        matched(window)
+        window.matched()
         window.click("Edit")
         window.click("Plane")
         window.click("##Height", 0.045)
@@ -130,13 +125,13 @@ def train(launch: Launch) -> None:
     settings = (word for change in (*short, "validate_every=100", "validation_pairs=3") for word in ("--set", change))
     echoviewer("train", "fast", "--data", poses(), "--out", "runs/mine", "--holdout", "pose7", *settings)
     with launch("demo") as window:
-        matched(window)
+        window.matched()
         window.click("Train")
         window.click("Watch a run")
         window.click("Attach…")
         window.answer("runs/mine")
         window.until(lambda state: len(state["labels"]) == 2)
-        matched(window)
+        window.matched()
         window.screenshot(HERE / "train.png")
 
 

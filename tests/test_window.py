@@ -39,11 +39,6 @@ def launch(display, tmp_path):
         assert "Traceback" not in driver.log.read_text()
 
 
-def matched(window):
-    window.until(lambda state: state["current"])
-    return window.settled()
-
-
 def cell_pixels(window, cell):
     x, y, width, height = map(round, window.state["cells"][cell]["rect"])
     return window.screenshot()[y : y + height, x : x + width].astype(int)
@@ -58,7 +53,7 @@ def test_open_look_click_and_tune(launch, pair_files, tmp_path):
     window.click("Open two meshes…")
     for path in pair_files:
         window.answer(path)
-    state = matched(window)
+    state = window.matched()
     assert not state["torch"] and "Each vertex of A takes the colour of its match on B." in state["texts"]
     for cell in (0, 1):
         assert 0.15 < coloured_share(cell_pixels(window, cell)) < 0.9  # colours in the overlap, grey beyond it
@@ -73,7 +68,7 @@ def test_open_look_click_and_tune(launch, pair_files, tmp_path):
     window.click("Echo")
     wide = cell_pixels(window, 0)
     window.click("##Neighbours ℓ", 0.15)
-    assert matched(window)["session"]["echo"]["neighbours"] < 8
+    assert window.matched()["session"]["echo"]["neighbours"] < 8
     assert np.abs(cell_pixels(window, 0) - wide).mean() > 1
     window.click("Sweep pair")
     assert window.settled()["sweeps"] == ["default"]
@@ -91,11 +86,11 @@ def test_open_look_click_and_tune(launch, pair_files, tmp_path):
 
 def test_find_failures_compare_and_export(launch, benchmark_folder, tmp_path):
     window = launch(benchmark_folder)
-    entries = matched(window)["entries"]
+    entries = window.matched()["entries"]
     assert len(entries) == 6 and window.state["tab"] == "Dataset"
 
     def open_pair():
-        inputs = matched(window)["session"]["inputs"]
+        inputs = window.matched()["session"]["inputs"]
         return f"{inputs['a'][-6:-4]}_{inputs['b'][-6:-4]}"
 
     window.click("##row 2")
@@ -108,7 +103,7 @@ def test_find_failures_compare_and_export(launch, benchmark_folder, tmp_path):
     window.click("Compare")
     window.click("##bundled")
     window.click("psmal-xyz")
-    assert len(matched(window)["cells"]) == 6  # A and B, for the truth and two checkpoints
+    assert len(window.matched()["cells"]) == 6  # A and B, for the truth and two checkpoints
     window.click("Evaluate these columns")
     assert "95% interval" in window.settled()["texts"]
     assert [window.key("f")["session"]["display"]["only"] for _ in range(2)] == [0, 1]
@@ -132,25 +127,25 @@ def test_find_failures_compare_and_export(launch, benchmark_folder, tmp_path):
 def test_crop_and_click_pairs(launch, small_pair, pair_files, tmp_path):
     save_off(on_a_floor(small_pair.a), tmp_path / "scan.off")
     window = launch("scan.off", pair_files[1])
-    matched(window)
+    window.matched()
     window.click("Edit")
     window.click("Drop floor##A")
-    floorless = matched(window)
+    floorless = window.matched()
     assert f"A: 576 of {len(small_pair.a) + 576:,} vertices cropped" in floorless["texts"]
 
     window.click("Brush")
     x, y = window.point_on(1)
     window.drag((x, y), (x + 15, y))
-    assert matched(window)["session"]["inputs"]["crop_b"]
+    assert window.matched()["session"]["inputs"]["crop_b"]
     window.key("ctrl+z")
-    assert matched(window)["session"]["inputs"] == floorless["session"]["inputs"]
+    assert window.matched()["session"]["inputs"] == floorless["session"]["inputs"]
 
     window.click("Pairs")
     for cell in (0, 1):
         window.click_at(*window.point_on(cell))
-    ((on_a, on_b),) = matched(window)["session"]["inputs"]["clicks"]
+    ((on_a, on_b),) = window.matched()["session"]["inputs"]["clicks"]
     window.drag(window.point_on(1), window.point_on(1, 0.8))
-    ((same_a, moved_b),) = matched(window)["session"]["inputs"]["clicks"]
+    ((same_a, moved_b),) = window.matched()["session"]["inputs"]["clicks"]
     assert same_a == on_a and moved_b != on_b
     window.click("Save…##pairs")
     window.answer("mine.txt")
@@ -187,7 +182,7 @@ def test_train_stop_and_resume(launch, poses_folder, pair_files, tmp_path):
 
 def test_ctrl_c_leaves_no_worker(launch, pair_files):
     window = launch(*pair_files)
-    (worker,) = matched(window)["workers"]
+    (worker,) = window.matched()["workers"]
     window.process.send_signal(signal.SIGINT)
     window.process.wait(60)
     with pytest.raises(ProcessLookupError):

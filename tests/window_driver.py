@@ -81,6 +81,10 @@ class Driver:
         self.until(lambda state: not state["busy"])
         return self.frames()
 
+    def matched(self):
+        self.until(lambda state: state["current"])
+        return self.settled()
+
     def xdotool(self, *words):
         subprocess.run(["xdotool", *map(str, words)], env=self._environment, check=True)
 

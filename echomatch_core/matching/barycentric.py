@@ -24,8 +24,7 @@ def surface_points(nearest: Indices, shapes: Shapes, embeddings: Embeddings | No
     """
     if embeddings is None:
         return at_vertices(nearest, shapes[1])
-    own, other = embeddings
-    if is_simplified(shapes[0], own.working) or is_simplified(shapes[1], other.working):
+    if either_is_simplified(shapes, embeddings):
         return projected(_landings(shapes, embeddings), nearest, shapes[1])
     features = [embedding.working.on_file(embedding.features) for embedding in embeddings]
     return _most_alike(nearest, shapes[1], *features)
@@ -39,8 +38,12 @@ def fine_matches(shapes: Shapes, embeddings: Embeddings) -> Indices:
     return np.where(embeddings[0].working.from_file >= 0, found, -1)
 
 
+def either_is_simplified(shapes: Shapes, embeddings: Embeddings) -> bool:
+    return any(_is_simplified(shape, embedding.working) for shape, embedding in zip(shapes, embeddings, strict=True))
+
+
 @lru_cache(maxsize=8)
-def is_simplified(shape: Shape, working: WorkingCopy) -> bool:
+def _is_simplified(shape: Shape, working: WorkingCopy) -> bool:
     """Whether the working copy lacks many of the places at which the shape has vertices."""
     corners = shape.faces[:, 0]
     kept = shape.vertices[working.to_file[working.from_file[corners]]] == shape.vertices[corners]
@@ -49,7 +52,7 @@ def is_simplified(shape: Shape, working: WorkingCopy) -> bool:
 
 def carried(values: Floats, shape: Shape, working: WorkingCopy) -> Floats:
     """From (w,) values on the working copy to (m,) on the file, smoothly if it was simplified; 0 where cropped."""
-    if not is_simplified(shape, working):
+    if not _is_simplified(shape, working):
         return working.on_file(values)
     places = _on_working_copy(shape, working)
     return (values[working.shape.faces[places.faces]] * places.weights).sum(axis=1).astype(values.dtype)
@@ -68,7 +71,7 @@ def _in_file_frame(shape: Shape, working: WorkingCopy) -> Shape:
 
 @lru_cache(maxsize=8)
 def _on_working_copy(shape: Shape, working: WorkingCopy) -> SurfacePoints:
-    if not is_simplified(shape, working):
+    if not _is_simplified(shape, working):
         return at_vertices(working.from_file, working.shape)
     return projected(shape.vertices, working.from_file, _in_file_frame(shape, working))
 

@@ -10,7 +10,7 @@ import torch
 from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
 from echomatch_core.features.own import own_inputs
-from echomatch_core.matching.barycentric import carried, fine_matches, is_simplified
+from echomatch_core.matching.barycentric import carried, either_is_simplified, fine_matches
 from echomatch_core.matching.checkpoints import checkpoint_file, short_name
 from echomatch_core.matching.embedding import Embedding
 from echomatch_core.matching.encoding import Encoding, encode
@@ -94,8 +94,9 @@ class Matcher:
                 )
             rows = output.echo[:, :neighbours]
             echo = rows.sum(dim=1) if self.any_neighbours else rows.sum(dim=1) / rows.max().clamp(min=1e-30)
-            if is_simplified(shape, own.working) or is_simplified(target, other.working):
-                nearest = fine_matches((shape, target), (own.embedding, other.embedding)).copy()
+            pair = (shape, target), (own.embedding, other.embedding)
+            if either_is_simplified(*pair):
+                nearest = fine_matches(*pair).copy()
             else:
                 nearest = own.working.on_file(other.working.to_file[output.nearest.cpu().numpy()], cropped=-1)
             overlap, echoed = (carried(x.cpu().numpy(), shape, own.working) for x in (output.logits.sigmoid(), echo))

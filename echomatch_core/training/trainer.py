@@ -194,10 +194,8 @@ class Trainer:
 
     def _provenance(self) -> dict[str, Any]:
         preset = self._preset.model_dump(mode="json", exclude={"model", "start_from"}, exclude_none=True)
-        for source in preset["sources"]:  # a checkpoint travels, so it names no folder of this machine
-            source |= {key: Path(value).name for key, value in source.items() if Path(str(value)).is_absolute()}
-        if Path(preset.get("validate_on", "")).is_absolute():
-            preset["validate_on"] = Path(preset["validate_on"]).name
+        for part in (preset, *preset["sources"]):  # a checkpoint travels, so it names no folder of this machine
+            part |= {key: Path(value).name for key, value in part.items() if Path(str(value)).is_absolute()}
         origin = {"started_from": Path(self._preset.start_from).name} if self._preset.start_from else {}
         return origin | {
             "echoviewer": __version__,

@@ -9,7 +9,6 @@ from echomatch_core.shapes.shape import Shape
 from echoviewer.views.surfaces import form
 
 _NEAR_MISS = 4  # pixels
-
 _SAME_UNITS = 2.2  # shapes whose sizes differ by less are drawn at one scale
 
 

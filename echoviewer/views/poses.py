@@ -40,10 +40,9 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
                 flat_a, flat_b = ((x - x.mean(axis=0)) @ (1j, 0, 1) for x in (on_a, on_b))
                 stands[1] = turn(1, float(np.angle(np.vdot(flat_b, flat_a)))) @ stands[1]
 
-    views = np.array([turn(0, tilt) @ turn(1, yaw) for tilt in _TILTS for yaw in _YAWS])
+    tilts = _TILTS[:1] if any(map(find_floor, solved.files)) else _TILTS  # the others show mostly floor
+    views = np.array([turn(0, tilt) @ turn(1, yaw) for tilt in tilts for yaw in _YAWS])
     merits = [_merits(*parts, views) for parts in zip(solved.shapes, stands, weights, strict=True)]
-    if any(map(find_floor, solved.files)):  # any other tilt would show it from below, or mostly floor
-        merits = [np.where(np.arange(len(views)) < len(_YAWS), m / m[: len(_YAWS)].max(), -np.inf) for m in merits]
     shared = int(np.argmax(merits[0] + merits[1]))
     a, b = (
         views[shared if linked and m[shared] > 0.55 else m.argmax()] @ s for m, s in zip(merits, stands, strict=True)
@@ -73,7 +72,7 @@ def _merits(shape: Shape, stand: Floats, weights: Floats, views: Floats) -> Floa
     facing = outward_area_vectors(shape)[::step] @ stand.T @ views[:, 2].T
     uncovered = (-facing.sum(axis=0)).clip(min=0)
     merit = weights[::step] @ facing.clip(min=0) - 1.2 * uncovered * weights.mean()
-    return merit * np.repeat(_TILT_FAVOUR, len(_YAWS)) / max(merit.max(), 1e-300)
+    return merit * np.repeat(_TILT_FAVOUR, len(_YAWS))[: len(views)] / max(merit.max(), 1e-300)
 
 
 def facing(shape: Shape, vertex: int, pose: ArrayLike) -> Floats:

@@ -40,9 +40,9 @@ def form(shape: Shape) -> Form:
     points = shape.vertices - (shape.vertices[used].min(axis=0) + shape.vertices[used].max(axis=0)) / 2
     radius = float(np.linalg.norm(points[used], axis=1).max())
     reverse = faces_to_reverse(Shape(points / radius, welded[shape.faces]))
-    if floor := find_floor(shape):  # it does not bulge, so only its place tells its outside
+    if (floor := find_floor(shape)) and floor.is_open:  # it does not bulge, so only its place tells its outside
         downward = area_vectors(shape) @ floor.up < 0
-        reverse = np.where(floor.vertices[shape.faces].all(axis=1) & floor.is_open, downward, reverse)
+        reverse = np.where(floor.vertices[shape.faces].all(axis=1), downward, reverse)
     faces = np.where(reverse[:, None], shape.faces[:, ::-1], shape.faces)
     joined = Shape(points / radius, welded[faces])
     return Form(joined.vertices, faces, unit(sum_at_vertices(joined, area_vectors(joined)))[welded], used, radius)
