@@ -1,4 +1,4 @@
-"""Coordinates, and optionally normals, as the extractor's input; and the poses that it sees them in."""
+"""The poses in which the extractor sees a shape's coordinates."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -7,15 +7,6 @@ from echomatch_core.arrays import Floats
 from echomatch_core.model.config import ModelConfig
 
 _HALF_TURNS = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])
-
-
-def input_width(config: ModelConfig) -> int:
-    return config.inputs if isinstance(config.inputs, int) else {"xyz": 3, "xyz_normals": 6}[config.inputs]
-
-
-def coordinate_inputs(kind: str | int, points: Floats, normals: Floats) -> Floats:
-    """(m, 3) or (m, 6) float32. Beside unit normals, coordinates are scaled to a like spread."""
-    return (points if kind == "xyz" else np.hstack([4 * points, normals])).astype(np.float32)
 
 
 def principal_axes(points: Floats, mass: Floats) -> Floats:
@@ -29,7 +20,12 @@ def poses(config: ModelConfig, points: Floats, mass: Floats) -> Floats:
 
     The four principal poses are the same set however the shape was turned, and none is a mirror image.
     """
+    if isinstance(config.inputs, int):
+        return np.eye(3)[None]
     if config.pose == "principal":
         return principal_axes(points, mass) * _HALF_TURNS[:, None]
     angles = np.linspace(0, 2 * np.pi, config.turns, endpoint=False)
+    if config.pose == "level":
+        (xx, xz), (_, zz) = np.cov(points[:, ::2].T, aweights=mass, ddof=0)
+        angles -= np.arctan2(2 * xz, xx - zz) / 2
     return Rotation.from_rotvec(angles[:, None] * (0, 1, 0)).as_matrix()

@@ -32,18 +32,27 @@ def with_features(shape: Shape, features: str | Path | Floats) -> Shape:
     return replace(shape, features=array)
 
 
+def supplied_features(shape: Shape) -> Path | Floats | None:
+    """The shape's features; failing those, `<stem>.npy` beside its file or in `../features/`."""
+    if shape.features is not None:
+        return shape.features
+    return next((place for place in _places(shape) if place.is_file()), None)
+
+
 def own_inputs(shape: Shape, width: int) -> Floats:
-    """(m, width) the shape's features; failing those, `<stem>.npy` beside its file or in `../features/`."""
-    file = Path(shape.name)
-    places = [file.with_name(f"{file.stem}.npy"), file.absolute().parent.parent / "features" / f"{file.stem}.npy"]
-    source, features = f"The features of {shape.name}", shape.features
-    if features is None and (found := next((place for place in places if place.is_file()), None)):
-        source, features = str(found), with_features(shape, found).features
-    if features is None:
+    """(m, width) the `supplied_features`, which must be there."""
+    if (found := supplied_features(shape)) is None:
         raise InputError(
             f"{shape.name}: this model takes {width} features for each vertex, and none were given. "
-            f"Save them as {places[0]} or {places[1]}."
+            f"Save them as {' or '.join(map(str, _places(shape)))}."
         )
+    source = found if isinstance(found, Path) else f"The features of {shape.name}"
+    features = np.asarray(with_features(shape, found).features)
     if features.shape[1] != width:
         raise InputError(f"{source}: has the wrong width: {features.shape[1]} channels, where the model takes {width}.")
     return features
+
+
+def _places(shape: Shape) -> list[Path]:
+    file = Path(shape.name)
+    return [file.with_name(f"{file.stem}.npy"), file.absolute().parent.parent / "features" / f"{file.stem}.npy"]
