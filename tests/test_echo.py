@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +8,10 @@ from hypothesis import strategies as st
 
 from echomatch_core import EchoSettings, Shape
 from echomatch_core.matching.embedding import round_trip
-from echomatch_core.model.echo import Tiling, echo, soft_map
+from echomatch_core.model.echo import Tiling, echo
+from echomatch_core.model.soft_maps import SoftMap, slab_entries
 from echomatch_core.shapes.geodesics import distances_from
+from echomatch_core.shapes.geometry import unit
 from echomatch_core.shapes.neighbourhoods import euclidean_neighbours, geodesic_neighbours
 
 from builders import grid, joined
@@ -15,28 +19,34 @@ from builders import grid, joined
 CPU = torch.device("cpu")
 
 
-@given(st.integers(1, 200), st.integers(1, 90), st.integers(1, 80), st.integers(0, 99))
-def test_tiles_equal_the_dense_product_in_value_and_gradient(m, n, size, seed):
+def echoes(a, b, temperature, tiling):
+    return echo(SoftMap.of(a, b, temperature), SoftMap.of(b, a, temperature), b, tiling)
+
+
+@given(st.integers(1, 200), st.integers(1, 90), st.integers(1, 80), st.integers(0, 99), st.booleans())
+def test_tiles_and_slabs_equal_the_dense_product_in_value_and_gradient(m, n, size, seed, at_once):
     rng = np.random.default_rng(seed)
-    points = rng.random((m, 3))
-    similarity = torch.tensor(rng.uniform(-1, 1, (m, n)), requires_grad=True)
-    weights = torch.tensor(rng.normal(size=(m, size)))
-    near = torch.from_numpy(euclidean_neighbours(points, size))
+    points, rows = rng.random((m, 3)), rng.choice(m, rng.integers(1, m + 1)) if seed % 2 else np.arange(m)
+    given = [
+        torch.tensor(x, requires_grad=True)
+        for x in (unit(rng.normal(size=(m, 5))), unit(rng.normal(size=(n, 5))), [0.1])
+    ]
+    weights, near = torch.tensor(rng.normal(size=(len(rows), size))), euclidean_neighbours(points, size, rows)
 
-    tiled = echo(soft_map(similarity, 0.1), soft_map(similarity.T, 0.1), Tiling.of(points, near.numpy(), CPU))
-    dense = (torch.softmax(similarity / 0.1, 1) @ torch.softmax(similarity.T / 0.1, 1)).gather(1, near.clamp(min=0))
-    dense = dense * (near >= 0)
+    with patch.dict(slab_entries, cpu=1000):
+        tiled = echoes(*given, Tiling.grouped(points, near, CPU, rows, at_once))
+        ours = torch.autograd.grad((tiled * weights).sum(), given)
+    logits, near = given[0] @ given[1].T / given[2], torch.from_numpy(near)
+    dense = (logits.softmax(1) @ logits.T.softmax(1))[rows].gather(1, near.clamp(min=0)) * (near >= 0)
 
-    torch.testing.assert_close(tiled, dense)
-    torch.testing.assert_close(*(torch.autograd.grad((rows * weights).sum(), similarity) for rows in (tiled, dense)))
+    torch.testing.assert_close(tiled, dense, rtol=1e-5, atol=1e-7)
+    torch.testing.assert_close(ours, torch.autograd.grad((dense * weights).sum(), given), rtol=1e-4, atol=1e-5)
 
 
 def test_a_vertex_with_a_partner_returns_home_and_one_without_does_not():
     points = grid(10).vertices
-    shared = points[:, 0] < 0
-    similarity = -torch.cdist(torch.tensor(points), torch.tensor(points[shared]))
-    tiling = Tiling.of(points, euclidean_neighbours(points, 1), CPU)
-    returned = echo(soft_map(similarity, 0.005), soft_map(similarity.T, 0.005), tiling)[:, 0].numpy()
+    shared, features = points[:, 0] < 0, torch.tensor(unit(points + np.array([0, 1, 0])))
+    returned = echoes(features, features[shared], 1e-4, Tiling.of(points, euclidean_neighbours(points, 1), CPU))
     assert returned[shared].min() > 0.99
     assert returned[~shared].max() < 0.01
 
@@ -68,5 +78,5 @@ def test_a_click_gives_the_echo_that_the_network_computed(matcher, small_pair, s
 
 def test_the_head_sees_no_echo_beyond_l(matcher):
     rows = torch.rand(30, 64, generator=torch.Generator().manual_seed(0)) / 64
-    shown = matcher.model.head.echo_inputs(rows[:, :20], 0.03)
+    shown = matcher.model.head.echo_inputs(rows[:, :20], torch.tensor([0.03]))
     assert shown[:, :11].max(dim=1).values == pytest.approx(2 * rows[:, :20].sum(dim=1), abs=1e-6)

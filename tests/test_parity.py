@@ -13,11 +13,11 @@ from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.evaluation.predictions import predictions
 from echomatch_core.model.authors import our_name
 from echomatch_core.model.head import relative
-from echomatch_core.shapes.cache import cached_operators
-from echomatch_core.training.pair_objective import pair_terms
+from echomatch_core.shapes.operators import working_operators
+from echomatch_core.training.pair_objective import ReadyShape, pair_terms
 from echomatch_core.training.preset import load_preset
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +50,15 @@ def mostly_within(ours, theirs, tolerance):
 def test_every_stage(authors, pair, expected, side):
     own, other = (pair.a, pair.b) if side == "y" else (pair.b, pair.a)
     encodings = authors.encode(own), authors.encode(other)
-    operators = cached_operators(encodings[0].working.shape, 128)
+    operators = working_operators(encodings[0].working, 128, linked=False)
     assert_allclose(operators.mass, expected[f"mass_{side}"], rtol=2e-5)
     assert_allclose(operators.eigenvalues, expected[f"eigenvalues_{side}"], rtol=1e-5, atol=1e-6)
     assert_allclose(encodings[0].surface.features.cpu()[::8], expected[f"features_{side}"], rtol=0, atol=1e-4)
 
     with torch.no_grad():
-        output = authors.model(*(e.surface for e in encodings), *(e.tiling("euclidean", 64) for e in encodings))[0]
+        output = authors.model(
+            *(e.surface for e in encodings), *(e.geometry.tiling("euclidean", 64) for e in encodings)
+        )[0]
     mostly_within(relative(output.echo).cpu().numpy()[::8], expected[f"echo_rows_{side}"], 5e-5)
     match = authors.match(own, other)
     mostly_within(match.echo_a, expected[f"echo_{side}"], 5e-4)
@@ -69,7 +71,8 @@ def test_point_map(authors, pair, expected):
 
 def test_losses_and_gradients(authors, pair, expected):
     stage = load_preset("paper").pairs
-    terms = pair_terms(authors.model, pair, stage, 64, lambda points, normals, mass: (points, normals))
+    shapes = [ReadyShape.of(authors.model, shape) for shape in (pair.a, pair.b)]
+    terms = pair_terms(authors.model, pair, shapes, stage, 64, lambda points, normals, mass: (points, normals))
     for ours, name in zip(terms.functional_maps, ("abs_fmap", "abs_fmap_true"), strict=True):
         assert_allclose(ours.detach().abs().cpu(), expected[name], rtol=0, atol=1e-5)
     for name, value in expected["losses"].items():

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from echomatch_core.errors import InputError
+from echomatch_core.features.cameras import SETTINGS
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import validated
 
@@ -51,4 +52,6 @@ def read_authors_checkpoint(content: bytes, path: Path) -> tuple[ModelConfig, di
             f"{path}: is not a checkpoint of the authors' code: it has no extractor and overlap head "
             "at ['networks']['echo_match_net']."
         ) from error
-    return validated(ModelConfig, {"inputs": "xyz" if inputs == 3 else inputs, "neighbours": neighbours}, path), weights
+    dino = {"setting": "authors"} if inputs == SETTINGS["authors"].channels else None
+    config = {"inputs": "xyz" if inputs == 3 else inputs, "dino": dino, "neighbours": neighbours}
+    return validated(ModelConfig, config, path), weights

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,13 +23,26 @@ class Basis:
     values: Tensor  # (m, k)
     dx: Tensor  # (m, k)
     dy: Tensor  # (m, k)
+    mass: Tensor  # (m,)
+
+    @cached_property
+    def gradients(self) -> Tensor:
+        """(m, 2k) `dx` beside `dy`."""
+        return torch.cat([self.dx, self.dy], dim=-1)
 
     @classmethod
     def of(cls, operators: Operators, device: torch.device) -> "Basis":
         mass, eigenvalues, values, dx, dy = (
-            torch.tensor(array, dtype=torch.float32, device=device) for array in vars(operators).values()
+            torch.from_numpy(array).to(device, torch.float32)
+            for array in (
+                operators.mass,
+                operators.eigenvalues,
+                operators.basis,
+                operators.basis_dx,
+                operators.basis_dy,
+            )
         )
-        return cls(eigenvalues, values.T * mass, values, dx, dy)
+        return cls(eigenvalues, values.T.contiguous() * mass, values, dx, dy, mass)
 
     @classmethod
     def of_samples(cls, samples: Sequence[Operators], device: torch.device) -> "Basis":
@@ -40,7 +54,7 @@ class Basis:
         weighted = values.mT * mass[:, None]
         gram = weighted @ values + _RIDGE * torch.eye(values.shape[-1])
         project = (1 + _RIDGE) * torch.linalg.inv(gram) @ weighted
-        return cls(*(tensor.to(device) for tensor in (eigenvalues, project, values, dx, dy)))
+        return cls(*(tensor.to(device) for tensor in (eigenvalues, project, values, dx, dy, mass)))
 
 
 def sample_vertices(operators: Operators, count: int, rng: np.random.Generator) -> Indices:

@@ -20,8 +20,14 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     return device
 
 
-def quick_precision(device: torch.device) -> torch.autocast:
-    """For training: matrix products in bfloat16 on a CPU that has it. Elsewhere it would be slower, or no faster."""
+def quick_precision(device: torch.device, on_gpu: bool = False, wanted: bool = True) -> torch.autocast:
+    """Matrix products in bfloat16 on a CPU that has it; on one that lacks it they would be slower.
+
+    Args:
+        on_gpu: on CUDA too, where only a large network gains by it.
+    """
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16, enabled=wanted and on_gpu and torch.cuda.is_bf16_supported(False))
     capabilities = torch.cpu.get_capabilities()
     native = bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-    return torch.autocast("cpu", torch.bfloat16, enabled=native and device.type == "cpu")
+    return torch.autocast("cpu", torch.bfloat16, enabled=wanted and native and device.type == "cpu")

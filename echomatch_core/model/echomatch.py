@@ -1,33 +1,30 @@
-"""The one model: the paper's network and the faster recipes are configurations of it."""
+"""The one model: the paper's network, the faster recipes and the rival DPFM are configurations of it."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from echomatch_core.features.coordinates import input_width
+from echomatch_core.features.inputs import input_width
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import ModelConfig
+from echomatch_core.model.cross_attention import CrossAttention
+from echomatch_core.model.cues import CueWatcher
 from echomatch_core.model.diffusion_net import Block, DiffusionNet
-from echomatch_core.model.echo import Tiling, echo, soft_map
-from echomatch_core.model.head import Outlook, OverlapHead, cue_values
+from echomatch_core.model.echo import Tiling, echo
+from echomatch_core.model.head import NoHead, OverlapHead
+from echomatch_core.model.soft_maps import SoftMap
+from echomatch_core.model.surface import Surface
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
-    """One shape, once the extractor has seen it."""
+class Reflection:
+    """One shape's side of a pair, before the head. A narrower echo is the first columns of a wider one."""
 
-    features: Tensor  # (m, c) not normalised
-    basis: Basis
-    border: Tensor  # (m,) distance to the border
-
-
-@dataclass(frozen=True, eq=False)
-class SideOutput:
     nearest: Tensor  # (m,) the most similar vertex of the other shape
-    echo: Tensor  # (m, l) probabilities, not normalised
-    logits: Tensor  # (m,) of being in the overlap
+    echo: Tensor  # (r, l) probabilities, not normalised
+    cues: Tensor  # (m, c)
+    temperature: Tensor  # (1,)
 
 
 class EchoMatch(nn.Module):
@@ -35,7 +32,8 @@ class EchoMatch(nn.Module):
         super().__init__()
         self.config = config
         self.extractor = DiffusionNet(input_width(config), config.features, config.extractor)
-        self.head = OverlapHead(config)
+        self.head = OverlapHead(config, config.head) if config.head else NoHead()
+        self.attention = CrossAttention(config.features, config.attention) if config.attention else None
         self.temperature = nn.Parameter(torch.tensor([config.temperature]))
         self.compass: Tensor | None  # (c, 3) from unit features to places on the upright template
         self.register_buffer("compass", torch.zeros(config.features, 3) if config.compass else None)
@@ -46,23 +44,22 @@ class EchoMatch(nn.Module):
 
     def forward(
         self, a: Surface, b: Surface, tiling_a: Tiling, tiling_b: Tiling, temperature: float | None = None
-    ) -> tuple[SideOutput, SideOutput]:
+    ) -> tuple[Reflection, Reflection]:
         """Both directions of a pair, at the model's own temperature unless one is given."""
-        tau = self.temperature if temperature is None else self.temperature.new_tensor([temperature])
-        unit_a, unit_b = functional.normalize(a.features, dim=1), functional.normalize(b.features, dim=1)
-        (best_a, nearest_a), a_to_b = _most_similar_and_soft_map(unit_a, unit_b, tau)
-        (best_b, nearest_b), b_to_a = _most_similar_and_soft_map(unit_b, unit_a, tau)
+        tau = self.temperature if temperature is None else torch.full_like(self.temperature, temperature)
+        a_to_b, b_to_a = SoftMap.of(a.unit, b.unit, tau), SoftMap.of(b.unit, a.unit, tau)
 
-        def side(nearest: Tensor, outlook: Outlook, basis: Basis, tiling: Tiling) -> SideOutput:
-            rows = echo(outlook.there, outlook.back, tiling)
-            shown = self.head.echo_inputs(rows[:, : self.head_reach(rows.shape[1])], tau.item())
-            inputs = torch.cat([shown, cue_values(self.config.cues, outlook)], dim=1)
-            return SideOutput(nearest, rows, self.head(inputs, basis))
+        def side(own: Surface, other: Surface, there: SoftMap, back: SoftMap, tiling: Tiling) -> Reflection:
+            watcher = CueWatcher(own, other)
+            rows = echo(there, back, other.unit, tiling, watcher if self.config.cues else None)
+            return Reflection(there.nearest, rows, watcher.values(self.config.cues, there, tau), tau)
 
-        return (
-            side(nearest_a, Outlook(unit_a, best_a, a_to_b, b_to_a, a.border, b.border), a.basis, tiling_a),
-            side(nearest_b, Outlook(unit_b, best_b, b_to_a, a_to_b, b.border, a.border), b.basis, tiling_b),
-        )
+        return side(a, b, a_to_b, b_to_a, tiling_a), side(b, a, b_to_a, a_to_b, tiling_b)
+
+    def overlap_logits(self, reflection: Reflection, basis: Basis, neighbours: int) -> Tensor:
+        """(m,) from the echo within so many neighbours."""
+        shown = self.head.echo_inputs(reflection.echo[:, : self.head_reach(neighbours)], reflection.temperature)
+        return self.head(torch.cat([shown, reflection.cues], dim=1), basis)
 
     def head_reach(self, neighbours: int) -> int:
         """How many neighbours the head sees when that many are asked for."""
@@ -73,10 +70,3 @@ class EchoMatch(nn.Module):
         for module in self.modules():
             if isinstance(module, Block):
                 module.keep_time_positive()
-
-
-def _most_similar_and_soft_map(
-    source: Tensor, target: Tensor, temperature: Tensor
-) -> tuple[tuple[Tensor, Tensor], Tensor]:
-    similarity = source @ target.T
-    return similarity.max(dim=1), soft_map(similarity, temperature)

@@ -1,4 +1,4 @@
-"""The regularised functional map from X to Y, which shapes the features in training."""
+"""The regularised functional map from X to Y, which shapes the features in training. Leading axes are a batch."""
 
 import torch
 from torch import Tensor
@@ -8,23 +8,24 @@ from echomatch_core.model.basis import Basis
 SIZE = 50
 
 
-def resolvent_mask(eigenvalues_x: Tensor, eigenvalues_y: Tensor) -> Tensor:
+def resolvent_mask(x: Basis, y: Basis) -> Tensor:
     """(k, k), rows for Y: large where two eigenfunctions' frequencies differ."""
-    largest = torch.maximum(eigenvalues_x[-1], eigenvalues_y[-1])
-    u, v = (eigenvalues_y / largest).sqrt()[:, None], (eigenvalues_x / largest).sqrt()[None]
+    of_x, of_y = x.eigenvalues[..., None, :SIZE], y.eigenvalues[..., :SIZE, None]
+    largest = torch.maximum(of_x[..., -1:], of_y[..., -1:, :])
+    u, v = (of_y / largest).sqrt(), (of_x / largest).sqrt()
     return (u / (u**2 + 1) - v / (v**2 + 1)) ** 2 + (1 / (u**2 + 1) - 1 / (v**2 + 1)) ** 2
 
 
 def _solve(source: Tensor, target: Tensor, penalty: Tensor) -> Tensor:
     """The C that minimises |C source - target|^2 + sum(penalty * C^2), one system a row."""
-    systems = source @ source.T + torch.diag_embed(penalty)
-    return torch.linalg.solve_ex(systems, (target @ source.T)[..., None]).result[..., 0]
+    systems = (source @ source.mT)[..., None, :, :] + torch.diag_embed(penalty)
+    return torch.linalg.solve_ex(systems, (target @ source.mT)[..., None]).result[..., 0]
 
 
 def functional_map(features_x: Tensor, features_y: Tensor, x: Basis, y: Basis) -> Tensor:
     """(k, k), rows for Y, from features that are not normalised. To prune a shape, zero its rows."""
-    mask = resolvent_mask(x.eigenvalues[:SIZE], y.eigenvalues[:SIZE])
-    return _solve(x.project[:SIZE] @ features_x, y.project[:SIZE] @ features_y, 100 * mask)
+    on_x, on_y = x.project[..., :SIZE, :] @ features_x, y.project[..., :SIZE, :] @ features_y
+    return _solve(on_x, on_y, 100 * resolvent_mask(x, y))
 
 
 def true_functional_map(on_y: Tensor, on_x: Tensor, x: Basis, y: Basis) -> Tensor:
@@ -32,5 +33,4 @@ def true_functional_map(on_y: Tensor, on_x: Tensor, x: Basis, y: Basis) -> Tenso
     basis_y = y.values[:, :SIZE]
     pulled = torch.zeros_like(basis_y)
     pulled[on_y] = x.values[on_x, :SIZE]
-    mask = resolvent_mask(x.eigenvalues[:SIZE], y.eigenvalues[:SIZE])
-    return _solve(basis_y.T, pulled.T, 1e6 * mask.T).T
+    return _solve(basis_y.T, pulled.T, 1e6 * resolvent_mask(x, y).T).T

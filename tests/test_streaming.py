@@ -1,0 +1,133 @@
+"""The fast paths give the dense formulation's numbers, in little memory, and never wait for a device."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from echomatch_core import EchoSettings, Matcher
+from echomatch_core.benchmark.stages import PaperPair
+from echomatch_core.datasets.demo import cut_pair
+from echomatch_core.evaluation.metrics import score
+from echomatch_core.matching.match import ARRAY_NAMES
+from echomatch_core.model import echo as echo_module
+from echomatch_core.model.diffusion_net import Dropout
+from echomatch_core.model.echo import Tiling
+from echomatch_core.model.products import Linear
+from echomatch_core.model.soft_maps import slab_entries
+from echomatch_core.model.surface import Surface
+from echomatch_core.shapes.neighbourhoods import euclidean_neighbours
+from echomatch_core.shapes.remeshing import subdivided
+
+CPU = torch.device("cpu")
+
+
+def gradients(own, loss):
+    return dict(
+        zip(dict(own.model.named_parameters()), torch.autograd.grad(loss, list(own.model.parameters())), strict=True)
+    )
+
+
+def assert_gradients_agree(ours, theirs):
+    for name, expected in theirs.items():
+        assert (ours[name].cpu() - expected).norm() <= 0.02 * expected.norm() + 1e-6, name
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_training_step_has_the_dense_baselines_loss_and_gradients(small_pair, device):
+    own, plain = PaperPair(small_pair, torch.device(device)), PaperPair(small_pair, CPU)
+    with patch.dict(slab_entries, cpu=300_000, gpu=300_000):
+        ours = own.our_loss()
+        found = gradients(own, ours)
+    theirs = plain.dense_loss()
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
+    assert_gradients_agree(found, gradients(plain, theirs))
+
+
+def test_a_step_reads_nothing_back_from_its_device(small_pair):
+    """A tensor on "meta" has no values, so any look at one is an error, as is mixing it with the CPU's."""
+    own = PaperPair(small_pair, CPU)
+    own.model.to("meta").train()
+    own.shapes = [
+        type(shape).of(own.model, given) for shape, given in zip(own.shapes, (small_pair.a, small_pair.b), strict=True)
+    ]
+    own.our_loss().backward()
+    assert all(weight.grad.is_meta for weight in own.model.parameters())
+    assert len(own.shapes[0].geometry.tiling("euclidean", 64).groups) == 1  # so there is no loop over tiles
+
+
+class Largest(TorchDispatchMode):
+    entries = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        self.entries = max(self.entries, result.numel() if isinstance(result, torch.Tensor) else 0)
+        return result
+
+
+@pytest.mark.parametrize("count", [1500, 4500])
+def test_no_array_grows_with_the_product_of_the_sizes(matcher, count):
+    rng = np.random.default_rng(0)
+    points, features = rng.random((count, 2)), torch.tensor(rng.normal(size=(count, 8)), dtype=torch.float32)
+    surface, tiling = Surface(features, features[:, 0].abs()), Tiling.of(points, euclidean_neighbours(points, 8), CPU)
+    with patch.dict(slab_entries, cpu=500_000), torch.no_grad(), Largest() as largest:
+        matcher.model(surface, surface, tiling, tiling)
+    assert largest.entries < 600_000
+
+
+def test_with_no_simplification_every_vertex_is_computed_on():
+    pair = cut_pair(2, 4000)
+    dense, matcher = subdivided(pair.a), Matcher("default", "cpu", refine=False, simplify=False)
+    assert len(matcher.encode(dense).working.shape) == len(dense) > 6000
+    match = matcher.match(dense, pair.b)
+    gaps = pair.b.vertices[match.nearest_a_to_b[pair.truth.a.sources]] - pair.b.vertices[pair.truth.a.targets]
+    assert np.linalg.norm(gaps, axis=1).mean() < 0.04
+
+
+def test_out_of_memory_means_smaller_slabs(small_pair, small_match, monkeypatch):
+    chances = echo_module.chances
+
+    def scarce(logits, log_sum):
+        if logits.numel() > 200_000:
+            raise torch.OutOfMemoryError
+        return chances(logits, log_sum)
+
+    monkeypatch.setattr(echo_module, "chances", scarce)
+    with patch.dict(slab_entries):
+        match = Matcher("default", "cpu").match(small_pair.a, small_pair.b)
+        assert slab_entries["cpu"] <= 200_000
+    np.testing.assert_allclose(match.overlap_a, small_match.overlap_a, atol=1e-3)
+
+
+def test_a_smaller_l_gives_the_same_from_the_kept_echo(matcher, small_pair, monkeypatch):
+    settings = EchoSettings(neighbours=20)
+    fresh = Matcher("default", "cpu").match(small_pair.a, small_pair.b, settings)
+    matcher.match(small_pair.a, small_pair.b, EchoSettings(neighbours=200))
+    monkeypatch.setattr("echomatch_core.model.echomatch.echo", None)
+    np.testing.assert_allclose(
+        matcher.match(small_pair.a, small_pair.b, settings).overlap_a, fresh.overlap_a, atol=1e-3
+    )
+
+
+def test_the_quick_layers_equal_torchs():
+    generator = torch.Generator().manual_seed(0)
+    layer, x = Linear(96, 160), torch.randn(700, 96, generator=generator, requires_grad=True)
+    weights, inputs = torch.randn(700, 160, generator=generator), (x, layer.weight, layer.bias)
+    ours, theirs = layer(x), torch.nn.functional.linear(*inputs)
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, weights) for y in (ours, theirs)), atol=1e-3, rtol=1e-3)
+    dropped = Dropout(0.2)(torch.ones(301, 333))
+    assert dropped.unique().tolist() == [0, 1.25] and dropped.mean().item() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["default", "psmal-xyz", "dpfm"])
+def test_the_gpu_matches_as_the_cpu_does(name, small_pair):
+    on_cpu, on_gpu = (Matcher(name, device).match(small_pair.a, small_pair.b) for device in ("cpu", "cuda"))
+    for array in ARRAY_NAMES:
+        assert np.isclose(getattr(on_cpu, array), getattr(on_gpu, array), atol=0.01, equal_nan=True).mean() > 0.95, (
+            array
+        )
+    assert score(small_pair, on_gpu).iou == pytest.approx(score(small_pair, on_cpu).iou, abs=0.01)
