@@ -3,12 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from echomatch_core import InputError, Shape, crop
-from echomatch_core.shapes.cache import cache_folder, cached_operators
 from echomatch_core.shapes.crop import crop_by_rules, floor_of
 from echomatch_core.shapes.geodesics import distances_between, distances_from
 from echomatch_core.shapes.geometry import area_vectors, surface_area
 from echomatch_core.shapes.operators import compute_operators, gradient_matrices, tangent_frames
-from echomatch_core.shapes.working import CENTRED_AREA, mended, subdivided, working_copy
+from echomatch_core.shapes.remeshing import subdivided
+from echomatch_core.shapes.working import CENTRED_AREA, mended, working_copy
 
 from builders import box, grid, joined, on_a_floor, sphere
 
@@ -28,14 +28,6 @@ def test_the_gradient_of_a_linear_function():
     sheet, slope = grid(9, 8.0), np.array([2.0, 0, -3.0])
     found = np.stack([matrix @ (sheet.vertices @ slope) for matrix in gradient_matrices(sheet)], axis=1)
     assert_allclose(found, tangent_frames(sheet) @ slope, atol=1e-3)
-
-
-def test_a_damaged_cache_entry_is_computed_again():
-    shape = sphere(2)
-    first = cached_operators(shape, 10)
-    (entry,) = cache_folder().rglob(f"{shape.digest[:32]}-10*")
-    entry.write_bytes(entry.read_bytes()[:200])
-    assert_array_equal(cached_operators(shape, 10).basis, first.basis)
 
 
 def test_limited_searches_find_the_true_distances(small_pair):

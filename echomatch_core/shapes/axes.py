@@ -1,5 +1,6 @@
 """The six directions that a file may call up."""
 
+from collections.abc import Callable
 from typing import Literal, get_args
 
 import numpy as np
@@ -21,7 +22,21 @@ def upright(up: Floats) -> Floats:
     return np.stack([right, up, np.cross(right, up)])
 
 
+def nearest_rotations(matrices: Floats) -> Floats:
+    """(..., 3, 3) to those matrices; never a reflection."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right
+
+
 def best_rotation(source: Floats, target: Floats) -> Floats:
     """(3, 3) the rotation R for which R @ source[i] best fits target[i], once both sets are centred."""
-    left, _, right = np.linalg.svd((target - target.mean(axis=0)).T @ (source - source.mean(axis=0)))
-    return left * (1, 1, np.sign(np.linalg.det(left @ right))) @ right
+    return nearest_rotations((target - target.mean(axis=0)).T @ (source - source.mean(axis=0)))
+
+
+def best_similarity(source: Floats, target: Floats, mirrored: bool = False) -> Callable[[Floats], Floats]:
+    """The turn, scaling and shift that best lay `source` on `target`; if `mirrored`, after a reflection."""
+    flip, start, end = np.array([-1 if mirrored else 1, 1, 1]), source.mean(axis=0), target.mean(axis=0)
+    scale = np.sqrt(target.var(axis=0).sum() / (source.var(axis=0).sum() + 1e-300))
+    matrix = scale * best_rotation(source * flip, target) * flip
+    return lambda points: (points - start) @ matrix.T + end

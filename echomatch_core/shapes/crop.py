@@ -10,8 +10,9 @@ import numpy as np
 from echomatch_core.arrays import Mask
 from echomatch_core.datasets.maps import read_mask
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.clouds import as_mesh
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import face_areas, groups, half_edges
+from echomatch_core.shapes.geometry import face_areas, groups, links
 from echomatch_core.shapes.mending import seam_partners
 from echomatch_core.shapes.shape import Shape
 
@@ -25,6 +26,8 @@ def crop(shape: Shape, removed: Mask) -> Shape:
         raise InputError(f"{shape.name}: a crop needs {len(shape):,} booleans, not {removed.shape} of {removed.dtype}.")
     if not removed.any():
         return shape
+    if shape.is_cloud and (shape.used & ~removed).any():
+        return replace(shape, cropped=removed | ~shape.used)
     faces = shape.faces[~removed[shape.faces].any(axis=1)]
     if not len(faces):
         raise InputError(f"{shape.name}: the crop leaves nothing of it.")
@@ -33,9 +36,9 @@ def crop(shape: Shape, removed: Mask) -> Shape:
 
 def piece_of(shape: Shape, vertex: int | None = None) -> Mask:
     """The connected piece that holds a vertex, or else the one of most area. Seams do not part pieces."""
-    welded = seam_partners(shape)
-    label = groups(len(shape), half_edges(welded[shape.faces]))[welded]
-    largest = np.bincount(label[shape.faces[:, 0]], face_areas(shape)).argmax()
+    welded, mesh = seam_partners(shape), as_mesh(shape)
+    label = groups(len(shape), welded[links(shape)])[welded]
+    largest = np.bincount(label[mesh.faces[:, 0]], face_areas(mesh)).argmax()
     return label == (largest if vertex is None else label[vertex])
 
 
@@ -46,7 +49,7 @@ def floor_of(shape: Shape) -> Mask:
 
 def crop_by_rules(shape: Shape, rules: Sequence[str]) -> Shape:
     """Each rule, in order, says what to remove: "z<0.02", "floor", "pieces" (all but the largest) or a mask file."""
-    for rule in rules if len(shape.faces) else ():
+    for rule in rules:
         if found := _PLANE_RULE.fullmatch(rule):
             heights = shape.vertices[:, "xyz".index(found[1].lower())]
             removed = heights < float(found[3]) if found[2] == "<" else heights > float(found[3])

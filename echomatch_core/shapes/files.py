@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.glb import read_glb
-from echomatch_core.shapes.obj import read_obj
-from echomatch_core.shapes.off import off_text, read_off
-from echomatch_core.shapes.ply import read_ply
+from echomatch_core.shapes.glb import glb_paint, read_glb
+from echomatch_core.shapes.limits import MOST_BYTES, check_counts
+from echomatch_core.shapes.obj import obj_paint, read_obj
+from echomatch_core.shapes.off import off_paint, off_text, read_off
+from echomatch_core.shapes.ply import ply_paint, read_ply
+from echomatch_core.shapes.records import Paint
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.stl import read_stl
 from echomatch_core.storage import write_text
@@ -29,10 +31,22 @@ def load_shape(path: str | Path) -> Shape:
         raise InputError(f"{path}: is not a kind of mesh file that is read: use {', '.join(MESH_SUFFIXES)}.")
     if not size:
         raise InputError(f"{path}: is empty. Copy or export it again.")
-    vertices, faces = reader(file)
-    if not len(vertices):
-        raise InputError(f"{path}: has no vertices.")
-    return Shape(vertices, faces, name=str(path))
+    if size > MOST_BYTES:
+        raise InputError(f"{path}: has {size / 1e9:.1f} GB, past the limit of {MOST_BYTES / 1e9:g}. Simplify it first.")
+    try:
+        vertices, faces = reader(file)
+        if not len(vertices):
+            raise InputError(f"{path}: has no vertices.")
+        check_counts(file, 0 if reader is read_stl else len(vertices), len(faces), "holds")
+        return Shape(vertices, faces, name=str(path))
+    except MemoryError:
+        raise InputError(f"{path}: is too large for the memory that is free. Simplify it first.") from None
+
+
+def load_paint(path: str | Path) -> Paint:
+    """The vertex colours and texture coordinates of a file that `load_shape` reads."""
+    reader = {".off": off_paint, ".obj": obj_paint, ".ply": ply_paint, ".glb": glb_paint}.get(Path(path).suffix.lower())
+    return reader(Path(path)) if reader else Paint()
 
 
 def save_off(shape: Shape, path: str | Path) -> None:

@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
-from echomatch_core.shapes.geometry import area_vectors, border_vertices, face_areas, unit
+from echomatch_core.shapes.clouds import as_mesh
+from echomatch_core.shapes.geometry import area_vectors, border_vertices, lengths, unit
 from echomatch_core.shapes.shape import Shape
 
 _THICKNESS = 0.006  # of the root of the area
@@ -23,12 +24,14 @@ class Floor:
 @lru_cache(maxsize=4)
 def find_floor(shape: Shape) -> Floor | None:
     """The largest flat part, if the rest of the shape stands on it."""
-    normals, areas = unit(area_vectors(shape)), face_areas(shape)
+    shape = as_mesh(shape)
+    normals = area_vectors(shape)
+    areas = lengths(normals)
     if not areas.sum() > 0:
         return None
     thickness, rng = _THICKNESS * np.sqrt(areas.sum()), np.random.default_rng(0)
     drawn = rng.choice(len(areas), 4000, p=areas / areas.sum())
-    points, normals = shape.vertices[shape.faces[drawn]].mean(axis=1), normals[drawn]
+    points, normals = shape.vertices[shape.faces[drawn]].mean(axis=1), unit(normals[drawn])
     near = np.abs(points @ normals[:300].T - (points * normals)[:300].sum(axis=1)) < thickness
     flat = near[:, near.sum(axis=0).argmax()]
     for _ in range(4):  # one noisy triangle is a poor plane, so fit it to those that it has found

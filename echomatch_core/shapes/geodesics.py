@@ -1,11 +1,13 @@
-"""Shortest paths along a mesh's edges. Separate pieces are infinitely far apart."""
+"""Shortest paths along a mesh's edges, or between a cloud's neighbours. Separate pieces are infinitely far apart."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.shapes.geometry import border_vertices, edges
+from echomatch_core.shapes.clouds import cloud_border
+from echomatch_core.shapes.geometry import border_vertices, edges, groups, lengths, links
+from echomatch_core.shapes.mending import seam_partners
 from echomatch_core.shapes.shape import Shape
 
 _ENTRIES_AT_ONCE = 1 << 23
@@ -13,10 +15,13 @@ _ENTRIES_AT_ONCE = 1 << 23
 
 def edge_graph(shape: Shape) -> sparse.csr_matrix:
     """(m, m) symmetric. An edge between coincident vertices is a stored zero, which is still an edge."""
-    pairs = edges(shape.faces)
+    pairs = links(shape)
+    if not shape.is_cloud and np.ptp(groups(len(shape), pairs)[shape.used]):  # perhaps soup, or split at its seams
+        welded = np.stack([np.arange(len(shape)), seam_partners(shape)], axis=1)
+        pairs = np.concatenate([pairs, welded[welded[:, 0] != welded[:, 1]]])
     tail, head = np.concatenate([pairs, pairs[:, ::-1]]).T
-    lengths = np.linalg.norm(shape.vertices[head] - shape.vertices[tail], axis=1)
-    return sparse.csr_matrix((lengths, (tail, head)), shape=(len(shape), len(shape)))
+    spans = lengths(shape.vertices[head] - shape.vertices[tail])
+    return sparse.csr_matrix((spans, (tail, head)), shape=(len(shape), len(shape)))
 
 
 def distances_from(shape: Shape, sources: Indices) -> Floats:
@@ -43,9 +48,9 @@ def distances_between(shape: Shape, first: Indices, second: Indices) -> Floats:
     return result
 
 
-def distance_to_border(shape: Shape) -> Floats:
+def distance_to_border(shape: Shape, of_cloud: bool = False) -> Floats:
     """(m,) infinite on a closed piece."""
-    border = np.flatnonzero(border_vertices(shape))
+    border = np.flatnonzero(cloud_border(shape) if of_cloud else border_vertices(shape))
     if not border.size:
         return np.full(len(shape), np.inf)
     return dijkstra(edge_graph(shape), indices=border, min_only=True)

@@ -3,25 +3,33 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.shapes.shape import Shape
 
 
+def lengths(vectors: Floats) -> Floats:
+    """Of the rows; several times as fast as `np.linalg.norm`."""
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
 def unit(vectors: Floats) -> Floats:
     """Rows scaled to length 1; a zero row stays zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
+    sizes = lengths(vectors)[..., None]
+    return vectors / np.where(sizes > 0, sizes, 1)
 
 
 def area_vectors(shape: Shape) -> Floats:
     """(f, 3) face normals, each as long as its face's area."""
-    a, b, c = shape.vertices[shape.faces.T]
-    return np.cross(b - a, c - a) / 2
+    a, b, c = (shape.vertices.take(corner, axis=0) for corner in shape.faces.T)
+    b -= a
+    c -= a
+    return np.cross(b, c) / 2
 
 
 def face_areas(shape: Shape) -> Floats:
-    return np.linalg.norm(area_vectors(shape), axis=1)
+    return lengths(area_vectors(shape))
 
 
 def surface_area(shape: Shape) -> float:
@@ -56,7 +64,7 @@ def half_edges(faces: Indices) -> Indices:
 
 def edge_keys(pairs: Indices) -> Indices:
     """One integer for each pair of vertices, the same in both directions."""
-    return (pairs.min(axis=1).astype(np.int64) << 32) | pairs.max(axis=1)
+    return (np.minimum(*pairs.T).astype(np.int64) << 32) | np.maximum(*pairs.T)
 
 
 def edges_with_counts(faces: Indices) -> tuple[Indices, Indices]:
@@ -71,28 +79,56 @@ def edges(faces: Indices) -> Indices:
     return edges_with_counts(faces)[0]
 
 
+def nearest_pairs(points: Floats, count: int) -> Indices:
+    """(e, 2) each point with its so many nearest, each pair once."""
+    near = KDTree(points).query(points, list(range(1, min(count + 1, len(points)) + 1)), workers=-1)[1]
+    own = np.broadcast_to(np.arange(len(points))[:, None], near.shape)
+    keys = np.unique(edge_keys(np.stack([own[own != near], near[own != near]], axis=1)))
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
+
+
+def even_sample(points: Floats, count: int) -> Indices:
+    """(count,) ascending: each was the farthest from those before it, from the outermost point on."""
+    tree, gaps = KDTree(points), np.full(len(points), np.inf)
+    chosen = [int(lengths(points - points.mean(axis=0)).argmax())]
+    while len(chosen) < min(count, len(points)):
+        close = tree.query_ball_point(points[chosen[-1]], max(gaps[chosen[-1]], 0))
+        gaps[close] = np.minimum(gaps[close], lengths(points[close] - points[chosen[-1]]))
+        gaps[chosen[-1]] = -1
+        chosen.append(int(gaps.argmax()))
+    return np.sort(chosen)
+
+
+def links(shape: Shape) -> Indices:
+    """(e, 2) a mesh's edges; in a cloud, from each point to its eight nearest."""
+    if not shape.is_cloud:
+        return edges(shape.faces)
+    used = np.flatnonzero(shape.used)
+    return used[nearest_pairs(shape.vertices[used], 8)]
+
+
 def border_vertices(shape: Shape) -> Mask:
     pairs, counts = edges_with_counts(shape.faces)
     return np.isin(np.arange(len(shape)), pairs[counts == 1])
 
 
-def groups(count: int, links: Indices) -> Indices:
-    """(count,) a label for each item, equal where the (k, 2) links connect two items."""
-    graph = sparse.coo_matrix((np.ones(len(links), dtype=bool), tuple(links.T)), shape=(count, count))
+def groups(count: int, pairs: Indices) -> Indices:
+    """(count,) a label for each item, equal where the (k, 2) pairs connect two items."""
+    graph = sparse.coo_matrix((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 
 
 def submesh(shape: Shape, faces: Indices) -> tuple[Shape, Indices]:
     """The mesh of these (k, 3) faces alone, and each of its vertices' index in `shape`."""
-    used, renumbered = np.unique(faces, return_inverse=True)
-    return Shape(shape.vertices[used], renumbered.reshape(-1, 3), name=shape.name), used
+    used = np.bincount(faces.ravel(), minlength=len(shape)) > 0
+    return Shape(shape.vertices[used], (used.cumsum() - 1)[faces], name=shape.name), np.flatnonzero(used)
 
 
 def neighbour_means(count: int, pairs: Indices) -> sparse.csr_array:
     """(count, count) averages each row with those that the (e, 2) pairs link it to."""
-    links = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
-    links = links + links.T + sparse.eye_array(count)
-    return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+    linked = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
+    linked = linked + linked.T + sparse.eye_array(count)
+    return (sparse.diags_array(1 / linked.sum(axis=1)) @ linked).tocsr()
 
 
 def smoothed(values: Floats, pairs: Indices, rounds: int) -> Floats:

@@ -10,10 +10,13 @@ from echomatch_core.shapes.geometry import (
     face_areas,
     groups,
     half_edges,
+    lengths,
     sum_at_vertices,
     unit,
 )
 from echomatch_core.shapes.shape import Shape
+
+_EDGES_AT_ONCE = 1 << 16
 
 
 def seam_partners(shape: Shape) -> Indices:
@@ -22,7 +25,8 @@ def seam_partners(shape: Shape) -> Indices:
     Only border edges that lie exactly on one another are joined, so surfaces that touch stay apart.
     """
     pairs, counts = edges_with_counts(shape.faces)
-    border = pairs[counts == 1]
+    if not len(border := pairs[counts == 1]):
+        return np.arange(len(shape))
     ends, inverse = np.unique(border, return_inverse=True)
     place = np.unique(shape.vertices[ends], axis=0, return_inverse=True)[1].ravel()[inverse].reshape(-1, 2)
     border = np.where(place[:, :1] < place[:, 1:], border, border[:, ::-1])
@@ -44,7 +48,8 @@ def sound_faces(shape: Shape) -> Mask:
     """(f,) false for repeats, for faces that hold a vertex with no area around it, and for specks."""
     corners = np.sort(shape.faces, axis=1)
     keep = np.zeros(len(corners), dtype=bool)
-    keep[np.unique(corners, axis=0, return_index=True)[1]] = True
+    first_edge = np.unique(edge_keys(corners[:, :2]), return_inverse=True)[1]
+    keep[np.unique((first_edge << 32) | corners[:, 2], return_index=True)[1]] = True
     keep &= (np.diff(corners, axis=1) > 0).all(axis=1)
     areas = face_areas(shape) * keep
     keep &= (sum_at_vertices(shape, areas) > 1e-8 * areas.mean())[shape.faces].all(axis=1)
@@ -58,8 +63,7 @@ def faces_to_reverse(shape: Shape) -> Mask:
     count, directed = len(shape.faces), half_edges(shape.faces)
     keys = edge_keys(directed)
     first, second = _equal_neighbours(keys)
-    shared, uses = np.unique(keys[first], return_counts=True)
-    manifold = np.isin(keys[first], shared[uses == 1])
+    manifold = (np.diff(keys[first], prepend=-1) != 0) & (np.diff(keys[first], append=-1) != 0)
     first, second = first[manifold], second[manifold]
 
     # Node i is face i as it is, and node count + i the same face reversed; links join those that agree.
@@ -68,13 +72,18 @@ def faces_to_reverse(shape: Shape) -> Mask:
     label = groups(2 * count, np.concatenate([links, (links + count) % (2 * count)])).reshape(2, count)
     reverse, piece = label[0] > label[1], np.unique(label.min(axis=0), return_inverse=True)[1]
 
-    areas = face_areas(shape)
+    vectors = area_vectors(shape)
+    areas = lengths(vectors)
     reverse ^= (np.bincount(piece, areas * reverse) > np.bincount(piece, areas) / 2)[piece]
 
     # Bodies bulge, so outward normals diverge. Unlike a volume, that holds for a thin open strip too.
-    normals = unit(area_vectors(shape)) * np.where(reverse, -1, 1)[:, None]
-    centres, left, right = shape.vertices[shape.faces].mean(axis=1), first // 3, second // 3
-    lengths = np.linalg.norm(np.subtract(*shape.vertices[directed[first].T]), axis=1)
-    bulge = lengths * ((normals[left] - normals[right]) * unit(centres[left] - centres[right])).sum(axis=1)
+    normals = unit(vectors) * np.where(reverse, -1, 1)[:, None]
+    centres, left, right = shape.vertices.take(shape.faces.T, axis=0).mean(axis=0), first // 3, second // 3
+    bulge = np.empty(len(first))
+    for start in range(0, len(first), _EDGES_AT_ONCE):
+        some = slice(start, start + _EDGES_AT_ONCE)
+        turn, step = (x.take(left[some], axis=0) - x.take(right[some], axis=0) for x in (normals, centres))
+        edge = np.subtract(*shape.vertices.take(directed[first[some]].T, axis=0))
+        bulge[some] = lengths(edge) * np.einsum("ei,ei->e", turn, unit(step))
     part = groups(len(shape), directed)[shape.faces[:, 0]]  # pieces that hang together by a vertex turn as one
     return reverse ^ (np.bincount(part[left], bulge, len(shape)) < 0)[part]

@@ -1,10 +1,13 @@
 """Each vertex's nearest vertices: where its echo counts as having come home."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.shapes.cache import Arrays, cached, key_of
 from echomatch_core.shapes.geodesics import edge_graph
 from echomatch_core.shapes.geometry import surface_area
 from echomatch_core.shapes.shape import Shape
@@ -36,15 +39,29 @@ def geodesic_neighbours(shape: Shape, count: int, rows: Indices | None = None) -
     return result
 
 
+@lru_cache(maxsize=4)
+def cached_neighbours(shape: Shape, kind: str, count: int) -> Indices:
+    """Euclidean or geodesic; kept on disk beside the operators, if they are few."""
+
+    def find() -> Arrays:
+        found = geodesic_neighbours(shape, count) if kind == "geodesic" else euclidean_neighbours(shape.vertices, count)
+        return {"neighbours": found.astype(np.int32)}
+
+    return (cached("operators", key_of(shape.digest, kind, count), find) if count <= 128 else find())["neighbours"]
+
+
 def compact_tiles(points: Floats, size: int = 64) -> list[Indices]:
-    """Split the points' indices into compact groups of at most `size`, as a k-d tree does."""
+    """Split the points' indices into compact groups of `size` or a little less, as a k-d tree does."""
     waiting: list[Indices] = [np.arange(len(points))]
     tiles: list[Indices] = []
+    columns = np.ascontiguousarray(points.T)
     while waiting:
         group = waiting.pop()
         if len(group) <= size:
             tiles.append(group)
         else:
-            along = points[group, np.ptp(points[group], axis=0).argmax()]
-            waiting += np.array_split(group[np.argsort(along, kind="stable")], 2)
+            coordinates, parts = columns.take(group, axis=1), -(-len(group) // size)
+            along = coordinates[np.ptp(coordinates, axis=1).argmax()]
+            ordered, cut = group[np.argsort(along, kind="stable")], len(group) * (parts // 2) // parts
+            waiting += [ordered[:cut], ordered[cut:]]
     return tiles

@@ -7,17 +7,20 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.records import leading_numbers, triangulate
+from echomatch_core.shapes.limits import check_counts
+from echomatch_core.shapes.records import Paint, leading_numbers, triangulate, unit_colours
 from echomatch_core.storage import read_text
 
 _COMMENT = re.compile(r"#.*")
 _CONTINUATION = re.compile(r"\\[ \t]*\n(?=[ \t]*[-+.\d])")
 _RECORD = re.compile(r"^[ \t]*([vf])(?:[ \t]+(.*)|$)", re.MULTILINE)
+_PAINTED = re.compile(r"^[ \t]*(vt|v|f)[ \t]+(.*)", re.MULTILINE)
+_TEXTURE = re.compile(r"[^/]*/(-?\d{1,18})")
 _TEXTURE_AND_NORMAL = re.compile(r"/\S*")
 
 
 def read_obj(path: Path) -> tuple[Floats, Indices]:
-    text = _CONTINUATION.sub(" ", _COMMENT.sub("", "\n".join(read_text(path).splitlines())))
+    text = _text(path)
     records = _RECORD.findall(text)
     is_vertex = np.array([kind == "v" for kind, _ in records])
     if not is_vertex.any():
@@ -25,6 +28,34 @@ def read_obj(path: Path) -> tuple[Floats, Indices]:
     vertices = leading_numbers(path, [row or "v" for kind, row in records if kind == "v"], 3, "vertex")
     faces = [row for kind, row in records if kind == "f"]
     return vertices, _faces(path, faces, np.cumsum(is_vertex)[~is_vertex], len(vertices))
+
+
+def obj_paint(path: Path) -> Paint:
+    """Colours follow the positions; texture coordinates are `vt` lines, which each corner names."""
+    vertices, places, corners, sizes = [], [], [], []
+    for kind, row in _PAINTED.findall(_text(path)):
+        if kind == "v":
+            vertices.append(row)
+        elif kind == "vt":
+            places.append(f"{row} 0")
+        else:
+            named = [int(found[1]) if (found := _TEXTURE.match(word)) else 0 for word in row.split()]
+            corners += [index + len(places) + 1 if index < 0 else index for index in named]
+            sizes.append(len(named))
+    coloured = all(len(row.split()) >= 6 for row in vertices)
+    colours = unit_colours(leading_numbers(path, vertices, 6, "vertex")[:, 3:]) if coloured else None
+    if not any(corners):
+        return Paint(colours)
+    if min(corners) < 0 or max(corners) > len(places):
+        raise InputError(f"{path}: a face names texture coordinates that are not among its {len(places):,}.")
+    table = np.vstack([(np.nan, np.nan), leading_numbers(path, places, 2, "texture vertex")])
+    return Paint(colours, table[triangulate(path, np.array(corners), np.array(sizes))])
+
+
+def _text(path: Path) -> str:
+    text = read_text(path)
+    check_counts(path, text.count("\nv "), text.count("\nf "), "holds")
+    return _CONTINUATION.sub(" ", _COMMENT.sub("", "\n".join(text.splitlines())))
 
 
 def _faces(path: Path, rows: list[str], vertices_before: Indices, vertex_count: int) -> Indices:

@@ -7,7 +7,8 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.records import leading_numbers, triangulate
+from echomatch_core.shapes.limits import HEADER_BYTES, check_counts
+from echomatch_core.shapes.records import Paint, leading_numbers, triangulate, unit_colours
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import read_text
 
@@ -18,6 +19,23 @@ _HEADER = re.compile(
 
 
 def read_off(path: Path) -> tuple[Floats, Indices]:
+    _, vertices, faces = _records(path)
+    return leading_numbers(path, vertices, 3, "vertex"), _faces(path, faces)
+
+
+def off_paint(path: Path) -> Paint:
+    """After its position, a vertex may have a normal, then a colour, then texture coordinates."""
+    keyword, rows, faces = _records(path)
+    width, start = len(rows[0].split()), 6 if "N" in keyword else 3
+    table, end = leading_numbers(path, rows, width, "vertex"), width - 2 * ("ST" in keyword)
+    colours = unit_colours(table[:, start : start + 3]) if "C" in keyword and end >= start + 3 else None
+    return Paint(colours, table[:, end:][_faces(path, faces)] if "ST" in keyword and end >= 3 else None)
+
+
+def _records(path: Path) -> tuple[str, list[str], list[str]]:
+    """The header, in capitals, and the lines of the vertices and of the faces."""
+    if early := _HEADER.match(_COMMENT.sub("", read_text(path, HEADER_BYTES))):
+        check_counts(path, int(early[1]), int(early[2]))
     text = _COMMENT.sub("", read_text(path))
     header = _HEADER.match(text)
     if header is None:
@@ -37,8 +55,7 @@ def read_off(path: Path) -> tuple[Floats, Indices]:
         )
     if spare not in (0, edge_count):
         raise InputError(f"{path}: {promise}, but {spare:,} more lines follow them. Correct the header.")
-    vertices = leading_numbers(path, rows[:vertex_count], 3, "vertex")
-    return vertices, _faces(path, rows[vertex_count : vertex_count + face_count])
+    return header[0].upper(), rows[:vertex_count], rows[vertex_count : vertex_count + face_count]
 
 
 def _faces(path: Path, rows: list[str]) -> Indices:

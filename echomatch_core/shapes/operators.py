@@ -11,8 +11,12 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.cache import cached, key_of
+from echomatch_core.shapes.clouds import NEIGHBOURS
+from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.geometry import edges, groups, half_edges, unit, vertex_areas, vertex_normals
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy
 
 _SHIFT = 1e-8
 _LINK_WEIGHT, _LINK_SLACK = 0.3, 0.02  # about half of an edge's weight, and a little over its length
@@ -29,24 +33,51 @@ class Operators:
     basis_dy: Floats  # (m, k) and along the second
 
 
-def compute_operators(shape: Shape, count: int, tolerance: float = 1e-8, linked: bool = False) -> Operators:
+def compute_operators(
+    shape: Shape, count: int, tolerance: float = 1e-8, linked: bool = False, of_cloud: bool = False
+) -> Operators:
     """Built in float64 and returned in float32. A mesh of under `count` vertices gets zero columns.
 
     Args:
         linked: let values diffuse across the gaps between separate pieces, of a shape in the centred frame.
+        of_cloud: the Laplacian is that of the points alone (Sharp and Crane, 2020).
     """
-    mass = vertex_areas(shape)
+    stiffness, mass = _cloud_laplacian(shape) if of_cloud else _mesh_laplacian(shape)
     mass += 1e-8 * mass.mean()
-    eigenvalues, basis = _eigenpairs(shape, mass, count, tolerance, linked)
+    eigenvalues, basis = _eigenpairs(shape, stiffness, mass, count, tolerance, linked)
     dx, dy = gradient_matrices(shape)
     arrays = (mass, eigenvalues, basis, dx @ basis, dy @ basis)
     return Operators(*(np.ascontiguousarray(array, dtype=np.float32) for array in arrays))
 
 
-def _eigenpairs(shape: Shape, mass: Floats, count: int, tolerance: float, linked: bool) -> tuple[Floats, Floats]:
+def working_operators(working: WorkingCopy, count: int, linked: bool) -> Operators:
+    """From the cache, if they are there."""
+
+    def make() -> dict[str, Floats]:
+        return vars(compute_operators(working.shape, count, linked=linked, of_cloud=working.of_cloud))
+
+    return Operators(**cached("operators", key_of(working.shape.digest, count, linked, working.of_cloud), make))
+
+
+def _mesh_laplacian(shape: Shape) -> tuple[sparse.csr_matrix, Floats]:
+    return potpourri3d.cotan_laplacian(shape.vertices, shape.faces, denom_eps=1e-10), vertex_areas(shape)
+
+
+def _cloud_laplacian(shape: Shape) -> tuple[sparse.csr_matrix, Floats]:
+    from robust_laplacian import point_cloud_laplacian
+
+    try:
+        stiffness, mass = point_cloud_laplacian(np.array(shape.vertices), n_neighbors=min(NEIGHBOURS, len(shape) - 1))
+    except RuntimeError as error:
+        raise InputError(f"{shape.name}: its points do not lie on a surface ({error}).") from error
+    return stiffness, np.array(mass.diagonal())
+
+
+def _eigenpairs(
+    shape: Shape, stiffness: sparse.csr_matrix, mass: Floats, count: int, tolerance: float, linked: bool
+) -> tuple[Floats, Floats]:
     """Solved in the symmetric form M^-1/2 L M^-1/2, which spares ARPACK its products with the mass."""
     size, root = len(shape), np.sqrt(mass)
-    stiffness = potpourri3d.cotan_laplacian(shape.vertices, shape.faces, denom_eps=1e-10)
     stiffness = stiffness + _SHIFT * sparse.identity(size)
     if linked and len(links := _links_between_pieces(shape)):
         springs = sparse.csr_matrix((np.full(len(links), _LINK_WEIGHT), tuple(links.T)), shape=(size, size))
@@ -77,11 +108,16 @@ def _eigenpairs(shape: Shape, mass: Floats, count: int, tolerance: float, linked
 
 
 def _links_between_pieces(shape: Shape) -> Indices:
-    """(e, 2) vertices that tie each piece to the nearest one, where their gap is about its narrowest."""
+    """(e, 2) vertices that tie each piece to the nearest one, where their gap is about its narrowest.
+
+    A floor that is a piece of its own is no part of the body, and stays apart.
+    """
     piece = groups(len(shape), half_edges(shape.faces))
-    joined, links = piece == np.bincount(piece).argmax(), [np.empty((0, 2), dtype=np.int64)]
-    while not joined.all():
-        loose, held = np.flatnonzero(~joined), np.flatnonzero(joined)
+    floor = find_floor(shape) if piece.max() else None
+    apart = (np.bincount(piece, floor.vertices) > 0.95 * np.bincount(piece))[piece] if floor else piece < 0
+    joined, links = piece == np.bincount(piece, ~apart).argmax(), [np.empty((0, 2), dtype=np.int64)]
+    while not (joined | apart).all():
+        loose, held = np.flatnonzero(~joined & ~apart), np.flatnonzero(joined)
         gaps, nearest = KDTree(shape.vertices[held]).query(shape.vertices[loose])
         next_piece = piece == piece[loose[gaps.argmin()]]
         close = next_piece[loose] & (gaps < gaps.min() + _LINK_SLACK)

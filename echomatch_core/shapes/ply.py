@@ -8,7 +8,8 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.records import triangulate
+from echomatch_core.shapes.limits import HEADER_BYTES, check_counts
+from echomatch_core.shapes.records import Paint, triangulate, unit_colours
 from echomatch_core.storage import read_bytes
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply\s(.*?[\r\n])[ \t]*end_header[ \t]*(?:\r\n|\n|\r)", re.DOTALL)
@@ -43,6 +44,31 @@ _Columns = dict[str, tuple[np.ndarray, Indices]]  # a property's values end to e
 
 
 def read_ply(path: Path) -> tuple[Floats, Indices]:
+    found = _read_elements(path)
+    return _vertices(path, found.get("vertex", {})), _faces(path, found)
+
+
+def ply_paint(path: Path) -> Paint:
+    found = _read_elements(path)
+    vertex, face = found.get("vertex", {}), found.get("face", {})
+
+    def columns(*choices: tuple[str, ...]) -> np.ndarray | None:
+        names = next((names for names in choices if vertex.keys() >= set(names)), None)
+        return None if names is None else np.stack([vertex[name][0] for name in names], axis=1)
+
+    colours = columns(*(tuple(start + name for name in ("red", "green", "blue")) for start in ("", "diffuse_")))
+    texture = columns(("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+    texture = None if texture is None or not face else texture[_faces(path, found)]
+    listed = face.get("vertex_indices") or face.get("vertex_index")
+    if listed and "texcoord" in face and np.array_equal(face["texcoord"][1], 2 * listed[1]):
+        texture = face["texcoord"][0].reshape(-1, 2)[triangulate(path, np.arange(len(listed[0])), listed[1])]
+    return Paint(None if colours is None else unit_colours(colours), texture)
+
+
+def _read_elements(path: Path) -> dict[str, _Columns]:
+    if early := _HEADER.match(read_bytes(path, HEADER_BYTES)):
+        counts = {element.name: element.count for element in _parse_header(path, early[1].decode(errors="replace"))[1]}
+        check_counts(path, counts.get("vertex", 0), counts.get("face", 0))
     content = read_bytes(path)
     header = _HEADER.match(content)
     if header is None:
@@ -63,7 +89,7 @@ def read_ply(path: Path) -> tuple[Floats, Indices]:
             ) from error
     if body[offset:].strip():
         raise InputError(f"{path}: holds more data than its header promises. Correct the header's counts.")
-    return _vertices(path, found.get("vertex", {})), _faces(path, found)
+    return found
 
 
 def _parse_header(path: Path, header: str) -> tuple[str, list[_Element]]:

@@ -1,12 +1,26 @@
 """What the mesh parsers share: rows of text to numbers, and polygons to triangles."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Paint:
+    """What a mesh file holds beside its geometry."""
+
+    colours: Floats | None = None  # (m, 3) sRGB from 0 to 1
+    texture: Floats | None = None  # (f, 3, 2) coordinates at each triangle's corners; NaN where it has none
+
+
+def unit_colours(values: np.ndarray) -> Floats:
+    """Files hold them from 0 to 1 or from 0 to 255."""
+    return (values / (255 if values.max() > 1.001 or values.dtype.kind in "iu" else 1)).clip(0, 1)
 
 
 def leading_numbers(path: Path, rows: Sequence[str], width: int, what: str) -> Floats:

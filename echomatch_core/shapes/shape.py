@@ -12,7 +12,10 @@ from echomatch_core.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A triangle mesh in its file's own vertex order and count. The arrays are read-only copies."""
+    """A triangle mesh or a point cloud, in its file's own vertex order and count. The arrays are read-only copies.
+
+    Shapes of one name and one content are equal, so what is derived from one serves its copies.
+    """
 
     vertices: Floats  # (m, 3) float64
     faces: Indices  # (f, 3) int64, 0-based; (0, 3) for a point cloud
@@ -27,9 +30,11 @@ class Shape:
             raise InputError(f"{self.name}: vertices must be a non-empty (m, 3) array, not {vertices.shape}.")
         if given.ndim != 2 or given.shape[1] != 3:
             raise InputError(f"{self.name}: faces must be an (f, 3) array, not {given.shape}.")
-        if (bad := np.flatnonzero(~np.isfinite(vertices).all(axis=1))).size:
+        if not np.isfinite(vertices).all():
+            bad = np.flatnonzero(~np.isfinite(vertices).all(axis=1))
             raise InputError(f"{self.name}: vertex {bad[0]} has a coordinate that is NaN or infinite.")
-        if (bad := np.flatnonzero(~np.isin(given, np.arange(len(vertices))).all(axis=1))).size:
+        if not (valid := (given >= 0) & (given < len(vertices)) & (given == np.round(given))).all():
+            bad = np.flatnonzero(~valid.all(axis=1))
             raise InputError(
                 f"{self.name}: face {bad[0]} uses vertices {given[bad[0]].tolist()}, but indices "
                 f"are out of range unless they are whole numbers from 0 to {len(vertices) - 1}."
@@ -41,7 +46,31 @@ class Shape:
     def __len__(self) -> int:
         return len(self.vertices)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shape) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        return self.name, self.digest, self.cropped is None, id(self.features)
+
+    @property
+    def is_cloud(self) -> bool:
+        return not len(self.faces)
+
+    @cached_property
+    def used(self) -> Mask:
+        """(m,) the vertices that a face names; of a cloud, all that are not cropped."""
+        if self.is_cloud:
+            return np.ones(len(self), dtype=bool) if self.cropped is None else ~self.cropped
+        return np.bincount(self.faces.ravel(), minlength=len(self)) > 0
+
     @cached_property
     def digest(self) -> str:
         """A hash of the geometry, whatever file it came from. Features are no part of it."""
-        return hashlib.sha256(f"{len(self)}:".encode() + self.vertices.tobytes() + self.faces.tobytes()).hexdigest()
+        digest = hashlib.sha256(f"{len(self)}:".encode())
+        for array in (self.vertices, self.cropped if self.is_cloud else self.faces):
+            digest.update(b"" if array is None else array.tobytes())
+        return digest.hexdigest()

@@ -7,6 +7,7 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.limits import check_counts
 from echomatch_core.shapes.records import leading_numbers
 from echomatch_core.storage import read_bytes, read_text
 
@@ -16,16 +17,16 @@ _VERTEX = re.compile(r"^\s*vertex\s+(\S.*)", re.MULTILINE)
 
 
 def read_stl(path: Path) -> tuple[Floats, Indices]:
-    content = read_bytes(path)
+    header = read_bytes(path, _HEADER_BYTES)
     # Binary files may start with "solid" too, but only they have a zero byte in the facet count.
-    is_binary = b"\0" in content[:_HEADER_BYTES]
-    vertices = _binary_corners(path, content) if is_binary else _text_corners(path)
+    vertices = _binary_corners(path, header) if b"\0" in header else _text_corners(path)
     return vertices, np.arange(len(vertices)).reshape(-1, 3)
 
 
-def _binary_corners(path: Path, content: bytes) -> Floats:
-    promised = int.from_bytes(content[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
-    facets = content[_HEADER_BYTES:]
+def _binary_corners(path: Path, header: bytes) -> Floats:
+    promised = int.from_bytes(header[_HEADER_BYTES - 4 :], "little")
+    check_counts(path, 0, promised)
+    facets = memoryview(read_bytes(path))[_HEADER_BYTES:]
     found = len(facets) // _FACET.itemsize
     if found != promised:
         cause = "ends early" if found < promised else "is too long"

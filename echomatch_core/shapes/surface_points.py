@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,7 +19,11 @@ class SurfacePoints:
     weights: Floats  # (p, 3) of each triangle's corners; zero where there is no point
 
     def positions(self, mesh: Shape) -> Floats:
-        return np.einsum("pk,pkc->pc", self.weights, mesh.vertices[mesh.faces[self.faces]])
+        return self.blend(mesh.vertices, mesh)
+
+    def blend(self, values: Floats, mesh: Shape) -> Floats:
+        """From (n, ...) values at the mesh's vertices to (p, ...) at the points."""
+        return np.einsum("pk,pk...->p...", self.weights, values[mesh.faces[self.faces]])
 
 
 def at_vertices(near: Indices, mesh: Shape) -> SurfacePoints:
@@ -50,9 +55,26 @@ def closest_blends(near: Indices, mesh: Shape, gaps: Callable[[slice, Indices], 
 
 def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
     """The (p, 3) points, each on the triangles around the vertex that it is near."""
-    return closest_blends(near, mesh, lambda rows, corners: mesh.vertices[corners] - points[rows, None, None])
+    around = _faces_around(mesh)
+    faces, weights = np.empty(len(near), dtype=np.int64), np.empty((len(near), 3))
+    for start in range(0, len(near), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        tried = around[near[rows]]
+        origin, u, v = (mesh.vertices.take(corner, axis=0) for corner in np.moveaxis(mesh.faces[tried], 2, 0))
+        u, v, gap = u - origin, v - origin, points[rows, None] - origin
+        uu, uv, vv, gu, gv = (np.einsum("rki,rki->rk", *x) for x in ((u, u), (u, v), (v, v), (gap, u), (gap, v)))
+        area = np.maximum(uu * vv - uv**2, 1e-12 * uu * vv) + 1e-300
+        s, t = (vv * gu - uv * gv) / area, (uu * gv - uv * gu) / area
+        r, s, t = (1 - s - t).clip(min=0), s.clip(min=0), t.clip(min=0)
+        s, t = s / (r + s + t), t / (r + s + t)
+        squares = np.einsum("rki,rki->rk", gap, gap) + s * (s * uu + 2 * t * uv - 2 * gu) + t * (t * vv - 2 * gv)
+        best = np.arange(len(tried)), squares.argmin(axis=1)
+        faces[rows], weights[rows] = tried[best], np.stack([1 - s[best] - t[best], s[best], t[best]], axis=1)
+    faces[near < 0] = -1
+    return SurfacePoints(faces, weights.clip(min=0) * (faces >= 0)[:, None])
 
 
+@lru_cache(maxsize=4)
 def _faces_around(mesh: Shape) -> Indices:
     """(n, _MOST_FACES) repeating the last where there are fewer; -1 for an unused vertex."""
     corners = mesh.faces.ravel()

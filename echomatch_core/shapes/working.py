@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-import fast_simplification
 import numpy as np
 from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Indices
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import centroid, edge_keys, half_edges, submesh, surface_area
+from echomatch_core.shapes.clouds import cloud_surface
+from echomatch_core.shapes.geometry import centroid, groups, half_edges, submesh, surface_area
 from echomatch_core.shapes.mending import faces_to_reverse, seam_partners, sound_faces
+from echomatch_core.shapes.remeshing import clustered, simplified, subdivided
 from echomatch_core.shapes.shape import Shape
 
 CENTRED_AREA = 0.45  # about half of a body of unit area
 _FEWEST, _MOST, _SIMPLIFIED = 800, 6000, 3000  # vertices, in the centred frame
+_CLUSTERED = 30_000  # a larger mesh is first brought to about so many, and a very large one is drawn so
 _MOST_AS_IT_IS = 30_000  # the largest benchmark mesh has 26,862 vertices
 
 
@@ -25,28 +27,52 @@ class WorkingCopy:
     from_file: Indices  # (m,) the working vertex that stands for each of the file's; -1 if it is cropped
     to_file: Indices  # (w,) the file's vertex at each working one, or nearest to it
     notes: tuple[str, ...] = ()  # what was done to it
+    of_cloud: bool = False  # its triangles are then only those among neighbouring points
+    drawn: Indices | None = None  # of a very large mesh: fewer triangles among the file's vertices, for a window
+
+    @property
+    def centring(self) -> tuple[Floats, float]:
+        """The point to take away, and the factor, that bring it to about the centred frame."""
+        return centroid(self.shape), float(np.sqrt(CENTRED_AREA / surface_area(self.shape)))
 
     def on_file(self, values: np.ndarray, cropped: int = 0) -> np.ndarray:
         """From (w, ...) values on the working copy to (m, ...) on the file's vertices."""
         return np.concatenate([values, np.full_like(values[:1], cropped)])[self.from_file]
 
 
-@lru_cache(maxsize=4)
-def working_copy(shape: Shape, frame: Literal["file", "centred"]) -> WorkingCopy:
+def working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: bool = True) -> WorkingCopy:
     """In the "file" frame a valid mesh of benchmark size is kept as it is, rounded to float32."""
-    if frame == "file" and _usable_as_it_is(shape):
-        rounded = Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name)
-        return WorkingCopy(rounded, np.arange(len(shape)), np.arange(len(shape)))
-    copy = of_usual_size(shape, mended(shape))
+    return _working_copy(shape, frame, simplify)
+
+
+@lru_cache(maxsize=6)
+def _working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: bool) -> WorkingCopy:
+    if frame == "file" and _usable_as_it_is(shape) and (len(shape) <= _MOST_AS_IT_IS or not simplify):
+        return unchanged(Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name))
+    copy = _of_cloud(shape) if shape.is_cloud else mended(shape)
+    if not shape.is_cloud and (simplify or len(copy.shape) < _FEWEST):
+        copy = of_usual_size(shape, copy)
     if shape.cropped is not None:
         copy = replace(copy, from_file=np.where(shape.cropped, -1, copy.from_file))
-    return replace(copy, shape=centred(copy.shape)) if frame == "centred" else copy
+    area = cloud_surface(shape).area if shape.is_cloud else None
+    return replace(copy, shape=centred(copy.shape, area)) if frame == "centred" else copy
+
+
+def _of_cloud(shape: Shape) -> WorkingCopy:
+    surface = cloud_surface(shape)
+    from_file = KDTree(surface.mesh.vertices).query(shape.vertices, workers=-1)[1]
+    note = f"a point cloud, matched on {len(surface.kept):,} of its {int(shape.used.sum()):,} points"
+    return WorkingCopy(surface.mesh, from_file, surface.kept, (note,), of_cloud=True)
+
+
+def unchanged(shape: Shape) -> WorkingCopy:
+    return WorkingCopy(shape, np.arange(len(shape)), np.arange(len(shape)))
 
 
 def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
     """With its seams welded, without what is unused or stray, and wound outward."""
     if not len(shape.faces):
-        raise InputError(f"{shape.name}: has no faces. Point clouds cannot be matched: mesh it first.")
+        raise InputError(f"{shape.name}: has no faces. Point clouds can be matched, but not trained on.")
     if not surface_area(shape) > 0:
         raise InputError(f"{shape.name}: has no area: all of its faces are flat.")
     welded = seam_partners(shape)
@@ -81,45 +107,34 @@ def of_usual_size(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
 
 def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
     """`copy` of `shape`, simplified to about that many vertices, or subdivided to at least that many."""
-    mesh, from_file = copy.shape, copy.from_file
+    mesh, from_file, drawn = copy.shape, copy.from_file, None
+    tree = KDTree(mesh.vertices, balanced_tree=False)
+    if len(mesh) > max(10 * vertices, _CLUSTERED):
+        mesh = clustered(mesh, min(_CLUSTERED, len(mesh) // 2))
+    if len(copy.shape) > 3 * _CLUSTERED:
+        drawn = copy.to_file[tree.query(mesh.vertices)[1]][mesh.faces]
     if len(mesh) > vertices:
         mesh = simplified(mesh, vertices)
-        from_file = KDTree(mesh.vertices).query(shape.vertices)[1]
+        from_file = KDTree(mesh.vertices).query(shape.vertices, workers=-1)[1]
     else:
         while len(mesh) < vertices:
             mesh = subdivided(mesh)
-    to_file = copy.to_file[KDTree(copy.shape.vertices).query(mesh.vertices)[1]]
+    to_file = copy.to_file[tree.query(mesh.vertices)[1]]
     note = f"resampled from {len(copy.shape):,} to {len(mesh):,} vertices"
-    return WorkingCopy(mesh, from_file, to_file, (*copy.notes, note))
+    return WorkingCopy(mesh, from_file, to_file, (*copy.notes, note), drawn=drawn)
 
 
-def centred(shape: Shape) -> Shape:
+def centred(shape: Shape, area: float | None = None) -> Shape:
     """About its centroid, at a standard area: the same whatever the file's origin and units."""
-    scale = np.sqrt(CENTRED_AREA / surface_area(shape))
+    scale = np.sqrt(CENTRED_AREA / (area or surface_area(shape)))
     return Shape((shape.vertices - centroid(shape)) * scale, shape.faces, name=shape.name)
 
 
 def _usable_as_it_is(shape: Shape) -> bool:
-    used = len(np.unique(shape.faces))
-    soup = used == shape.faces.size
-    return used == len(shape) <= _MOST_AS_IT_IS and not soup and surface_area(shape) > 0
-
-
-def simplified(mesh: Shape, vertices: int) -> Shape:
-    """With about that many vertices. The simplifier's tolerances are absolute, so it gets unit size."""
-    middle, size = centroid(mesh), np.sqrt(surface_area(mesh))
-    points, faces = fast_simplification.simplify(
-        (mesh.vertices - middle) / size, mesh.faces.copy(), target_reduction=1 - vertices / len(mesh)
-    )
-    coarse = Shape(points * size + middle, faces, name=mesh.name)
-    return submesh(coarse, coarse.faces[sound_faces(coarse)])[0]
-
-
-def subdivided(mesh: Shape) -> Shape:
-    """Each triangle split into four. The old vertices come first."""
-    directed = half_edges(mesh.faces)
-    _, first, edge = np.unique(edge_keys(directed), return_index=True, return_inverse=True)
-    (a, b, c), (ab, bc, ca) = mesh.faces.T, len(mesh) + edge.reshape(-1, 3).T
-    faces = np.concatenate([np.stack(f, axis=1) for f in ((a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca))])
-    middles = mesh.vertices[directed[first]].mean(axis=1)
-    return Shape(np.concatenate([mesh.vertices, middles]), faces, name=mesh.name)
+    """Seams and mixed winding would give the paper's operators, too, another surface than the user means."""
+    if shape.is_cloud or not shape.used.all() or not surface_area(shape) > 0:
+        return False
+    split = groups(len(shape), half_edges(shape.faces)).max() > 0 and len(np.unique(seam_partners(shape))) < len(shape)
+    tail, head = half_edges(shape.faces).T
+    keys = np.sort((tail << 32) | head)
+    return not split and (keys[1:] == keys[:-1]).mean() < 0.02

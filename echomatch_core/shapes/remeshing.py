@@ -1,0 +1,43 @@
+"""Fewer vertices for one surface, or more."""
+
+import fast_simplification
+import numpy as np
+
+from echomatch_core.shapes.geometry import centroid, edge_keys, groups, half_edges, submesh, surface_area
+from echomatch_core.shapes.mending import sound_faces
+from echomatch_core.shapes.shape import Shape
+
+
+def clustered(mesh: Shape, vertices: int) -> Shape:
+    """With roughly that many vertices, in time that grows only with the mesh: `simplified` is slow on flat parts.
+
+    The vertices in a cell of a grid become one, but only those that edges join there, so parts that touch stay apart.
+    """
+    side = np.sqrt(1.5 * surface_area(mesh) / vertices)
+    cells = np.floor((mesh.vertices - mesh.vertices.min(axis=0)) / side).astype(np.int64) @ (1, 1 << 21, 1 << 42)
+    pairs = half_edges(mesh.faces)
+    label = groups(len(mesh), pairs[cells[pairs[:, 0]] == cells[pairs[:, 1]]])
+    points = np.stack([np.bincount(label, along) for along in mesh.vertices.T], axis=1) / np.bincount(label)[:, None]
+    faces = label[mesh.faces]
+    coarse = Shape(points, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], name=mesh.name)
+    return submesh(coarse, coarse.faces[sound_faces(coarse)])[0]
+
+
+def simplified(mesh: Shape, vertices: int) -> Shape:
+    """With about that many vertices. The simplifier's tolerances are absolute, so it gets unit size."""
+    middle, size = centroid(mesh), np.sqrt(surface_area(mesh))
+    points, faces = fast_simplification.simplify(
+        (mesh.vertices - middle) / size, mesh.faces.copy(), target_reduction=1 - vertices / len(mesh)
+    )
+    coarse = Shape(points * size + middle, faces, name=mesh.name)
+    return submesh(coarse, coarse.faces[sound_faces(coarse)])[0]
+
+
+def subdivided(mesh: Shape) -> Shape:
+    """Each triangle split into four. The old vertices come first."""
+    directed = half_edges(mesh.faces)
+    _, first, edge = np.unique(edge_keys(directed), return_index=True, return_inverse=True)
+    (a, b, c), (ab, bc, ca) = mesh.faces.T, len(mesh) + edge.reshape(-1, 3).T
+    faces = np.concatenate([np.stack(f, axis=1) for f in ((a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca))])
+    middles = mesh.vertices[directed[first]].mean(axis=1)
+    return Shape(np.concatenate([mesh.vertices, middles]), faces, name=mesh.name)
