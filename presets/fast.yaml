@@ -1,11 +1,11 @@
-# Our recipe for a CPU, and that of the bundled `psmal-xyz`. Its data is PSMAL's folder.
+# Our recipe for a CPU. Its data is PSMAL's folder, or complete registered shapes that stand along y.
 model:
   frame: centred
-  pose: given
-  turns: 4
+  pose: level
+  turns: 2
   inputs: xyz_normals
   eigenpairs: 64
-  extractor: {width: 128, blocks: 4, normed: true, dropout: 0}
+  extractor: {width: 128, blocks: 4, normed: true, regions: 32, dropout: 0}
   features: 64
   compass: true
   temperature: 0.03
@@ -15,24 +15,25 @@ model:
   cues: [similarity, arrival, partner_arrival, border, partner_border, spread, landing]
 
 sources:
-  - {folder: ., up: -y, joints: 1, cuts: {plane: 1}}
+  - {folder: ., up: -y, joints: 1, parts: 3, cuts: {plane: 0.94, full: 0.06}}
 
 holdout: []
 validate_every: 1000
 
 anchors:
-  steps: 10000
-  pieces: 4000
+  steps: 3000
+  pieces: 1200
   deformation: 1.0
   optimiser: muon
   rate: 0.003
   weight_decay: 0.05
-  augmentation: &turns {rotation: about_y, free_share: 0.15, tilt: 0.14, shift: 0.01, stretch: 0.1}
+  augmentation: &turns {rotation: none, free_share: 0.05, tilt: 0.2, shift: 0.01, stretch: 0.1}
 
 head:
-  steps: 4000
-  pieces: 400
-  pairs: 1200
+  steps: 2000
+  pieces: 150
+  pairs: 500
+  complete: 0.08
   deformation: 1.4
   optimiser: muon
   rate: 0.004

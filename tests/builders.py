@@ -6,7 +6,7 @@ import trimesh
 from echomatch_core import Shape
 from echomatch_core.shapes.files import save_off
 
-TINY_NET = "{width: 8, blocks: 1, normed: true, dropout: 0.2}"
+TINY_NET = "{width: 8, blocks: 2, normed: true, regions: 3, dropout: 0.2}"
 TINY_MODEL = [f"model.extractor={TINY_NET}", f"model.head={TINY_NET}", "model.features=8", "model.eigenpairs=12"]
 TINY_HEAD = ["head.steps=4", "head.pieces=4", "head.pairs=2", "head.vertices=64"]
 TINY_FAST = [

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -9,6 +10,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,6 +42,18 @@ def datasets(shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("datasets")
     subprocess.run([sys.executable, shared / "data" / "unpack", folder, "psmal", "becos"], check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def dino():
+    """The folder of the real `facebook/dinov2-small`, which is downloaded the first time."""
+    from echomatch_core import InputError
+    from echomatch_core.features.dino_network import network_folder
+
+    try:
+        return network_folder("facebook/dinov2-small")
+    except InputError:
+        pytest.skip("needs facebook/dinov2-small, which cannot be downloaded")
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +103,29 @@ def poses_folder(tmp_path_factory):
     folder, body = tmp_path_factory.mktemp("poses"), animal(0, 1700)
     for pose in range(4):
         save_off(body.posed(pose), folder / f"pose{pose}.off")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def psmal_like(tmp_path_factory):
+    """Three poses as three species, each in four cuts that keep its coordinates."""
+    from echomatch_core.datasets.cuts import plane_cut
+    from echomatch_core.datasets.procedural import animal
+    from echomatch_core.shapes.files import save_off
+
+    from builders import write_map
+
+    folder, body = tmp_path_factory.mktemp("psmal") / "train", animal(0, 1700)
+    cuts = {}
+    for pose, species in enumerate(("cow", "dog", "fox")):
+        for index, normal in enumerate([(1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)]):
+            name = f"cuts_{index}_{species}_01"
+            shape, cuts[name] = plane_cut(body.posed(pose), np.array(normal), -0.04)
+            save_off(shape, folder / "shapes" / f"{name}.off")
+    for a, b in ((a, b) for a in cuts for b in cuts if a[5] == b[5] and a != b):
+        place = np.full(len(body.skin), -1)
+        place[cuts[b]] = np.arange(len(cuts[b]))
+        write_map(folder / "maps" / f"{a}_{b}.vts", place[cuts[a]])
     return folder
 
 

@@ -7,7 +7,6 @@ import torch
 from safetensors.torch import load_file
 
 from echomatch_core import InputError, Matcher, Shape, load_shape, with_features
-from echomatch_core.datasets.cuts import plane_cut
 from echomatch_core.datasets.joined import labelled_bodies
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.procedural import animal
@@ -24,23 +23,6 @@ from echomatch_core.training.trainer import train
 from builders import TINY_FAST, TINY_HEAD, write_map
 
 TINY_PAPER = ["model.extractor={width: 8, blocks: 1}", "model.features=8", "model.eigenpairs=50", "pairs.steps=3"]
-
-
-@pytest.fixture(scope="module")
-def psmal_like(tmp_path_factory):
-    """Three poses as three species, each in four cuts that keep its coordinates."""
-    folder, body = tmp_path_factory.mktemp("psmal") / "train", animal(0, 1700)
-    cuts = {}
-    for pose, species in enumerate(("cow", "dog", "fox")):
-        for index, normal in enumerate([(1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)]):
-            name = f"cuts_{index}_{species}_01"
-            shape, cuts[name] = plane_cut(body.posed(pose), np.array(normal), -0.04)
-            save_off(shape, folder / "shapes" / f"{name}.off")
-    for a, b in ((a, b) for a in cuts for b in cuts if a[5] == b[5] and a != b):
-        place = np.full(len(body.skin), -1)
-        place[cuts[b]] = np.arange(len(cuts[b]))
-        write_map(folder / "maps" / f"{a}_{b}.vts", place[cuts[a]])
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +76,7 @@ def test_a_preset_saved_on_windows_reads_the_same(tmp_path, encoding):
 
 def test_a_change_does_not_reach_through_an_alias():
     preset = load_preset("fast", ["anchors.augmentation.rotation=free", "anchors.rate=1e-4"])
-    assert (preset.head.augmentation.rotation, preset.anchors.rate) == ("about_y", 1e-4)
+    assert (preset.head.augmentation.rotation, preset.anchors.rate) == ("none", 1e-4)
 
 
 def test_the_papers_augmentation_stays_within_its_bounds():

@@ -33,6 +33,14 @@ def cut_pair(seed: int, vertices: int = 5000) -> Pair:
             return _pair(a, b, rng)
 
 
+def sized_pair(first: int, second: int) -> Pair:
+    """Two cuts of one animal with about so many vertices, of which half or more are shared."""
+    total = max(1500, round(max(first, second) / 0.6))
+    body, directions = animal(0, total), np.array([(1.0, -0.3, 0.0), (0.2, -0.1, 1.0)])
+    a, b = (_piece(body.posed(side), directions[side], count / total) for side, count in enumerate((first, second)))
+    return _pair(a, b, np.random.default_rng(0))
+
+
 def _piece(body: Shape, direction: Floats, share: float) -> Piece:
     """The largest piece of that share of the vertices which lies furthest along `direction`."""
     normal = unit(direction)

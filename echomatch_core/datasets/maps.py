@@ -13,7 +13,7 @@ from echomatch_core.datasets.clicks import clicked_truth, is_clicks_file, read_c
 from echomatch_core.datasets.truth import SideTruth, Truth
 from echomatch_core.datasets.vectors import VECTOR_SUFFIXES, read_vector
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import surface_area
+from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.records import is_whole
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import read_text
@@ -176,6 +176,6 @@ def side_truth(target: Indices | None, overlap: Mask | None, scale: float) -> Si
 
 
 def root_area(shape: Shape) -> float:
-    if not (area := surface_area(shape)) > 0:
+    if not (area := area_of(shape)) > 0:
         raise InputError(f"{shape.name}: has no area to divide errors by. Give a length with --scale.")
     return sqrt(area)

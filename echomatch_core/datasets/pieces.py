@@ -15,8 +15,8 @@ from echomatch_core.errors import InputError
 from echomatch_core.schema import Schema
 from echomatch_core.shapes.geodesics import distances_from
 from echomatch_core.shapes.geometry import half_edges, surface_area, unit, vertex_normals
+from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.working import simplified, subdivided
 
 CUT_KINDS = ("plane", "view", "patch", "holes", "full")
 _SMALLEST_SHARE = {"plane": 0.15, "view": 0.15, "patch": 0.04, "holes": 0.15, "full": 0.0}  # of the area

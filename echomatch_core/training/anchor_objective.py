@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from echomatch_core.matching.encoding import extract
 from echomatch_core.model.basis import Basis
+from echomatch_core.model.products import product
 from echomatch_core.shapes.geodesics import farthest_points
 from echomatch_core.shapes.geometry import unit
 from echomatch_core.shapes.shape import Shape
@@ -41,8 +42,7 @@ class AnchorObjective:
         self.trained = context.model.extractor
         config = context.model.config
         template, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
-        folder, seed = context.scratch / "anchor-pieces", [context.preset.seed, 10]
-        self._pool = Pool(folder, groups, stage, config.eigenpairs, seed, context.progress)
+        self._pool = Pool("anchor-pieces", groups, stage, 10, context)
 
         def make() -> Arrays:
             arrays = anchor_arrays(template, stage.anchors, config.features)
@@ -60,7 +60,7 @@ class AnchorObjective:
         agreement = np.zeros((self._model.config.features,) * 2)
         for piece in (self._pool[index] for index in range(min(len(self._pool), 24))):
             basis = Basis.of(piece.operators, self._model.device)
-            features = extract(self._model.eval(), piece.points, piece.normals, piece.operators.mass, basis)
+            features = extract(self._model.eval(), piece.points, piece.normals, piece.operators.mass, basis, piece.dino)
             wanted = arrays["targets"][piece.cut.body.labels[piece.cut.origin]] @ arrays["codes"]
             agreement += (wanted.T * piece.cut.body.reliable[piece.cut.origin]) @ unit(features.cpu().numpy())
         left, _, right = np.linalg.svd(agreement)
@@ -75,6 +75,6 @@ class AnchorObjective:
         bodies = [(piece.cut.body, origin) for piece, origin in zip(pieces, origins, strict=True)]
         label = torch.from_numpy(np.stack([body.labels[origin] for body, origin in bodies])).to(features.device)
         counted = torch.from_numpy(np.stack([body.reliable[origin] for body, origin in bodies])).to(features.device)
-        logits = features[counted] @ (self._codes.T / _TEMPERATURE)
-        total = functional.cross_entropy(logits, self._targets[label[counted]], reduction="sum")
-        return {"anchors": total / max(len(logits), 1)}
+        logits = product(features.flatten(0, 1), self._codes / _TEMPERATURE)
+        each = functional.cross_entropy(logits, self._targets[label.flatten()], reduction="none")
+        return {"anchors": (each * counted.flatten()).sum() / counted.sum().clamp(min=1)}

@@ -24,8 +24,7 @@ class CopyObjective:
     def __init__(self, stage: CopyStage, context: Context) -> None:
         self._stage, self._model, self.trained = stage, context.model, context.model.extractor
         _, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
-        folder, seed = context.scratch / "copy-pieces", [context.preset.seed, 40]
-        self._pool = Pool(folder, groups, stage, context.model.config.eigenpairs, seed, context.progress)
+        self._pool = Pool("copy-pieces", groups, stage, 40, context)
         firsts = {body.family: body for group in groups for body in reversed(group.bodies)}
         self._places = {family: geodesic_embedding(body.shape, 48) for family, body in firsts.items()}
 

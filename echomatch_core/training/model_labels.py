@@ -9,12 +9,14 @@ import torch
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.cuts import plane_cut
+from echomatch_core.features.inputs import feature_inputs
 from echomatch_core.matching.encoding import extract
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.shapes.geometry import unit, vertex_normals
 from echomatch_core.shapes.operators import compute_operators
-from echomatch_core.shapes.working import centred
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import centred, unchanged
 
 _SPECTRA = (16, 22, 28, 36, 44, 52, 60)
 
@@ -33,9 +35,9 @@ def place_features(model: EchoMatch, poses: Sequence[Body], pieces: int, turn: F
                 piece = centred(cut[0])
                 operators = compute_operators(piece, model.config.eigenpairs, tolerance=1e-4)
                 basis = Basis.of(operators, model.device)
-                features = extract(
-                    model, piece.vertices @ turn.T, vertex_normals(piece) @ turn.T, operators.mass, basis
-                )
+                turned = Shape(piece.vertices @ turn.T, piece.faces)
+                given = feature_inputs(model.config, turned, unchanged(turned), model.device)
+                features = extract(model, turned.vertices, vertex_normals(turned), operators.mass, basis, given)
                 total[cut[1]] += torch.nn.functional.normalize(features, dim=1).cpu().numpy()
     return unit(total)
 

@@ -5,17 +5,23 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import torch
 from safetensors.numpy import load_file
+from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.deformation import Deformer
 from echomatch_core.datasets.pieces import Cut, random_piece
-from echomatch_core.progress import Progress, tracked
+from echomatch_core.features.dino import dino_features, stood_up, training_setting
+from echomatch_core.model.config import DinoConfig
+from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.progress import tracked
 from echomatch_core.shapes.geodesics import distance_to_border
 from echomatch_core.shapes.geometry import vertex_normals
 from echomatch_core.shapes.operators import Operators, compute_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import centred, mended, of_usual_size
+from echomatch_core.training.objective import Context
 from echomatch_core.training.prepared import Arrays, keep
 from echomatch_core.training.preset import PieceStage
 from echomatch_core.training.sources import Group
@@ -31,13 +37,13 @@ class Piece:
     faces: Indices
     border: Floats  # (m,) distance to it
     operators: Operators  # with the three large arrays in float16
+    dino: Floats  # (m, c) float16; c is 0 for a model without DINOv2
 
 
 class Pool:
-    def __init__(
-        self, folder: Path, groups: list[Group], stage: PieceStage, eigenpairs: int, seed: list[int], progress: Progress
-    ) -> None:
-        self._folder, self.groups = folder, groups
+    def __init__(self, name: str, groups: list[Group], stage: PieceStage, stream: int, context: Context) -> None:
+        """`stream` keeps the stages' random numbers apart."""
+        self._folder, self.groups, seed = context.scratch / name, groups, [context.preset.seed, stream]
         shares = np.array([group.source.share for group in groups])
         draws = np.random.default_rng(seed).random(stage.pieces)
         self.group_of = np.searchsorted(shares.cumsum() / shares.sum(), draws)  # (pieces,)
@@ -52,15 +58,17 @@ class Pool:
         kins = [f"{group} {body.kin}" for group, body in zip(self.group_of, self._bodies, strict=True)]
         self.kin_of = np.unique(kins, return_inverse=True)[1]  # equal where the true map is known well
         deformer = lru_cache(maxsize=1)(Deformer)
-        for index in tracked(
-            np.lexsort(np.array([numbers, self.group_of])).tolist(), "Deforming and cutting", progress
-        ):
+        by_body = np.lexsort(np.array([numbers, self.group_of])).tolist()
+        for index in tracked(context.team.share(by_body), "Deforming and cutting", context.progress):
             if not self._path(index).exists():
                 (rng, group, _, partner), body = draw(index), self._bodies[index]
                 how = group.source
-                posed = deformer(body).deformed(group.bodies[partner], stage.deformation, how.joints, rng, how.bend)
+                posed = deformer(body).deformed(
+                    group.bodies[partner], stage.deformation, how.joints, rng, how.bend, how.parts
+                )
                 piece, cut, _ = random_piece(body, posed, how.cuts, rng)
-                keep(self._path(index), _piece_arrays(piece, cut, eigenpairs))
+                keep(self._path(index), _piece_arrays(piece, cut, context.model, rng))
+        context.team.wait()
 
     def __len__(self) -> int:
         return len(self.group_of)
@@ -69,21 +77,23 @@ class Pool:
         stored = load_file(self._path(index))
         operators = Operators(*(stored[field.name] for field in fields(Operators)))
         own = {name: stored[name] for name in ("points", "normals", "faces", "border")}
+        own["dino"] = stored.get("dino", own["points"][:, :0])
         return Piece(Cut(self._bodies[index], stored["origin"], stored["cover"]), operators=operators, **own)
 
     def _path(self, index: int) -> Path:
         return self._folder / f"{index:05}.safetensors"
 
 
-def _piece_arrays(piece: Shape, cut: Cut, eigenpairs: int) -> Arrays:
+def _piece_arrays(piece: Shape, cut: Cut, model: EchoMatch, rng: np.random.Generator) -> Arrays:
     """Of the working copy that matching would make, but for its winding, which here is known."""
     copy = of_usual_size(piece, mended(piece, orient=False))
     mesh = centred(copy.shape)
-    operators = vars(compute_operators(mesh, eigenpairs, tolerance=1e-4))
+    operators = vars(compute_operators(mesh, model.config.eigenpairs, tolerance=1e-4))
     halved = {name: array.clip(-1e4, 1e4).astype(np.float16) for name, array in operators.items() if array.ndim == 2}
     return (
         operators
         | halved
+        | ({"dino": _dino_of(mesh, config, model.device, rng)} if (config := model.config.dino) else {})
         | {
             "origin": cut.origin[copy.to_file].astype(np.int32),
             "cover": np.append(copy.from_file, -1)[cut.cover].astype(np.int32),
@@ -93,3 +103,10 @@ def _piece_arrays(piece: Shape, cut: Cut, eigenpairs: int) -> Arrays:
             "border": distance_to_border(mesh).astype(np.float32),
         }
     )
+
+
+def _dino_of(mesh: Shape, config: DinoConfig, device: torch.device, rng: np.random.Generator) -> Floats:
+    """Seen facing any way, and a little tilted."""
+    turn = Rotation.from_rotvec(rng.normal(0, 0.1, 3)) * Rotation.from_rotvec((0, rng.uniform(-np.pi, np.pi), 0))
+    turned = Shape(stood_up(mesh, config).vertices @ turn.as_matrix().T, mesh.faces)
+    return dino_features(turned, training_setting(config), device).astype(np.float16)

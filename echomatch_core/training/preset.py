@@ -1,4 +1,4 @@
-"""A training recipe: a model, and up to four stages that teach it."""
+"""A training recipe: a model, and the stages that teach it."""
 
 from collections.abc import Sequence
 from importlib.resources import files
@@ -15,18 +15,19 @@ from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
 from echomatch_core.shapes.axes import Axis
 
-STAGES = ("anchors", "copies", "head", "pairs")  # in the order in which they run
+STAGES = ("anchors", "copies", "head", "attention", "pairs")  # in the order in which they run
 
 
 class Augmentation(Schema):
     """Changes to the extractor's input alone: operators and neighbourhoods stay those of the clean shape."""
 
-    rotation: Literal["none", "small", "about_y", "free"] = "small"  # "small" is 30 degrees about each axis
+    rotation: Literal["none", "small", "about_x", "about_y", "about_z", "free"] = "small"  # 30 degrees about each
     free_share: float = Field(default=0, ge=0, le=1)  # of the shapes that are turned freely all the same
     tilt: float = Field(default=0, ge=0)  # deviation of a further rotation vector, in radians
     noise: float = Field(default=0, ge=0)  # deviation on each vertex, clipped at five times that
     stretch: float = Field(default=0, ge=0, lt=1)  # each axis is scaled by 1 plus or minus this
     shift: float = Field(default=0, ge=0)  # deviation on the whole shape
+    dropped_channels: float = Field(default=0, ge=0, lt=1)  # the share of DINOv2's that a piece goes without
 
 
 class Source(Schema):
@@ -38,6 +39,7 @@ class Source(Schema):
     cuts: CutMix = CutMix(plane=1)
     joints: int = Field(default=0, ge=0)  # limbs that each deformation also bends at a random place
     bend: float = Field(default=USUAL_BEND, ge=0)  # at each of those, in radians
+    parts: int = Field(default=0, ge=0)  # stretches of limb, neck or trunk that each deformation reproportions
     crop: tuple[str, ...] = ()  # removed from each complete shape: "floor", "pieces", "z<0.02"
     mirror: bool = False  # add mirror images; the first shape must be symmetric in x
     up: Axis = "+y"  # in its files; for the model's compass, and for labelling
@@ -77,12 +79,20 @@ class HeadStage(PieceStage):
     """The head learns the overlap from the frozen extractor's echoes."""
 
     pairs: int = Field(ge=1)
+    complete: float = Field(default=0, ge=0, le=1)  # the share of pairs with an uncut body; it needs "full" cuts
+    every_size: bool = True  # if not, it learns only the model's own l
 
 
 class LossWeights(Schema):
     functional_map: float = Field(default=1, ge=0)
     overlap: float = Field(default=1, ge=0)
     contrastive: float = Field(default=1, ge=0)
+
+
+class AttentionStage(HeadStage):
+    """DPFM's cross-attention learns the overlap and the functional map from the frozen extractor's features."""
+
+    losses: LossWeights = LossWeights()
 
 
 class PairStage(Stage):
@@ -107,6 +117,7 @@ class Preset(Schema):
     anchors: AnchorStage | None = None
     copies: CopyStage | None = None
     head: HeadStage | None = None
+    attention: AttentionStage | None = None
     pairs: PairStage | None = None
 
     @property
@@ -126,14 +137,16 @@ class Preset(Schema):
             raise ValueError("the first of 'sources' gives the template, so it cannot borrow its labels")
         if on_pieces and self.model.frame != "centred":
             raise ValueError("the stages 'anchors', 'copies' and 'head' need 'model.frame: centred'")
-        if on_pieces and isinstance(self.model.inputs, int):
+        if on_pieces and isinstance(self.model.inputs, int) and not self.model.dino:
             raise ValueError("your own features cannot follow deformed shapes: train them with the stage 'pairs'")
         if self.anchors and self.anchors.anchors < self.model.features:
             raise ValueError("'anchors.anchors' must be at least 'model.features'")
-        if self.head and self.model.head_input != "sums":
-            raise ValueError("the stage 'head' needs 'model.head_input: sums'")
-        if self.head and not (self.anchors or self.copies or self.start_from):
-            raise ValueError("the stage 'head' needs a trained extractor: give 'anchors', 'copies' or 'start_from'")
+        if self.head and not (self.model.head and self.model.head_input == "sums"):
+            raise ValueError("the stage 'head' needs a 'model.head' and 'model.head_input: sums'")
+        if bool(self.attention) != bool(self.model.attention) or (self.attention and self.pairs):
+            raise ValueError("'model.attention' and the stage 'attention' go together, and without the stage 'pairs'")
+        if (self.head or self.attention) and not (self.anchors or self.copies or self.start_from):
+            raise ValueError("that stage needs a trained extractor: give 'anchors', 'copies' or 'start_from'")
         if self.pairs and not any(self.pairs.losses.model_dump().values()):
             raise ValueError("all of 'pairs.losses' are zero, so nothing would be learnt")
         return self

@@ -3,7 +3,7 @@
 import time
 from typing import Literal
 
-from echomatch_core.progress import Progress
+from echomatch_core.progress import Progress, silent
 from echomatch_core.training.run_folder import RunFolder, Status
 
 _WRITE_EVERY = 0.5  # seconds
@@ -14,12 +14,14 @@ class Stopped(Exception):
 
 
 class Reporter:
-    def __init__(self, run: RunFolder, progress: Progress) -> None:
-        self._run, self._progress = run, progress
+    def __init__(self, run: RunFolder, progress: Progress, leads: bool = True) -> None:
+        """Of several processes, only the one that leads reports."""
+        self._run, self._progress = run, progress if leads else silent
+        self._write = run.set_status if leads else lambda status: None
         self.step = 0
         self._status = Status(state="running", task="Starting")
         self._marks: list[tuple[float, int]] = []  # recent times and counts of the task
-        run.set_status(self._status)
+        self._write(self._status)
 
     def __call__(self, task: str, done: int, total: int, may_stop: bool = True) -> None:
         """Raises Stopped if that was asked for, and the caller has nothing unsaved."""
@@ -32,11 +34,11 @@ class Reporter:
             then, done_then = self._marks[0]
             left = (now - then) / (done - done_then) * (total - done) if done > done_then else None
             self._status = Status(state="running", task=task, done=done, total=total, step=self.step, seconds_left=left)
-            self._run.set_status(self._status)
+            self._write(self._status)
         if may_stop and self._run.stop_requested():
             raise Stopped
 
     def end(self, state: Literal["stopped", "finished", "failed"], cause: str = "") -> Status:
         status = Status(state=state, task=cause, step=self.step)
-        self._run.set_status(status)
+        self._write(status)
         return status

@@ -1,6 +1,7 @@
 """A run folder: all that a trainer keeps, and the only place where others meet it. Needs no torch."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from echomatch_core.errors import InputError
 from echomatch_core.schema import Schema, check_version, to_yaml, validated
-from echomatch_core.storage import read_text, write_text
+from echomatch_core.storage import read_text, write_text, writing
 from echomatch_core.training.preset import Preset, flattened
 
 FORMAT = 1
@@ -22,6 +23,7 @@ class RunRecord(Schema):
     data: str  # the split's folder, where it last was
     data_digest: str  # of its samples' names
     preset: Preset
+    processes: int = 1  # each takes a batch of its own
 
 
 class Status(Schema):
@@ -85,6 +87,8 @@ class RunFolder:
         changed = [f"{key} was {old.get(key)}, now {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]
         if earlier.data_digest != record.data_digest:
             changed.insert(0, f"its data was {earlier.data}, with other pairs")
+        if earlier.processes != record.processes:
+            changed.insert(0, f"its processes were {earlier.processes}, now {record.processes}")
         if changed:
             raise InputError(
                 f"{self.path}: holds a run with other settings ({'; '.join(changed[:3])}). "
@@ -103,9 +107,11 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"{self.path}: cannot be written: {error.strerror}.") from error
         try:
+            self.check_accepts(record)  # another trainer may have come and gone meanwhile
             write_text(self.path / "run.json", record.model_dump_json(indent=1))
             write_text(self.path / "preset.yaml", to_yaml(record.preset))
-            (self.path / "stop").unlink(missing_ok=True)
+            for stale in (self.path / "stop", *self.path.rglob(".*.partial*")):  # the second were left by a kill
+                shutil.rmtree(stale) if stale.is_dir() else stale.unlink(missing_ok=True)
             yield
         finally:
             lock.release()
@@ -147,7 +153,8 @@ class RunFolder:
         return lines
 
     def append_log(self, line: dict[str, Any]) -> None:
-        with (self.path / "log.jsonl").open("a", encoding="utf-8") as file:
+        path = self.path / "log.jsonl"
+        with writing(path), path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
 
     def rewind_log(self, step: int) -> None:

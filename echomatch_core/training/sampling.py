@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from echomatch_core.arrays import Indices
-from echomatch_core.features.coordinates import coordinate_inputs, poses
+from echomatch_core.features.coordinates import poses
+from echomatch_core.features.inputs import joined_inputs
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.echomatch import EchoMatch
-from echomatch_core.training.augmentation import augmented
+from echomatch_core.training.augmentation import augmented, dropped
 from echomatch_core.training.pool import Piece
 from echomatch_core.training.preset import PieceStage
 
@@ -25,7 +26,7 @@ def sampled_features(
         rows = sample_vertices(piece.operators, stage.vertices, rng)
         turn = rng.choice(poses(model.config, piece.points, piece.operators.mass))
         points, normals = augmented(piece.points[rows] @ turn, piece.normals[rows] @ turn, stage.augmentation, rng)
-        inputs.append(coordinate_inputs(model.config.inputs, points, normals))
+        inputs.append(joined_inputs(model.config, points, normals, dropped(piece.dino[rows], stage.augmentation, rng)))
         operators.append(sampled(piece.operators, rows))
         origins.append(piece.cut.origin[rows])
     x = torch.from_numpy(np.stack(inputs)).to(model.device)

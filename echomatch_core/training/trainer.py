@@ -1,8 +1,10 @@
 """The one trainer. A step's randomness comes from its number, so a resumed run equals an unbroken one."""
 
+import io
 import shutil
 import time
 from collections import defaultdict
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 
 from echomatch_core import __version__
+from echomatch_core.datasets.samples import Sample
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.evaluation.predictions import predictions
@@ -20,17 +23,19 @@ from echomatch_core.model.checkpoint import load_checkpoint, save_checkpoint, se
 from echomatch_core.model.devices import choose_device
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.progress import Progress, silent
-from echomatch_core.storage import replacing
+from echomatch_core.storage import write_bytes
+from echomatch_core.team import Team
 from echomatch_core.training.anchor_objective import AnchorObjective
+from echomatch_core.training.attention_objective import AttentionObjective
 from echomatch_core.training.copy_objective import CopyObjective
-from echomatch_core.training.data import TrainingData, training_data, validation_samples
+from echomatch_core.training.data import training_data, validation_samples
 from echomatch_core.training.head_objective import HeadObjective
 from echomatch_core.training.objective import Context, Objective
-from echomatch_core.training.optimisers import make_optimisers
 from echomatch_core.training.pair_objective import PairObjective
 from echomatch_core.training.preset import Preset, Stage
 from echomatch_core.training.reporter import Reporter, Stopped
 from echomatch_core.training.run_folder import RunFolder, RunRecord, Status
+from echomatch_core.training.stepper import Stepper
 
 
 class _Kind(NamedTuple):
@@ -44,6 +49,7 @@ _STAGES = {
     "head": _Kind(HeadObjective, "Training the head", 1),
     "pairs": _Kind(PairObjective, "Training on pairs", 2),
     "copies": _Kind(CopyObjective, "Tuning the extractor", 3),
+    "attention": _Kind(AttentionObjective, "Training the attention", 4),
 }
 _LOG_EVERY = 20  # steps
 _SAVE_EVERY = 20.0  # seconds
@@ -58,21 +64,29 @@ def train(
     progress: Progress = silent,
     keep_prepared: bool = False,
 ) -> Status:
-    """Train, or resume the run in `out`, until it is finished or asked to stop."""
-    run, split = RunFolder(Path(out)), training_data(Path(data), preset)
-    record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset)
+    """Train, or resume the run in `out`, until it is finished or asked to stop.
+
+    Under `torchrun` every process calls this. Each takes batches of its own, and the first keeps the folder.
+    """
+    run, split, team = RunFolder(Path(out)), training_data(Path(data), preset), Team.joined()
+    record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset, processes=team.size)
     run.check_accepts(record)
     model = _new_model(preset, resuming=run.state.exists()).to(choose_device(device))
-    with run.claimed(record):
-        reporter = Reporter(run, progress)
+    team.wait()
+    with run.claimed(record) if team.leads else nullcontext():
+        team.wait()
+        reporter = Reporter(run, progress, team.leads)
         try:
-            Trainer(preset, split, run, model, reporter).run()
+            Trainer(Context(model, preset, split, run.scratch, reporter, team), run, reporter).run()
         except Stopped:
             return reporter.end("stopped")
         except Exception as error:
-            reporter.end("failed", str(error))
+            if team.size > 1 and run.stop_requested():  # another process has stopped while this one waited for it
+                return reporter.end("stopped")
+            with suppress(InputError):  # on a full disk
+                reporter.end("failed", str(error))
             raise
-        if not keep_prepared:
+        if team.leads and not keep_prepared:
             shutil.rmtree(run.scratch, ignore_errors=True)
         return reporter.end("finished")
 
@@ -86,7 +100,11 @@ def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
         for key in ("frame", "inputs", "pose"):
             if (theirs := getattr(earlier.config, key)) != getattr(preset.model, key):
                 raise InputError(f"{preset.start_from}: was trained with 'model.{key}: {theirs}'. Set that too.")
-        set_weights(model.extractor, earlier.extractor.state_dict(), path)
+        weights = earlier.extractor.state_dict()
+        if preset.model.dino and not earlier.config.dino:  # its channels start with no say
+            added = model.extractor.first.in_features - earlier.extractor.first.in_features
+            weights["first.weight"] = torch.nn.functional.pad(weights["first.weight"], (0, added))
+        set_weights(model.extractor, weights, path)
         head_keys = {"head", "head_input", "cues"} | (set() if model.head.any_size else {"neighbours"})
         if earlier.config.model_dump(include=head_keys) == preset.model.model_dump(include=head_keys):
             model.head.load_state_dict(earlier.head.state_dict())
@@ -97,82 +115,67 @@ def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
 
 
 class Trainer:
-    def __init__(
-        self, preset: Preset, data: TrainingData, run: RunFolder, model: EchoMatch, reporter: Reporter
-    ) -> None:
-        self._preset, self._data, self._run, self._model, self._report = preset, data, run, model, reporter
+    def __init__(self, context: Context, run: RunFolder, reporter: Reporter) -> None:
+        self._context, self._run, self._report = context, run, reporter
+        self._preset, self._model, self._team = context.preset, context.model, context.team
         self._step = 0  # counted through all stages
         self._best: float | None = None  # in this stage; higher is better
         self._optimiser_states: list[dict[str, Any]] = []
         self._started = time.monotonic()
         if run.state.exists():
             self._resume()
-        run.rewind_log(self._step)
-        self._validation = validation_samples(data, preset, run.scratch, reporter) if self._step < preset.steps else ()
+        self._validation: tuple[Sample, ...] = ()
+        if self._team.leads:
+            run.rewind_log(self._step)
+            if self._step < self._preset.steps:
+                self._validation = validation_samples(context.data, self._preset, run.scratch, reporter)
 
     def run(self) -> None:
         start = 0
         for name, stage in self._preset.stages.items():
             self._report.step = self._step
             if self._step < start + stage.steps:
-                context = Context(self._model, self._preset, self._data, self._run.scratch, self._report)
-                self._run_stage(name, stage, _STAGES[name].objective(stage, context), start)
+                self._run_stage(name, stage, _STAGES[name].objective(stage, self._context), start)
             start += stage.steps
+        self._team.wait()
 
     def _run_stage(self, name: str, stage: Stage, objective: Objective, start: int) -> None:
-        optimisers = make_optimisers(objective.trained, stage)
         if self._step == start:
-            self._best = None
-        else:
-            for optimiser, state in zip(optimisers, self._optimiser_states, strict=True):
-                optimiser.load_state_dict(state)
-        weights = list(objective.trained.parameters())
-        before_update = [weight.detach().clone() for weight in weights]
+            self._best, self._optimiser_states = None, []
+        stepper = Stepper(objective, stage, self._team, self._optimiser_states)
         recent: dict[str, list[float]] = defaultdict(list)
-        failures, saved_at = 0, time.monotonic()
+        failures, saved_at, leads = 0, time.monotonic(), self._team.leads
 
         for step in range(self._step - start, stage.steps):
-            rng = np.random.default_rng([self._preset.seed, _STAGES[name].seed, step])
-            torch.manual_seed(int(rng.integers(1 << 31)))
-            objective.trained.train().zero_grad()
-            losses = objective.losses(step, rng)
-            total = torch.stack(list(losses.values())).sum()
-            total.backward()
-            sound = bool(total.isfinite() & torch.nn.utils.clip_grad_norm_(weights, 1.0).isfinite())
-            rate = stage.rate * objective.rate_factor(step)
-            with torch.no_grad():
-                for weight, copy in zip(weights, before_update, strict=True):
-                    copy.copy_(weight) if sound else weight.copy_(copy)
-            failures = 0 if sound else failures + 1
-            if sound:
-                for optimiser in optimisers:
-                    optimiser.param_groups[0]["lr"] = rate
-                    optimiser.step()
-                self._model.keep_times_positive()
-                for term, value in (losses | {"loss": total}).items():
-                    recent[term].append(value.item())
-            elif failures == _MOST_NAN_STEPS:
-                raise InputError(f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data.")
-
+            seed = [self._preset.seed, _STAGES[name].seed, step, *([] if leads else [self._team.rank])]
+            outcome = stepper.step(step, seed, self._run.stop_requested())
+            self._model.keep_times_positive()
             self._step = self._report.step = start + step + 1
+            failures = 0 if outcome.losses else failures + 1
+            if failures == _MOST_NAN_STEPS:
+                raise InputError(f"The loss was NaN {failures} steps in a row. Lower '{name}.rate', or check the data.")
+            if failures:
+                self._log(name, {"skipped": "the loss was NaN, so the update before this step was undone"})
+            for term, value in outcome.losses.items():
+                recent[term].append(value)
+
             milestone = (step + 1) % self._preset.validate_every == 0 or step + 1 == stage.steps
             if recent and (milestone or (step + 1) % _LOG_EVERY == 0):
-                self._log(name, {"rate": rate} | {term: float(np.mean(v)) for term, v in recent.items()})
+                self._log(name, {"rate": outcome.rate} | {term: float(np.mean(v)) for term, v in recent.items()})
                 recent.clear()
-            if milestone:
+            if leads and milestone:
                 self._keep_milestone(name)
-            stopping = self._run.stop_requested()
-            if milestone or stopping or time.monotonic() - saved_at > _SAVE_EVERY:
-                self._save(optimisers)
+            if leads and (milestone or outcome.stopping or time.monotonic() - saved_at > _SAVE_EVERY):
+                self._save(stepper.optimisers)
                 saved_at = time.monotonic()
-            self._report(_STAGES[name].task, step + 1, stage.steps, may_stop=stopping)
+            self._report(_STAGES[name].task, step + 1, stage.steps, may_stop=outcome.stopping)
 
     def _keep_milestone(self, stage: str) -> None:
         """Within a stage the best weights are those that validate best; with no validation, the latest."""
         figures = self._validate()
         if figures:
             self._log(stage, {"validation": figures})
-        merit = figures.get("miou", 0) if stage == "head" else -figures.get("geodesic_error", 0)
+        merit = figures.get("miou", 0) if stage in ("head", "attention") else -figures.get("geodesic_error", 0)
         provenance = self._provenance() | ({"validation": figures} if figures else {})
         save_checkpoint(self._run.step_file(self._step), self._model, provenance)
         if self._best is None or merit >= self._best:
@@ -187,7 +190,8 @@ class Trainer:
         return {name: value for name, value in figures.items() if np.isfinite(value)}
 
     def _log(self, stage: str, entries: dict[str, Any]) -> None:
-        self._run.append_log({"step": self._step, "stage": stage, "seconds": self._seconds()} | entries)
+        if self._team.leads:
+            self._run.append_log({"step": self._step, "stage": stage, "seconds": self._seconds()} | entries)
 
     def _seconds(self) -> float:
         return round(time.monotonic() - self._started, 1)
@@ -199,7 +203,7 @@ class Trainer:
         origin = {"started_from": Path(self._preset.start_from).name} if self._preset.start_from else {}
         return origin | {
             "echoviewer": __version__,
-            "data": self._data.description,
+            "data": self._context.data.description,
             "preset": preset,
             "step": self._step,
             "seconds": self._seconds(),
@@ -217,8 +221,8 @@ class Trainer:
         save_checkpoint(self._run.last, self._model, self._provenance())
         if self._best is None and not self._run.saved_steps():
             save_checkpoint(self._run.best, self._model, self._provenance())
-        with replacing(self._run.state) as scratch:
-            torch.save(state, scratch)
+        torch.save(state, content := io.BytesIO())  # torch's own writer would hide why a disk refuses it
+        write_bytes(self._run.state, content.getvalue())
 
     def _resume(self) -> None:
         try:
