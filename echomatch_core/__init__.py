@@ -13,15 +13,17 @@ if TYPE_CHECKING:
     from echomatch_core.matching.match import Match
     from echomatch_core.matching.matcher import Matcher
     from echomatch_core.matching.settings import EchoSettings
+    from echomatch_core.refinement.hints import Hints
     from echomatch_core.shapes.crop import crop
     from echomatch_core.shapes.files import load_shape
     from echomatch_core.shapes.shape import Shape
 
-__version__ = "0.1.0"
-__all__ = ["EchoSettings", "InputError", "Match", "Matcher", "Shape", "crop", "load_shape", "with_features"]
+__version__ = "0.2.0"
+__all__ = ["EchoSettings", "Hints", "InputError", "Match", "Matcher", "Shape", "crop", "load_shape", "with_features"]
 
 _HOMES = {
     "EchoSettings": "matching.settings",
+    "Hints": "refinement.hints",
     "Match": "matching.match",
     "Matcher": "matching.matcher",
     "Shape": "shapes.shape",

@@ -16,12 +16,12 @@ from echomatch_core.evaluation.metrics import iou, score
 from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.matching.quality import quality
 from echomatch_core.shapes.geometry import surface_area
-from echomatch_core.shapes.working import simplified, subdivided
+from echomatch_core.shapes.remeshing import simplified, subdivided
 
 from builders import box, on_a_floor
 
 
-@pytest.mark.parametrize("name", ["default", "psmal-xyz"])
+@pytest.mark.parametrize("name", ["default", "psmal-xyz", "psmal-xyz-echo"])
 def test_bundled_checkpoints_match_the_demo(name):
     pair = demo_pair()
     scored = score(pair, Matcher(name).match(pair.a, pair.b))
@@ -92,7 +92,7 @@ def test_remeshing_leaves_the_answer_all_but_unchanged(remesh, matcher):
 def test_a_dense_mesh_gets_a_map_that_is_finer_than_its_working_copy(matcher):
     pair = cut_pair(2)
     a, b = (subdivided(subdivided(shape)) for shape in (pair.a, pair.b))
-    match, count = matcher.match(a, b), len(matcher.centred_copy(a).shape)
+    match, count = matcher.match(a, b), len(matcher.encode(a).working.shape)
     assert len(np.unique(match.a_to_b)) > 2 * count and len(np.unique(match.overlap_a)) > 2 * count
     gaps = b.vertices[match.nearest_a_to_b[pair.truth.a.sources]] - pair.b.vertices[pair.truth.a.targets]
     assert np.linalg.norm(gaps, axis=1).mean() < 0.03
@@ -133,7 +133,7 @@ def test_the_head_accepts_any_l(size, matcher, small_pair):
 
 
 def warning(matcher, a, b):
-    return quality(matcher.centred_copy(a), matcher.centred_copy(b), matcher.match(a, b)).warning
+    return quality(matcher.encode(a).working, matcher.encode(b).working, matcher.match(a, b)).warning
 
 
 def test_only_hopeless_pairs_get_a_warning(matcher, small_pair):
@@ -180,9 +180,9 @@ def test_what_cannot_be_matched_is_named(shape, cause, matcher, small_pair):
         matcher.match(shape, small_pair.b)
 
 
-def test_awkward_meshes_match_in_their_own_numbering(shared, matcher, small_pair):
+def test_every_public_case_that_loads_matches_in_its_own_numbering(shared, matcher, small_pair):
     cases = json.loads((shared / "mesh-cases" / "expected.json").read_text())
-    for name in (name for name, case in cases.items() if name.startswith(("geo_", "stl_")) and case["loads"]):
+    for name in (name for name, case in cases.items() if case["loads"]):
         match = matcher.match(load_shape(shared / "mesh-cases" / name), small_pair.b)
         assert len(match.a_to_b) == cases[name]["vertices"], name
         assert np.isfinite(match.overlap_a).all() and match.nearest_b_to_a.max() < len(match.a_to_b), name

@@ -34,6 +34,24 @@ def _sum_and_count(score: Score, metric: str) -> tuple[float, float]:
     return sum(known), len(known)
 
 
+def _resampled(table: Floats) -> Floats:
+    """The sums over each of many draws, with repeats, of the table's pairs of shapes."""
+    draws = np.random.default_rng(0).multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLES)
+    return np.tensordot(draws, table, 1)
+
+
+def interval(rows: Sequence[Row], metric: str) -> tuple[float, float]:
+    """The 95% bootstrap interval of "miou" or "geodesic_error", times 100; NaN if there is no such figure."""
+    totals: dict[frozenset[str], Floats] = defaultdict(lambda: np.zeros(2))
+    for row in rows:
+        if row.score:
+            totals[frozenset((row.a, row.b))] += _sum_and_count(row.score, metric)
+    if not (usable := [total for total in totals.values() if total[1]]):
+        return np.nan, np.nan
+    low, high = np.percentile(100 * np.divide(*_resampled(np.array(usable)).T), (2.5, 97.5))
+    return float(low), float(high)
+
+
 def paired_difference(first: Sequence[Row], second: Sequence[Row], metric: str) -> Difference | None:
     """In "miou" or "geodesic_error". Pairs of shapes are resampled: a pair's two directions are not independent."""
     others = {row.sample: row.score for row in second}
@@ -52,8 +70,7 @@ def paired_difference(first: Sequence[Row], second: Sequence[Row], metric: str) 
     def gap(sums: Floats) -> Floats:
         return 100 * (sums[..., 1, 0] / sums[..., 1, 1] - sums[..., 0, 0] / sums[..., 0, 1])
 
-    draws = np.random.default_rng(0).multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLES)
-    low, high = np.percentile(gap(np.tensordot(draws, table, 1)), (2.5, 97.5))
+    low, high = np.percentile(gap(_resampled(table)), (2.5, 97.5))
     each = gap(table)
     gain = -each if metric == "geodesic_error" else each
     return Difference(

@@ -15,6 +15,9 @@ class Method(Protocol):
     @property
     def provenance(self) -> dict[str, Any]: ...
 
+    def encode(self, shape: Shape) -> object:
+        """What spares a later `match` its work on this shape, for as long as it is held."""
+
     def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match: ...
 
 

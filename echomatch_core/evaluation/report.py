@@ -11,8 +11,9 @@ import numpy as np
 from echomatch_core import __version__
 from echomatch_core.datasets.samples import Dataset
 from echomatch_core.errors import InputError
-from echomatch_core.evaluation.comparison import Difference, confidence_correlation, paired_difference
-from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, Score, pck, summarise
+from echomatch_core.evaluation.comparison import Difference, confidence_correlation, interval, paired_difference
+from echomatch_core.evaluation.map_quality import MEASURES
+from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, Score, mean_of_known, pck, summarise
 from echomatch_core.evaluation.rows import REFERENCE, Row
 from echomatch_core.evaluation.tables import HEADLINES, csv_text, latex_table
 from echomatch_core.storage import write_text
@@ -46,6 +47,19 @@ class Report:
     def table(self) -> dict[str, dict[str, float]]:
         return {name: self.figures(name) for name in (*self.methods, REFERENCE)}
 
+    def title(self, method: str) -> str:
+        """For a table's row: it says if the maps were refined."""
+        return method + " (refined)" * bool(self.methods.get(method, {}).get("refined"))
+
+    def measures(self, method: str) -> dict[str, float]:
+        """The maps' quality and the time, as means over the samples that have them."""
+        rows = [row for row in self.rows_of(method) if not row.fault]
+        means = {name: mean_of_known([row.measures.get(name, np.nan) for row in rows]) for name in MEASURES}
+        return means | {"seconds_per_pair": mean_of_known([row.seconds for row in rows if method != REFERENCE])}
+
+    def intervals(self, method: str) -> dict[str, tuple[float, float]]:
+        return {metric: interval(self.rows_of(method), metric) for metric in ("miou", "geodesic_error")}
+
     def difference(self, first: str, second: str, metric: str) -> Difference | None:
         return paired_difference(self.rows_of(first), self.rows_of(second), metric)
 
@@ -70,6 +84,8 @@ class Report:
     def _details(self, name: str) -> dict[str, Any]:
         scores, first = self.scores(name), next(iter(self.methods))
         details = {
+            **self.measures(name),
+            "intervals": {metric: list(ends) for metric, ends in self.intervals(name).items()},
             "pck": {"thresholds": PCK_THRESHOLDS.tolist(), "shares": pck(scores).tolist() if scores else []},
             "confidence_spearman": confidence_correlation(self.rows_of(name)),
             "settings": self.settings,
@@ -85,8 +101,12 @@ class Report:
         table = self.table()
         write_text(out / "summary.json", json.dumps(_without_nan(self.summary()), indent=1) + "\n")
         write_text(out / "pairs.csv", csv_text([_cells(row) for row in self.rows if row.method != REFERENCE]))
-        write_text(out / "table.csv", csv_text([{"method": name} | figures for name, figures in table.items()]))
-        write_text(out / "table.tex", latex_table(table))
+        write_text(out / "table.csv", csv_text([self._line(name) for name in table]))
+        write_text(out / "table.tex", latex_table({self.title(name): figures for name, figures in table.items()}))
+
+    def _line(self, name: str) -> dict[str, Any]:
+        refined = self.methods.get(name, {}).get("refined", "")
+        return {"method": name} | self.figures(name) | self.measures(name) | {"refined": refined}
 
 
 def check_report_folder(out: Path) -> None:
@@ -106,7 +126,9 @@ def _cells(row: Row) -> dict[str, Any]:
     names = ("iou", "iou_a", "iou_b", "balanced_accuracy", "geodesic_error", "true_share")
     figures = {name: 100 * float(getattr(row.score, name)) if row.score else np.nan for name in names}
     rest = {name: getattr(row, name) for name in ("confidence", "failure", "fault", "seconds", "a", "b")}
-    return {"method": row.method, "sample": row.sample} | figures | rest
+    return (
+        {"method": row.method, "sample": row.sample} | figures | rest | dict.fromkeys(MEASURES, np.nan) | row.measures
+    )
 
 
 def _without_nan(value: Any) -> Any:

@@ -21,12 +21,12 @@ _LATEX = str.maketrans(
 )
 
 
-def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
+def csv_text(rows: Sequence[Mapping[str, Any]], digits: int = 6) -> str:
     """NaN is an empty cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, float):
-            return f"{value:.6g}" if math.isfinite(value) else ""
+            return f"{value:.{digits}g}" if math.isfinite(value) else ""
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
     text = io.StringIO()

@@ -16,15 +16,16 @@ from typing import TYPE_CHECKING, Any
 from echomatch_core.datasets.complete import mesh_files
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.tables import csv_text
-from echomatch_core.features.own import own_inputs
 from echomatch_core.matching.match import Match, is_saved_match
 from echomatch_core.matching.quality import quality
 from echomatch_core.matching.saved import save_match
 from echomatch_core.matching.settings import EchoSettings
 from echomatch_core.progress import Progress, silent, tracked
+from echomatch_core.refinement.hints import Hints
 from echomatch_core.shapes.crop import crop_by_rules
 from echomatch_core.shapes.files import MESH_SUFFIXES, load_shape
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import working_copy
 from echomatch_core.storage import file_digest, read_text, write_text
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class MatchOptions:
     crop_a: tuple[str, ...] = ()  # rules for `crop_by_rules`
     crop_b: tuple[str, ...] = ()
     features: bool = False  # store the meshes and their features too
+    hints: Hints = Hints()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,8 @@ def match_to_file(
     """Match, save, and return the pair's figures, which the file holds too."""
     started = time.perf_counter()
     shapes = crop_by_rules(a, options.crop_a), crop_by_rules(b, options.crop_b)
-    match = replace(matcher.match(*shapes, options.settings), threshold=options.threshold)
-    copy_a, copy_b = (matcher.centred_copy(shape) for shape in shapes)
+    match = replace(matcher.match(*shapes, options.settings, options.hints), threshold=options.threshold)
+    copy_a, copy_b = (working_copy(shape, "centred") for shape in shapes)
     judged = quality(copy_a, copy_b, match)
     figures = {
         "overlap_a": float((match.a_to_b[match.nearest_a_to_b >= 0] >= 0).mean()),
@@ -84,9 +86,8 @@ def match_to_file(
         "seconds": round(time.perf_counter() - started, 3),
     }
     match = replace(match, provenance=match.provenance | {"figures": figures, "key": key})
-    save_match(
-        out, match, (a, b), (matcher.embedding(shapes[0]), matcher.embedding(shapes[1])) if options.features else None
-    )
+    of_a, of_b = map(matcher.embedding, options.hints.shapes(*shapes))
+    save_match(out, match, (a, b), (of_a, of_b) if of_a and of_b else None, meshes=options.features)
     return figures
 
 
@@ -162,9 +163,10 @@ def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
 
 def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
     masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
-    parts = [FORMAT, matcher.provenance.get("sha256"), repr(options), *map(file_digest, (a, b, *masks))]
-    if isinstance(width := matcher.model.config.inputs, int):
-        parts += [hashlib.sha256(own_inputs(load_shape(path), width).tobytes()).hexdigest() for path in (a, b)]
+    parts = [FORMAT, matcher.provenance.get("sha256", matcher.name), matcher.refine, matcher.simplify, repr(options)]
+    parts += map(file_digest, (a, b, *masks))
+    if matcher.model and isinstance(matcher.model.config.inputs, int):  # the user's features may have changed
+        parts += [matcher.key(load_shape(path)) for path in (a, b)]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
     with suppress(InputError):
         if (earlier := Match.load(file).provenance).get("key") == key:

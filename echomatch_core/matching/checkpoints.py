@@ -8,6 +8,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from echomatch_core.errors import InputError
+from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import validated
 
@@ -19,10 +20,17 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in _BUNDLED.glob("*.safetensors"))
 
 
+def method_names() -> list[str]:
+    """All that `Matcher` knows by name: the bundled checkpoints, and the methods that need none."""
+    return [*bundled_names(), *UNTRAINED]
+
+
 def checkpoint_file(name: str | Path) -> Path:
     """From a bundled name, a checkpoint's path, or a run folder, which stands for its best weights."""
     if isinstance(name, str) and name in bundled_names():
         return _BUNDLED / f"{name}.safetensors"
+    if isinstance(name, str) and name in UNTRAINED:
+        raise InputError(f"{name}: is a method that needs no training, so it has no weights.")
     path = Path(name).expanduser()
     if path.is_dir():
         if not (path / "best.safetensors").is_file():
@@ -30,7 +38,7 @@ def checkpoint_file(name: str | Path) -> Path:
         return path / "best.safetensors"
     if not path.exists():
         raise InputError(
-            f"{name}: there is no such checkpoint. Give a file, a run folder, or one of {', '.join(bundled_names())}."
+            f"{name}: there is no such checkpoint. Give a file, a run folder, or one of {', '.join(method_names())}."
         )
     return path
 
@@ -50,7 +58,7 @@ def stored_config(name: str | Path) -> ModelConfig:
 
 def short_name(name: str | Path) -> str:
     """A bundled checkpoint's name, a folder's name, or a file's stem."""
-    if isinstance(name, str) and name in bundled_names():
+    if isinstance(name, str) and name in method_names():
         return name
     path = Path(name).expanduser().absolute()
     return path.name if path.is_dir() else path.stem

@@ -3,65 +3,99 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.features.coordinates import coordinate_inputs, poses
-from echomatch_core.features.own import own_inputs
+from echomatch_core.features.coordinates import poses
+from echomatch_core.features.inputs import feature_inputs, joined_inputs
 from echomatch_core.matching.embedding import Embedding
 from echomatch_core.model.basis import Basis
+from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.echo import Tiling
-from echomatch_core.model.echomatch import EchoMatch, Surface
+from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.surface import Surface
 from echomatch_core.progress import Progress, silent
-from echomatch_core.shapes.cache import cached_operators
 from echomatch_core.shapes.geodesics import distance_to_border
 from echomatch_core.shapes.geometry import vertex_normals
-from echomatch_core.shapes.neighbourhoods import euclidean_neighbours, geodesic_neighbours
+from echomatch_core.shapes.neighbourhoods import cached_neighbours
+from echomatch_core.shapes.operators import working_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Geometry:
+    """All that the model needs of a shape and that no weights change."""
+
     working: WorkingCopy
+    basis: Basis
+    mass: Floats
+    border: Tensor  # (w,) distance to it; all zero for a model that makes no use of it
+    _tilings: dict[tuple[str, int], Tiling] = field(default_factory=dict)  # the last one
+
+    @classmethod
+    def of(
+        cls, shape: Shape, config: ModelConfig, device: torch.device, progress: Progress = silent, simplify: bool = True
+    ) -> "Geometry":
+        progress("Preparing the mesh", 0, 3)
+        working = working_copy(shape, config.frame, simplify)
+        progress("Computing operators", 1, 3)
+        operators = working_operators(working, config.eigenpairs, config.links_pieces)
+        mesh, wanted = working.shape, config.cues or not config.head
+        border = distance_to_border(mesh, working.of_cloud) if wanted else np.zeros(len(mesh))
+        on_device = torch.tensor(border, dtype=torch.float32, device=device)
+        return cls(working, Basis.of(operators, device), operators.mass, on_device)
+
+    @cached_property
+    def normals(self) -> Floats:
+        return vertex_normals(self.working.shape)
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return 7 * self.basis.values.nbytes
+
+    def tiling(self, kind: str, count: int) -> Tiling:
+        if (kind, count) not in self._tilings:
+            mesh = self.working.shape
+            self._tilings.clear()
+            self._tilings[kind, count] = Tiling.of(mesh.vertices, self.neighbours(kind, count), self.border.device)
+        return self._tilings[kind, count]
+
+    def neighbours(self, kind: str, count: int) -> Indices:
+        return cached_neighbours(self.working.shape, kind, 1 << (count - 1).bit_length())[:, :count]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    geometry: Geometry
     surface: Surface
-    _neighbours: dict[str, Indices] = field(default_factory=dict)  # the widest found so far, by kind
+
+    @property
+    def working(self) -> WorkingCopy:
+        return self.geometry.working
 
     @cached_property
     def embedding(self) -> Embedding:
-        return Embedding(self.working, torch.nn.functional.normalize(self.surface.features, dim=1).cpu().numpy())
-
-    def tiling(self, kind: str, count: int) -> Tiling:
-        mesh = self.working.shape
-        if kind not in self._neighbours or self._neighbours[kind].shape[1] < count:
-            wide = 1 << (count - 1).bit_length()  # so that a slider seldom searches again
-            found = geodesic_neighbours(mesh, wide) if kind == "geodesic" else euclidean_neighbours(mesh.vertices, wide)
-            self._neighbours[kind] = found
-        return Tiling.of(mesh.vertices, self._neighbours[kind][:, :count], self.surface.features.device)
+        return Embedding(self.working, self.surface.unit.cpu().numpy())
 
 
-def encode(model: EchoMatch, shape: Shape, progress: Progress = silent) -> Encoding:
-    own = own_inputs(shape, model.config.inputs) if isinstance(model.config.inputs, int) else None
-    progress("Preparing the mesh", 0, 3)
-    working = working_copy(shape, model.config.frame)
-    mesh = working.shape
-    progress("Computing operators", 1, 3)
-    operators = cached_operators(mesh, model.config.eigenpairs, model.config.links_pieces)
-    basis = Basis.of(operators, model.device)
+def encode(model: EchoMatch, shape: Shape, progress: Progress = silent, simplify: bool = True) -> Encoding:
+    own = Geometry.of(shape, model.config, model.device, progress, simplify)
+    given = feature_inputs(model.config, shape, own.working, model.device, progress)
     progress("Extracting features", 2, 3)
-    if own is None:
-        features = extract(model, mesh.vertices, vertex_normals(mesh), operators.mass, basis)
-    else:
-        with torch.no_grad():
-            features = model.extractor(torch.from_numpy(own[working.to_file]).to(model.device), basis)
-    border = torch.tensor(distance_to_border(mesh), dtype=torch.float32, device=model.device)
-    return Encoding(working, Surface(features, basis, border))
+    features = extract(model, own.working.shape.vertices, own.normals, own.mass, own.basis, given)
+    return Encoding(own, Surface(features, own.border))
 
 
 @torch.no_grad()
-def extract(model: EchoMatch, points: Floats, normals: Floats, mass: Floats, basis: Basis) -> Tensor:
-    """(m, c) the extractor's output, averaged over the model's poses."""
+def extract(model: EchoMatch, points: Floats, normals: Floats, mass: Floats, basis: Basis, given: Floats) -> Tensor:
+    """(m, c) the extractor's output, averaged over the model's poses. `given` are the `feature_inputs`."""
     turns = poses(model.config, points, mass)
-    inputs = (coordinate_inputs(model.config.inputs, points @ turn, normals @ turn) for turn in turns)
-    return torch.stack([model.extractor(torch.from_numpy(x).to(model.device), basis) for x in inputs]).mean(dim=0)
+    inputs = np.stack([joined_inputs(model.config, points @ turn, normals @ turn, given) for turn in turns])
+    batch = torch.from_numpy(inputs).to(model.device)
+    if batch.is_cpu:  # one pose at a time stays in the cache
+        return torch.stack([model.extractor(x, basis) for x in batch]).mean(dim=0)
+    return model.extractor(batch, basis).mean(dim=0)

@@ -29,6 +29,9 @@ class MapFiles:
     def provenance(self) -> dict[str, Any]:
         return {"maps": str(self.forward or self.back)}
 
+    def encode(self, shape: Shape) -> None:
+        """A map made elsewhere needs nothing of a shape."""
+
     def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match:
         """Where no mask is given, a shape's overlap is its vertices that have a match."""
         if self.forward and is_saved_match(self.forward):
@@ -67,6 +70,9 @@ class MapFolder:
         self._folder, self._base = folder, base
         self._names = {(absolute(s.a), absolute(s.b)): s.name for s in dataset.samples} if dataset else {}
         self.provenance: dict[str, Any] = {"maps": str(folder)}
+
+    def encode(self, shape: Shape) -> None:
+        """A map made elsewhere needs nothing of a shape."""
 
     def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match:
         forward, back = self._find(a, b), self._find(b, a)

@@ -15,6 +15,7 @@ from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import replacing
 
 FORMAT = 1
+_MOST_COMPRESSED = 200_000  # vertices; beyond, compressing takes seconds and saves little
 ARRAY_NAMES = (
     *("a_to_b", "b_to_a", "nearest_a_to_b", "nearest_b_to_a"),
     *("overlap_a", "overlap_b", "echo_a", "echo_b"),
@@ -27,7 +28,8 @@ class Side:
 
     nearest: Indices  # (m,) on the other shape; -1 only if cropped, or if a map made elsewhere gives none
     overlap: Floats  # (m,) probability; all NaN if a map made elsewhere says nothing of this shape
-    echo: Floats  # (m,) NaN for a map made elsewhere
+    echo: Floats  # (m,) NaN for a map made elsewhere, and for a method that has none
+    landings: Floats | None = None  # (m, 3) where each lands, in the other file's frame; of refined or coarse matches
 
     @property
     def has_overlap(self) -> bool:
@@ -94,16 +96,22 @@ class Match:
     def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None) -> None:
         """Write the eight arrays, `threshold`, `format` and `provenance` (JSON) as an .npz file."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
+        sides = {"landings_a": self.a.landings, "landings_b": self.b.landings}
+        arrays |= {name: landings for name, landings in sides.items() if landings is not None}
         arrays |= {"threshold": self.threshold, "format": FORMAT, "provenance": json.dumps(self.provenance)}
+        write = np.savez_compressed if len(self.a.nearest) + len(self.b.nearest) < _MOST_COMPRESSED else np.savez
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, **arrays)
+            write(file, **arrays)
 
     @classmethod
     def load(cls, path: str | Path, a: Shape | None = None, b: Shape | None = None) -> "Match":
         """Read what `save` wrote. If the shapes are given, they must be those that were matched, in either order."""
         stored = read_saved(Path(path))
         sides = (
-            Side(stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"]) for x, y in ("ab", "ba")
+            Side(
+                stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"], stored.get(f"landings_{x}")
+            )
+            for x, y in ("ab", "ba")
         )
         match = cls(next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"])))
         if a is None or b is None:

@@ -1,138 +1,162 @@
-"""Load a model once, and match any number of pairs."""
+"""Load a method once, and match any number of pairs."""
 
-import hashlib
 from collections import OrderedDict
+from copy import copy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
+import numpy as np
 import torch
 
 from echomatch_core.arrays import Floats
-from echomatch_core.errors import InputError
-from echomatch_core.features.own import own_inputs
-from echomatch_core.matching.barycentric import carried, either_is_simplified, fine_matches
+from echomatch_core.features.dino import pictures
+from echomatch_core.features.inputs import users_features
 from echomatch_core.matching.checkpoints import checkpoint_file, short_name
 from echomatch_core.matching.embedding import Embedding
-from echomatch_core.matching.encoding import Encoding, encode
-from echomatch_core.matching.match import Match, Side
+from echomatch_core.matching.encoding import Encoding
+from echomatch_core.matching.lifting import lifted
+from echomatch_core.matching.match import Match
 from echomatch_core.matching.settings import EchoSettings
+from echomatch_core.methods.catalogue import UNTRAINED, refines_by_default, untrained_method
+from echomatch_core.methods.interface import Method, Prepared
+from echomatch_core.methods.learned import Dpfm, Echoes, Learned
 from echomatch_core.model.checkpoint import load_checkpoint
 from echomatch_core.model.devices import choose_device
-from echomatch_core.model.echomatch import EchoMatch, SideOutput
+from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.functional_map import functional_map
 from echomatch_core.progress import Progress, silent
+from echomatch_core.refinement.hints import Hints
+from echomatch_core.refinement.refine import Fix, refined
 from echomatch_core.shapes.axes import best_rotation
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 _SHAPES_KEPT = 6
 
 
 class Matcher:
     """Args:
-    name: a bundled name, a checkpoint's path, a run folder, or a model. None is "default".
+    name: a bundled name, a method's name, a checkpoint's path, a run folder, or a model. None is "default".
     device: None picks CUDA if present, else MPS, else the CPU.
-    refine: no refinement is offered, so this can only be None or False.
+    refine: whether to smooth the map. None does for "default", and for no other.
+    simplify: False computes on every vertex of a large mesh, which is slower and seldom better.
     """
 
     def __init__(
-        self, name: str | Path | EchoMatch | None = None, device: str | None = None, refine: bool | None = None
+        self,
+        name: str | Path | EchoMatch | None = None,
+        device: str | None = None,
+        refine: bool | None = None,
+        simplify: bool = True,
     ) -> None:
-        if refine:
-            raise InputError("refine=True: this release has no refinement. Leave it out.")
-        self.provenance: dict[str, Any]
-        if isinstance(name, EchoMatch):
-            self.model, self.name, self.provenance = name, "model", {}
+        name = "default" if name is None else name
+        self.refine, self.simplify = refines_by_default(name) if refine is None else refine, simplify
+        self._origin: dict[str, Any]
+        self._method: Method
+        if isinstance(name, str) and name in UNTRAINED:
+            self.name, self._origin, self._method = name, {"method": name}, untrained_method(name)
         else:
-            name = "default" if name is None else name
-            path = checkpoint_file(name)
-            checkpoint = load_checkpoint(path)
-            self.model, self.name = checkpoint.model.to(choose_device(device)), short_name(name)
-            self.provenance = {"checkpoint": str(name), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
-        self._encodings: OrderedDict[str, Encoding] = OrderedDict()
+            if isinstance(name, EchoMatch):
+                model, self.name, self._origin = name, "model", {}
+            else:
+                checkpoint = load_checkpoint(checkpoint_file(name))
+                model, self.name = checkpoint.model.to(choose_device(device)), short_name(name)
+                self._origin = {"checkpoint": str(name), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
+            self._method = (Dpfm if model.attention else Echoes)(model, self.name)
+        self._recent: OrderedDict[str, Prepared] = OrderedDict()
+        self._alive: WeakValueDictionary[str, Prepared] = WeakValueDictionary()
+        self._refined = lru_cache(maxsize=1)(self._refined_halves)
 
     @property
-    def any_neighbours(self) -> bool:
-        """Whether the head takes any l. If not, `EchoSettings.neighbours` moves only the raw echo."""
-        return self.model.head.any_size
+    def model(self) -> EchoMatch | None:
+        """None for a method that needs no training."""
+        return self._method.model if isinstance(self._method, Learned) else None
 
-    def resolved(self, settings: EchoSettings | None) -> tuple[int, float]:
-        """l and the temperature, with the checkpoint's own for those that are not set."""
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self._origin | {"refined": self.refine} | ({} if self.simplify else {"simplified": False})
+
+    def refining(self, refine: bool | None) -> "Matcher":
+        """The same method, which shares all that this one has computed, with refinement on or off."""
+        other = copy(self)
+        other.refine = self.refine if refine is None else refine
+        return other
+
+    def resolved(self, settings: EchoSettings | None = None) -> dict[str, Any]:
+        """The echo's settings, with the checkpoint's own for those that are not set; none if it has no echo."""
         settings = settings or EchoSettings()
-        return (
-            settings.neighbours or self.model.config.neighbours,
-            settings.temperature or self.model.temperature.item(),
-        )
+        if not isinstance(self._method, Echoes):
+            return {}
+        neighbours, temperature = self._method.resolved(settings)
+        return {"neighbours": neighbours, "temperature": temperature, "neighbourhood": settings.neighbourhood}
 
-    def encode(self, shape: Shape, progress: Progress = silent) -> Encoding:
-        """The shape's features. Those of the last few shapes are kept."""
-        key, width = shape.digest, self.model.config.inputs
-        if isinstance(width, int):
-            key += hashlib.sha256(own_inputs(shape, width).tobytes()).hexdigest()
-        encoding = self._encodings.get(key) or encode(self.model, shape, progress)
-        self._encodings[key] = encoding
-        self._encodings.move_to_end(key)
-        if len(self._encodings) > _SHAPES_KEPT:
-            self._encodings.popitem(last=False)
-        return encoding
+    def encode(self, shape: Shape, progress: Progress = silent) -> Prepared:
+        """All that needs one shape alone. It is kept for the last few shapes, and for as long as a caller holds it."""
+        key = self._method.key(shape)
+        prepared = self._alive.get(key) or self._method.prepare(shape, progress, self.simplify)
+        self._recent[key] = self._alive[key] = prepared
+        self._recent.move_to_end(key)
+        if len(self._recent) > _SHAPES_KEPT:
+            self._recent.popitem(last=False)
+        return prepared
 
-    @torch.no_grad()
-    def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match:
-        """Matching a recent pair again, with other settings, reruns only the echo and the head."""
-        settings = settings or EchoSettings()
-        neighbours, temperature = self.resolved(settings)
-        first, second = self.encode(a), self.encode(b)
-        reach = max(neighbours, self.model.head_reach(neighbours))
-        tilings = (encoding.tiling(settings.neighbourhood, reach) for encoding in (first, second))
-        output_a, output_b = self.model(first.surface, second.surface, *tilings, temperature)
+    def key(self, shape: Shape) -> str:
+        """Equal for two shapes that this method cannot tell apart."""
+        return self._method.key(shape)
 
-        def side(shape: Shape, target: Shape, output: SideOutput, own: Encoding, other: Encoding) -> Side:
-            if not output.logits.isfinite().all():
-                raise InputError(
-                    f"{shape.name}: {self.name} gives NaN on it. This checkpoint takes coordinates as they "
-                    "are: scale the body to about unit area, or use the default checkpoint."
-                )
-            rows = output.echo[:, :neighbours]
-            echo = rows.sum(dim=1) if self.any_neighbours else rows.sum(dim=1) / rows.max().clamp(min=1e-30)
-            pair = (shape, target), (own.embedding, other.embedding)
-            if either_is_simplified(*pair):
-                nearest = fine_matches(*pair).copy()
-            else:
-                nearest = own.working.on_file(other.working.to_file[output.nearest.cpu().numpy()], cropped=-1)
-            overlap, echoed = (carried(x.cpu().numpy(), shape, own.working) for x in (output.logits.sigmoid(), echo))
-            return Side(nearest, overlap.clip(0, 1), echoed)
+    def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None, hints: Hints | None = None) -> Match:
+        """Matching a recent pair again, with other settings, reruns only the echo and the head.
 
-        used = {"neighbours": neighbours, "temperature": temperature, "neighbourhood": settings.neighbourhood}
-        shapes = [
+        The settings move the overlap and never the map. With `hints`, the map is always refined.
+        """
+        hints = hints or Hints()
+        shapes = hints.shapes(a, b)
+        first, second = map(self.encode, shapes)
+        halves = self._method.halves(first, second, settings or EchoSettings())
+        if refining := self.refine or bool(hints):
+            fixes = self._refined(first, second, hints.on_copies(first.working, second.working))
+            halves = fixes[0].applied(halves[0]), fixes[1].applied(halves[1])
+
+        both = None if first.embedding is None or second.embedding is None else (first.embedding, second.embedding)
+        side_a = lifted(halves[0], shapes, (first.working, second.working), both)
+        side_b = lifted(halves[1], shapes[::-1], (second.working, first.working), both and both[::-1])
+        described = [
             {"name": shape.name, "digest": shape.digest, "up": None if (up := self.up(shape)) is None else up.tolist()}
             for shape in (a, b)
         ]
-        return Match(
-            side(a, b, output_a, first, second),
-            side(b, a, output_b, second, first),
-            provenance=self.provenance | {"settings": used, "shapes": shapes},
-        )
+        provenance = self.provenance | {"refined": refining, "settings": self.resolved(settings), "shapes": described}
+        return hints.restored(Match(side_a, side_b, provenance=provenance))
 
-    def centred_copy(self, shape: Shape) -> WorkingCopy:
-        """The shape's working copy in the centred frame, which is the model's own if that uses the frame."""
-        return self.encode(shape).working if self.model.config.frame == "centred" else working_copy(shape, "centred")
+    def _refined_halves(self, a: Prepared, b: Prepared, pairs: tuple[tuple[int, int], ...]) -> list[Fix]:
+        halves = self._method.halves(a, b, EchoSettings())
+        return refined(halves, a, b, np.array(pairs, dtype=np.int64).reshape(-1, 2))
 
-    def embedding(self, shape: Shape) -> Embedding:
-        """The shape's features, as NumPy arrays."""
+    def embedding(self, shape: Shape) -> Embedding | None:
+        """The shape's features, as NumPy arrays; None for a method that learns none."""
         return self.encode(shape).embedding
 
     def up(self, shape: Shape) -> Floats | None:
-        """(3,) the direction in the file in which the body stands up; None if the model has no compass."""
-        if self.model.compass is None or not self.model.compass.any():
+        """(3,) the direction in the file in which the body stands up; None if there is no compass."""
+        if self.model is None or self.model.compass is None or not self.model.compass.any():
             return None
         embedding = self.embedding(shape)
+        assert embedding is not None
         places = embedding.features @ self.model.compass.cpu().numpy()
         return best_rotation(embedding.working.shape.vertices, places)[1]
 
+    def views(self, shape: Shape) -> np.ndarray | None:
+        """(v, p, p, 3) uint8: the pictures that DINOv2 is shown of the shape; None if the method does not use it."""
+        if self.model is None or not self.model.config.dino or users_features(self.model.config, shape) is not None:
+            return None
+        return pictures(self.encode(shape).working.shape, self.model.config.dino, self.model.device)
+
     @torch.no_grad()
-    def functional_map(self, a: Shape, b: Shape, match: Match) -> Floats:
-        """(50, 50) from B's spectrum to A's, so with rows for A, which is pruned to its predicted overlap."""
+    def functional_map(self, a: Shape, b: Shape, match: Match) -> Floats | None:
+        """(50, 50) from B's spectrum to A's, with A pruned to its predicted overlap; None without learned features."""
         y, x = self.encode(a), self.encode(b)
-        inside = torch.from_numpy(match.a.inside(match.threshold)[y.working.to_file]).to(self.model.device)
+        if not (isinstance(y, Encoding) and isinstance(x, Encoding)):
+            return None
+        inside = torch.from_numpy(match.a.inside(match.threshold)[y.working.to_file]).to(y.surface.features.device)
         pruned = y.surface.features * inside[:, None]
-        return functional_map(x.surface.features, pruned, x.surface.basis, y.surface.basis).cpu().numpy()
+        return functional_map(x.surface.features, pruned, x.geometry.basis, y.geometry.basis).cpu().numpy()

@@ -50,7 +50,7 @@ class Quality:
 
 def quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> Quality:
     """From the two shapes' working copies in the centred frame."""
-    maps = _on_working(match.a, a, b), _on_working(match.b, b, a)
+    maps = on_working(match.a, a, b), on_working(match.b, b, a)
     rows = np.array([
         _side_quality(side.overlap[own.to_file], match.threshold, own, other, there, back)
         for side, own, other, there, back in ((match.a, a, b, *maps), (match.b, b, a, *maps[::-1]))
@@ -62,7 +62,8 @@ def quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> Quality:
     return Quality(float(rows[:, 0].max()), certainty, returning, torn, mirrored, floors)
 
 
-def _on_working(side: Side, own: WorkingCopy, other: WorkingCopy) -> Indices:
+def on_working(side: Side, own: WorkingCopy, other: WorkingCopy) -> Indices:
+    """(w,) the side's map between the working copies; -1 where it has none."""
     return np.append(other.from_file, -1)[side.nearest[own.to_file]]
 
 

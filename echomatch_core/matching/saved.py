@@ -16,9 +16,13 @@ from echomatch_core.shapes.working import WorkingCopy
 
 
 def save_match(
-    path: Path, match: Match, shapes: tuple[Shape, Shape], embeddings: tuple[Embedding, Embedding] | None = None
+    path: Path,
+    match: Match,
+    shapes: tuple[Shape, Shape],
+    embeddings: tuple[Embedding, Embedding] | None = None,
+    meshes: bool = True,
 ) -> None:
-    """`Match.save`, with where the uncropped `shapes` lie; with embeddings, the meshes and features too."""
+    """`Match.save`, with where the uncropped `shapes` lie; with `meshes`, those and any embeddings too."""
     if path.exists() and not is_saved_match(path):
         raise InputError(f"{path}: exists, and is not an earlier match. Choose another name.")
     extras: dict[str, np.ndarray] = {}
@@ -28,11 +32,11 @@ def save_match(
             [str(file), os.path.relpath(file, path.absolute().parent)] if file.drive == path.absolute().drive else []
         )
         extras[f"file_{side}"] = np.array(places or [str(file)])
-        if embeddings:
+        if meshes:
+            extras |= {f"vertices_{side}": shape.vertices, f"faces_{side}": shape.faces}
+        if meshes and embeddings:
             working, embedding = embeddings[index].working, embeddings[index]
             arrays = {
-                "vertices": shape.vertices,
-                "faces": shape.faces,
                 "working_vertices": working.shape.vertices,
                 "working_faces": working.shape.faces,
                 "working_features": embedding.features,

@@ -1,0 +1,92 @@
+"""How good a map is as a map, with no truth: measured over the predicted overlap, on the working copies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.matching.match import Match
+from echomatch_core.matching.quality import on_working
+from echomatch_core.shapes.geodesics import distances_from
+from echomatch_core.shapes.geometry import face_areas, lengths, sum_at_vertices, vertex_areas, vertex_normals
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import CENTRED_AREA, WorkingCopy
+
+# Each measure's title, and whether more is better.
+MEASURES = {
+    "dirichlet": ("Dirichlet", False),
+    "geodesic_distortion": ("Geo. distortion", False),
+    "conformal_distortion": ("Conformal", False),
+    "coverage": ("Coverage", True),
+    "bijectivity": ("Bijectivity", False),
+    "flipped": ("Flipped", False),
+}
+_LANDMARKS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class MapQuality:
+    """An isometry has a Dirichlet energy of 1, a coverage of 100, and 0 for the others. NaN where there is no map."""
+
+    figures: dict[str, float]
+    fields: dict[str, Floats]  # (w,) of all but the coverage; NaN outside the overlap
+
+
+def map_quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> MapQuality:
+    """Of the map from A to B, from the working copies in the centred frame."""
+    own, other, there, back = a.shape, b.shape, on_working(match.a, a, b), on_working(match.b, b, a)
+    inside = match.a.inside(match.threshold)[a.to_file] & (there >= 0)
+    mapped = Shape(own.vertices, own.faces[inside[own.faces].all(axis=1)])
+    if mapped.is_cloud:
+        return MapQuality(dict.fromkeys(MEASURES, np.nan), {})
+    scale, distortion = _geodesic_distortion(own, other, there, inside)
+    energy, conformal, flipped = _of_triangles(mapped, other.vertices[there] / scale, vertex_normals(other)[there])
+
+    areas, weights = face_areas(mapped), vertex_areas(own) * inside
+    around = np.where((total := sum_at_vertices(mapped, areas)) > 0, total, np.nan)
+    percent = 100 / np.sqrt(CENTRED_AREA)
+    fields = {
+        "dirichlet": sum_at_vertices(mapped, areas * energy) / around,
+        "geodesic_distortion": percent * distortion,
+        "conformal_distortion": 100 * sum_at_vertices(mapped, areas * conformal) / around,
+        "bijectivity": percent * np.where(back[there] >= 0, lengths(own.vertices[back[there]] - own.vertices), np.nan),
+        "flipped": 100 * sum_at_vertices(mapped, areas * flipped) / around,
+    }
+    fields = {name: np.where(inside, field, np.nan) for name, field in fields.items()}
+    figures = {name: _mean(field, weights) for name, field in fields.items()}
+    wanted = match.b.inside(match.threshold)[b.to_file] | (not match.b.has_overlap)
+    hit = np.bincount(there[inside], minlength=len(other)) > 0
+    figures |= {"flipped": 100 * float(flipped.mean()), "coverage": 100 * _mean(hit, vertex_areas(other) * wanted)}
+    return MapQuality({name: figures[name] for name in MEASURES}, fields)
+
+
+def _mean(values: Floats | Mask, weights: Floats) -> float:
+    known = np.isfinite(values) & (weights > 0)
+    return float(np.average(values[known], weights=weights[known])) if known.any() else np.nan
+
+
+def _geodesic_distortion(own: Shape, other: Shape, there: Indices, inside: Mask) -> tuple[float, Floats]:
+    """The target's size over the source's, and (m,) by how much the distances to some landmarks change beyond that."""
+    rows = np.flatnonzero(inside)
+    marks = rows[np.argsort(own.vertices[rows] @ (1, 0.7, 0.4))][np.linspace(0, len(rows) - 1, _LANDMARKS).astype(int)]
+    before, after = distances_from(own, marks), distances_from(other, there[marks])[:, there]
+    known = np.isfinite(before) & np.isfinite(after) & (before > 0) & inside
+    before, after = np.where(known, before, 0), np.where(known, after, 0)
+    scale = float(np.median(after[known] / before[known]).clip(0.2, 5)) if known.any() else 1.0
+    return scale, np.abs(after / scale - before).sum(axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
+
+
+def _of_triangles(mapped: Shape, images: Floats, normals: Floats) -> tuple[Floats, Floats, Mask]:
+    """(f,) each: half the squared singular values' sum; their difference over their sum; and a turned-over image."""
+    (u, v), (x, y) = (
+        (p[mapped.faces[:, 1:]] - p[mapped.faces[:, :1]]).swapaxes(0, 1) for p in (mapped.vertices, images)
+    )
+
+    def dot(first: Floats, second: Floats) -> Floats:
+        return (first * second).sum(axis=1)
+
+    twice_area, crossed = lengths(np.cross(u, v)).clip(min=1e-12), np.cross(x, y)
+    squares = (dot(x, x) * dot(v, v) - 2 * dot(x, y) * dot(u, v) + dot(y, y) * dot(u, u)) / twice_area**2
+    product = lengths(crossed) / twice_area
+    ratio = np.divide(squares - 2 * product, squares + 2 * product, out=np.ones(len(u)), where=squares > 0)
+    return squares / 2, np.sqrt(ratio.clip(0, 1)), dot(crossed, normals[mapped.faces].sum(axis=1)) < 0

@@ -1,0 +1,98 @@
+"""Putting a map to work: what lies on one shape, carried to the other. Outside the overlap nothing arrives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.errors import InputError
+from echomatch_core.matching.lifting import carried, landing_points, surface_points, to_file_frame
+from echomatch_core.matching.match import Match
+from echomatch_core.matching.quality import on_working
+from echomatch_core.refinement.arap import Arap
+from echomatch_core.shapes.axes import best_similarity
+from echomatch_core.shapes.geometry import edges, lengths
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy, working_copy
+
+_SEAM = 8  # a triangle whose texture is stretched so many times as much as most lies across a seam
+
+
+@dataclass(frozen=True, eq=False)
+class Transfer:
+    """From A to B, of a match of the two. For the other way, give `match.swapped()` and the shapes exchanged."""
+
+    match: Match
+    a: Shape
+    b: Shape
+
+    def __post_init__(self) -> None:
+        if (len(self.match.a.nearest), len(self.match.b.nearest)) != (len(self.a), len(self.b)):
+            raise InputError(f"The match is not of {self.a.name} and {self.b.name}, in that order.")
+
+    @property
+    def inside(self) -> Mask:
+        """(n,) the vertices of B that receive anything."""
+        if (self.match.b.nearest < 0).all():
+            raise InputError(f"Carrying to {self.b.name} needs the map from it, and this match has only the other.")
+        return self.match.b_to_a >= 0
+
+    def labels(self, on_a: np.ndarray, outside: object = -1) -> np.ndarray:
+        """(n, ...) each vertex of B takes its match's, unblended."""
+        self._check(on_a)
+        taken = on_a[self.match.b_to_a]
+        return np.where(self.inside.reshape(-1, *[1] * (taken.ndim - 1)), taken, np.asarray(outside))
+
+    def values(self, on_a: Floats) -> Floats:
+        """(n, ...) such as colours, blended where a match lies between vertices; NaN outside the overlap."""
+        if self.a.is_cloud:
+            return self.labels(np.asarray(on_a, dtype=np.float64), np.nan)
+        self._check(on_a)
+        blended = surface_points(self.match.b, self.match.b_to_a, (self.b, self.a), None).blend(on_a, self.a)
+        blended[~self.inside] = np.nan
+        return blended
+
+    def landmarks(self, on_a: Indices) -> Indices:
+        """The vertices of B for these of A; -1 for one outside the overlap."""
+        return self.match.a_to_b[on_a]
+
+    def texture(self, on_a: Floats) -> Floats:
+        """From (f, 3, 2) coordinates at the corners of A's triangles to (g, 3, 2) on B's; NaN outside the overlap."""
+        if self.a.is_cloud or self.b.is_cloud or len(on_a) != len(self.a.faces):
+            raise InputError(
+                "Texture coordinates lie on triangles: both shapes need faces, and the first all of its own."
+            )
+        points = surface_points(self.match.b, self.match.b_to_a, (self.b, self.a), None)
+        places = np.where(self.inside[:, None], np.einsum("pk,pkc->pc", points.weights, on_a[points.faces]), np.nan)
+        corners = places[self.b.faces]
+        corners[np.isnan(corners).any(axis=(1, 2))] = np.nan
+        if (known := ~np.isnan(corners[:, 0, 0])).any():  # a triangle across a seam would show half of the picture
+            on_picture, on_surface = (
+                lengths(x - np.roll(x, 1, 1)).max(1) for x in (corners, self.b.vertices[self.b.faces])
+            )
+            stretch = on_picture / on_surface.clip(min=1e-300)
+            torn = stretch > _SEAM * np.median(stretch[known])
+            corners[torn] = corners[torn, :1]
+        return corners
+
+    def registered(self, copies: tuple[WorkingCopy, WorkingCopy] | None = None) -> Floats:
+        """(m, 3) A's vertices, bent onto B in B's frame. What has no partner follows as rigidly as it can."""
+        own, other = copies or (working_copy(self.a, "centred"), working_copy(self.b, "centred"))
+        inside = (self.match.a_to_b >= 0)[own.to_file] & (on_working(self.match.a, own, other) >= 0)
+        if inside.sum() < 10:
+            raise InputError(f"Next to nothing of {self.a.name} overlaps {self.b.name}, so it cannot be laid on it.")
+        goals = landing_points(self.match.a, (self.a, self.b), None)[own.to_file]
+        rest = to_file_frame(own.shape.vertices, self.a, own)
+        move = best_similarity(rest[inside], goals[inside], self.match.provenance.get("hints", {}).get("mirror", False))
+        start, origin = move(rest), goals[inside].mean(axis=0)
+        arap, points = Arap(start - origin, edges(own.shape.faces)), start - origin
+        for pull in (0.02, 0.2, 2.0):
+            gaps = lengths(points + origin - goals)
+            trust = 1 / (1 + (gaps / (3 * np.median(gaps[inside]) + 1e-300)) ** 2) ** 2
+            points = arap.fitted(points, goals - origin, pull * trust * inside, rounds=5)
+        shifts = points + origin - start
+        return move(self.a.vertices) + np.stack([carried(shift, self.a, own) for shift in shifts.T], axis=1)
+
+    def _check(self, on_a: np.ndarray) -> None:
+        if len(on_a) != len(self.a):
+            raise InputError(f"{len(on_a):,} values were given, and {self.a.name} has {len(self.a):,} vertices.")

@@ -1,0 +1,1 @@
+"""The methods that a `Matcher` can be: EchoMatch, and the field's others."""
