@@ -73,7 +73,7 @@ def test_train_resumes_with_the_same_command(cli, poses_folder, tmp_path):
 
 def test_the_benchmark_has_its_baseline(cli):
     status, said, _ = cli("benchmark", "--vertices", 1700, "--repeats", 1)
-    assert status == 0 and "dense, ms" in said and "Both echoes" in said
+    assert status == 0 and "dense, ms" in said and "A training step" in said
 
 
 @pytest.fixture

@@ -65,6 +65,7 @@ def test_loose_files_say_what_errors_are_divided_by(loose, benchmark_folder):
 
 @pytest.mark.parametrize("view", TITLES)
 def test_every_view_has_colours_and_a_legend(bench, view, benchmark_folder):
+    bench.carry("labels", 0, benchmark_folder / "maps" / "a1_b1.vts")
     bench.add_map(benchmark_folder / "maps" / "a1_b1.vts")
     settle(bench).pick(1, 5, trip=False)
     bench.show(view)
@@ -90,7 +91,7 @@ def test_an_error_leaves_the_work_as_it_was(bench, bad, pair_files, tmp_path):
 
 
 def test_a_click_and_a_slider_do_not_run_the_extractor(bench, monkeypatch):
-    monkeypatch.setattr("echomatch_core.matching.matcher.encode", None)
+    monkeypatch.setattr("echomatch_core.methods.learned.encode", None)
     before = bench.pair.solved.results[0].match.echo_a
     bench.pair.tune(neighbours=4)
     assert settle(bench).error is None and bench.pair.solved.results[0].match.echo_a.mean() < before.mean()

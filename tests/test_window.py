@@ -153,6 +153,48 @@ def test_crop_and_click_pairs(launch, small_pair, pair_files, tmp_path):
     assert np.loadtxt(tmp_path / "mine.txt").tolist() == [on_a, moved_b]
 
 
+def test_refine_fix_measure_and_use_the_map(launch, pair_files, small_pair, tmp_path):
+    window = launch(*pair_files)
+    window.matched()
+    window.click("Map")
+    refined = cell_pixels(window, 0)
+    window.click("Refine the map##0")
+    assert window.matched()["session"]["columns"][0]["refine"] is False and (cell_pixels(window, 0) != refined).any()
+
+    window.click("Fix by clicks")
+    for cell in (0, 1):
+        window.click_at(*window.point_on(cell))
+    assert len(window.matched()["session"]["inputs"]["fixes"]) == 1
+    window.click("Clear fixes")
+    window.click("Mirror")
+    assert window.matched()["session"]["inputs"]["mirror"]
+    window.key("ctrl+z")
+    window.matched()
+
+    assert "Map quality" in window.click("Bijectivity")["headings"]
+    np.savetxt(tmp_path / "parts.txt", small_pair.a.vertices[:, 0] // 0.1, "%d")
+    window.click("Labels…")
+    window.answer(tmp_path / "parts.txt")
+    assert "The labels of A, carried to B." in window.matched()["texts"]
+    assert 0.15 < coloured_share(cell_pixels(window, 1)) < 0.9
+    before = cell_pixels(window, 0).min(axis=2) < 245
+    window.click("##Morph", along=0.99)
+    assert (before != (cell_pixels(window, 0).min(axis=2) < 245)).sum() > 0.05 * before.sum()
+    for button, name in (("Save what arrives…", "labels.txt"), ("Save the registered mesh…", "registered.ply")):
+        window.click(button)
+        window.answer(tmp_path / "out")
+        window.until(lambda state, name=name: (state["notice"] or "").endswith(name))
+    assert len(np.loadtxt(tmp_path / "out" / "labels.txt")) == len(small_pair.b)
+
+
+def test_dinov2s_views_are_shown(launch, pair_files, dino):
+    window = launch(*pair_files, "--checkpoint", "psmal-dino")
+    window.matched()
+    state = window.click("DINOv2's views")
+    assert "A:  a1.off, as psmal-dino saw it from 12 cameras" in state["texts"] and not state["torch"]
+    assert (window.screenshot()[110:380, 450:1300].min(axis=2) < 200).mean() > 0.08
+
+
 def test_train_stop_and_resume(launch, poses_folder, pair_files, tmp_path):
     (tmp_path / "tiny.yaml").write_text(to_yaml(load_preset("fast", [*TINY_FAST, "validate_every=5000"])))
     run, window = RunFolder(tmp_path / "runs" / "tiny"), launch(*pair_files)

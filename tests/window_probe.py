@@ -12,6 +12,8 @@ WIDGETS = (
 
 
 def state_of(window):
+    from echoviewer.views.surfaces import form
+
     bench = window.bench
     solved, report = bench.pair.solved, bench.failures.report
     return {
@@ -33,7 +35,7 @@ def state_of(window):
         "cells": [
             {
                 "rect": list(vars(placed.rect).values()),
-                "points": placed.project()[placed.shape.faces[::97, 0], :2].round().tolist(),
+                "points": placed.project()[form(placed.shape).faces[::97, 0], :2].round().tolist(),
             }
             for placed in window.canvas.placements.values()
         ],

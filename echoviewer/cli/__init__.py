@@ -3,7 +3,10 @@
 import os
 import sys
 
-COMMANDS = ("view", "demo", "match", "evaluate", "sweep", "train", "make-pairs", "figure", "export", "benchmark")
+COMMANDS = (
+    *("view", "demo", "check", "match", "transfer", "evaluate", "sweep"),
+    *("train", "make-pairs", "figure", "export", "benchmark", "cache"),
+)
 
 
 def main() -> None:
@@ -35,4 +38,7 @@ def main() -> None:
         app(arguments, prog_name="echoviewer")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("error: the memory has run out. Simplify the meshes, or close other programs.", file=sys.stderr)
         sys.exit(2)

@@ -9,6 +9,8 @@ from echoviewer.cli.view import Screenshot, show
 
 def demo(
     checkpoint: options.Checkpoints = None,
+    method: options.Methods = None,
+    refine: options.Refine = None,
     screenshot: Screenshot = None,
     save: Annotated[
         Path | None, Option(metavar="DIR", help="Write the two meshes and their true maps there, and exit.")
@@ -21,7 +23,10 @@ def demo(
 
     if save:
         return _save(save, force)
-    given = {"inputs": Inputs(a=DEMO[0], b=DEMO[1]), "columns": options.columns(checkpoint, None, None)}
+    given = {
+        "inputs": Inputs(a=DEMO[0], b=DEMO[1]),
+        "columns": options.columns(checkpoint, None, None, methods=method, refine=refine),
+    }
     show(validated(Session, given, "The options"), None, screenshot, force)
 
 

@@ -17,6 +17,8 @@ def evaluate(
         Path | None, Option(help="A folder for summary.json, pairs.csv, the tables and the PCK plot.")
     ] = None,
     checkpoint: options.Checkpoints = None,
+    method: options.Methods = None,
+    refine: options.Refine = None,
     maps: options.Maps = None,
     map_base: options.MapBase = None,
     neighbours: options.Neighbours = None,
@@ -25,9 +27,10 @@ def evaluate(
     threshold: options.Threshold = 0.5,
     device: options.Device = None,
 ) -> None:
-    """Score checkpoints, and folders of other methods' maps, on a benchmark by the authors' protocol."""
+    """Score checkpoints, other methods and folders of maps on a benchmark by the authors' protocol."""
     from echomatch_core.evaluation.report import Report, check_report_folder
-    from echoviewer.figures.plots import write_report
+    from echomatch_core.progress import silent
+    from echomatch_core.team import Team
     from echoviewer.session.document import Session
     from echoviewer.worker.jobs import Evaluate
 
@@ -36,17 +39,22 @@ def evaluate(
     options.use_device(device)
     session = Session().changed(
         dataset=str(folder),
-        columns=options.columns(checkpoint, maps, map_base),
+        columns=options.columns(checkpoint, maps, map_base, methods=method, refine=refine),
         echo=options.echo_settings(neighbours, temperature, geodesic),
         display=Session().display.changed(threshold=threshold),
     )
     parts: list = []
+    team = Team.joined()
     with progress_bars() as progress:
-        Evaluate(session).run(progress, parts.append)
+        Evaluate(session, team).run(progress if team.leads else silent, parts.append)
     report: Report = parts[0]
-    report.rows = [row for rows in parts[1:] for row in rows]
+    report.rows = [row for share in team.gathered(parts[1:]) for rows in share for row in rows]
+    if not team.leads:
+        return
     _print(report)
     if out:
+        from echoviewer.figures.plots import write_report
+
         write_report(report, out)
         print(f"Wrote the report to {out}")
     if faults := dict.fromkeys(row.fault for row in report.rows if row.fault):
@@ -60,15 +68,23 @@ def evaluate(
 
 
 def _print(report: "Report") -> None:
+    from echomatch_core.evaluation.map_quality import MEASURES
     from echomatch_core.evaluation.tables import HEADLINES, figure_text
 
     dataset, table = report.dataset, report.table()
     print(f"{dataset.folder}: {dataset.layout} layout, {len(dataset.samples)} samples.")
     print(f"Figures are times 100. Errors are divided by {dataset.normalisation}.")
-    rows = [[name, *(figure_text(figures[key]) for key in HEADLINES)] for name, figures in table.items()]
+    rows = [[report.title(name), *(figure_text(figures[key]) for key in HEADLINES)] for name, figures in table.items()]
     print_table(["", *(title for title, _ in HEADLINES.values())], rows)
+    print("The maps' quality over the predicted overlap, which needs no truth:")
+    rows = [[report.title(name), *map(figure_text, report.measures(name).values())] for name in report.methods]
+    print_table(["", *(title for title, _ in MEASURES.values()), "Seconds a pair"], rows)
     first, *others = report.methods
     for name in report.methods:
+        ends = {metric: " to ".join(map(figure_text, both)) for metric, both in report.intervals(name).items()}
+        print(f"{name}, 95% intervals: mIoU {ends['miou']}; error {ends['geodesic_error']}.")
+        if unread := sum(row.score is None for row in report.rows_of(name)):
+            print(f"{name}: {unread} of {len(dataset.samples)} samples cannot be read, and are not in these figures.")
         if (share := table[name]["unmeasured_share"]) > 0:
             print(f"{name}: {share:.1f}% of the true pairs have no finite error: only the AUCs count them.")
     for name in others:

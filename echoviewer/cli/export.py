@@ -14,7 +14,11 @@ def export(
     out: Annotated[Path, Option(help="A folder for the files.")],
     kinds: Annotated[str, Option(help=f"Any of {', '.join(KINDS)}, parted by commas; or all.")] = ",".join(USUAL_KINDS),
     base: Annotated[int, Option(min=0, max=1, help="The number of the first vertex: 0 for NumPy, 1 for MATLAB.")] = 0,
-    checkpoint: Annotated[str | None, Option(metavar="C", help="In place of the default, or of the session's.")] = None,
+    checkpoint: Annotated[
+        str | None,
+        Option("--checkpoint", "--method", metavar="C", help="In place of the default, or of the session's."),
+    ] = None,
+    refine: options.Refine = None,
     column: Annotated[int, Option(min=1, max=4, help="Which of a session's columns.")] = 1,
     allow_changed: AllowChanged = False,
     force: options.Force = False,
@@ -36,6 +40,8 @@ def export(
         raise InputError("Give two meshes, or one session or saved match.")
     if checkpoint:
         session = session.changed(columns=options.columns([checkpoint], None, None))
+    if refine is not None:
+        session = session.changed(columns=tuple(own.changed(refine=refine) for own in session.columns))
     if session.inputs is None or column > len(session.columns):
         raise InputError(f"{files[0]}: has no pair, or no column {column}.")
     solved = solve(Request(session.inputs, session.columns, session.echo, session.dataset))

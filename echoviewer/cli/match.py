@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,10 @@ def match(
     b: Annotated[Path | None, Argument(help="The other mesh, or the template.")] = None,
     pairs: Annotated[Path | None, Option(help="In place of A and B: a CSV file with two meshes on each line.")] = None,
     checkpoint: options.Checkpoint = "default",
+    refine: options.Refine = None,
+    fix: Annotated[Path | None, Option(help="A file of clicked pairs, which the map is bent to agree with.")] = None,
+    mirror: options.Mirror = False,
+    simplify: Annotated[bool, Option(help="Compute on a simplified copy of a large mesh.")] = True,
     features: Annotated[bool, Option("--features", help="Also store the meshes and all that a click needs.")] = False,
     crop_a: options.CropA = None,
     crop_b: options.CropB = None,
@@ -27,11 +32,12 @@ def match(
     device: options.Device = None,
 ) -> None:
     """Match two shapes, a folder against a template, or a list of pairs, and save the arrays."""
-    from echomatch_core import load_shape, with_features
+    from echomatch_core import Hints, load_shape, with_features
+    from echomatch_core.datasets.clicks import read_clicks
     from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, match_to_file
 
     settings = options.echo_settings(neighbours, temperature, geodesic)
-    how = MatchOptions(settings, threshold, tuple(crop_a or ()), tuple(crop_b or ()), features)
+    how = MatchOptions(settings, threshold, tuple(crop_a or ()), tuple(crop_b or ()), features, Hints(mirror=mirror))
     if pairs and not a:
         listed = listed_pairs(pairs)
     elif a and b and not pairs:
@@ -45,9 +51,11 @@ def match(
         shapes = [
             with_features(load_shape(p), own) if own else load_shape(p) for p, own in ((a, features_a), (b, features_b))
         ]
+        if fix:
+            how = replace(how, hints=Hints(tuple(read_clicks(fix, *shapes)), mirror))
         from echomatch_core import Matcher
 
-        figures = match_to_file(Matcher(checkpoint, device), shapes[0], shapes[1], out, how)
+        figures = match_to_file(Matcher(checkpoint, device, refine, simplify), shapes[0], shapes[1], out, how)
         for side in (side for side in "ab" if figures[f"mended_{side}"]):
             print(f"Working copy of {side.upper()}: {figures[f'mended_{side}']}.")
         shares = f"{figures['overlap_a']:.0%} of A and {figures['overlap_b']:.0%} of B overlap"
@@ -56,12 +64,14 @@ def match(
             print(f"warning: {figures['warning']}", file=sys.stderr)
         return
 
+    if fix:
+        raise InputError("--fix: clicked pairs are of one pair of meshes, and a batch has many.")
     if features_a or features_b:
         raise InputError("For many pairs, put each mesh's features beside it, as <stem>.npy.")
     from echomatch_core import Matcher
 
     with progress_bars() as progress:
-        rows = match_batch(Matcher(checkpoint, device), listed, out, how, progress)
+        rows = match_batch(Matcher(checkpoint, device, refine, simplify), listed, out, how, progress)
     faults, doubts = [row["error"] for row in rows if row["error"]], sum(bool(row["warning"]) for row in rows)
     for fault in faults:
         print(f"error: {fault}", file=sys.stderr)

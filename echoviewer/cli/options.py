@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from echomatch_core.matching.settings import EchoSettings
     from echoviewer.session.document import Column
 
-Checkpoint = Annotated[str, Option(metavar="C", help="A bundled name, a checkpoint file or a run folder.")]
+Checkpoint = Annotated[
+    str, Option("--checkpoint", "--method", metavar="C", help="A bundled name, a method, a checkpoint file or a run.")
+]
+Methods = Annotated[
+    list[str] | None, Option("--method", metavar="M", help="dpfm, fmap, assignment or icp. Repeatable.")
+]
+Refine = Annotated[
+    bool | None, Option("--refine/--no-refine", help="Smooth the map. Without either, only 'default' is refined.")
+]
+Mirror = Annotated[bool, Option("--mirror", help="Match A with B's mirror image, which exchanges left and right.")]
 Checkpoints = Annotated[
     list[str] | None,
     Option(metavar="C", help="A bundled name, a checkpoint file or a run folder. Repeat it to compare."),
@@ -71,16 +80,23 @@ def echo_settings(neighbours: int | None, temperature: float | None, geodesic: b
 
 
 def columns(
-    checkpoints: list[str] | None, maps: list[Path] | None, base: int | None, **beside: list[Path] | None
+    checkpoints: list[str] | None,
+    maps: list[Path] | None,
+    base: int | None,
+    *,
+    methods: list[str] | None = None,
+    refine: bool | None = None,
+    **beside: list[Path] | None,
 ) -> "tuple[Column, ...]":
-    """The checkpoints, then the maps; `default` if there are neither. `beside` holds each map's other files."""
-    from echomatch_core.matching.checkpoints import checkpoint_file
+    """The checkpoints, the methods and the maps; `default` if there are none. `beside` holds each map's other files."""
+    from echomatch_core.matching.checkpoints import checkpoint_file, method_names
     from echoviewer.session.document import Column
 
     made = []
-    for name in checkpoints or ([] if maps else ["default"]):
-        checkpoint_file(name)
-        made.append(Column(checkpoint=name))
+    for name in [*(checkpoints or []), *(methods or [])] or ([] if maps else ["default"]):
+        if name not in method_names():
+            checkpoint_file(name)
+        made.append(Column(checkpoint=name, refine=refine))
     for option, files in beside.items():
         if files and len(files) != len(maps or []):
             raise InputError(

@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from echoviewer.cli.console import progress_bars
 
 
 def train(
-    preset: Annotated[str, Argument(help="fast, paper, default, finetune, or a YAML file.")],
+    preset: Annotated[str, Argument(help="A bundled preset, such as fast, paper or finetune, or a YAML file.")],
     data: Annotated[Path, Option(help="A benchmark or its train split, or a folder of complete shapes.")],
     out: Annotated[Path, Option(help="The run folder. The same command resumes it.")],
     changes: Annotated[
@@ -27,6 +28,7 @@ def train(
     device: options.Device = None,
 ) -> None:
     """Train a checkpoint, or resume its run. Ctrl-C stops once the step is saved."""
+    from echomatch_core.team import Team
     from echomatch_core.training.preset import load_preset
     from echomatch_core.training.run_folder import RunFolder
 
@@ -48,6 +50,10 @@ def train(
         signal.signal(number, stop_gently)
     with progress_bars() as progress:
         status = run_trainer(recipe, data, out, device, progress, keep_prepared)
+    if not Team.joined().leads:
+        return
+    if skipped := [str(line["step"]) for line in run.log() if "skipped" in line]:
+        print(f"warning: the loss was NaN at step {', '.join(skipped[:10])}. Those steps were undone.", file=sys.stderr)
     if scored := [line for line in run.log() if "validation" in line]:
         figures = scored[-1]["validation"]
         shown = ", ".join(f"{key} {figures[key]:.2f}" for key in ("miou", "geodesic_error") if key in figures)

@@ -18,6 +18,9 @@ def view(
         Argument(metavar="[A B]", help="Two meshes; or one session, saved match, dataset, batch or run folder."),
     ] = None,
     checkpoint: options.Checkpoints = None,
+    method: options.Methods = None,
+    refine: options.Refine = None,
+    mirror: options.Mirror = False,
     truth: options.TruthFile = None,
     truth_back: options.TruthBack = None,
     truth_base: options.TruthBase = None,
@@ -48,9 +51,11 @@ def view(
     if gone := [path for path in files if not path.exists()]:
         hint = "" if gone[0].suffix or gone[0] != files[0] else " Nor is it a command: see 'echoviewer --help'."
         raise InputError(f"{gone[0]}: does not exist.{hint}")
-    columns = options.columns(checkpoint, maps, map_base, map_back=map_back, mask=mask, mask_back=mask_back)
+    columns = options.columns(
+        checkpoint, maps, map_base, methods=method, refine=refine, map_back=map_back, mask=mask, mask_back=mask_back
+    )
     if len(files) == 1 and is_saved_match(files[0]):
-        columns = (Column(map=str(files[0]), label="saved match"), *(columns if checkpoint or maps else ()))
+        columns = (Column(map=str(files[0]), label="saved match"), *(columns if checkpoint or method or maps else ()))
         files = files * 2
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"{len(columns)} checkpoints and maps were given, and {MOST_COLUMNS} columns fit.")
@@ -60,9 +65,11 @@ def view(
     inputs = None
     if len(files) == 2:
         crops = {"crop_a": _packed_crop(files[0], crop_a), "crop_b": _packed_crop(files[1], crop_b)}
-        inputs = validated(Inputs, {"a": str(files[0]), "b": str(files[1])} | given | crops, "The options")
-    elif any(value is not None for value in given.values()) or crop_a or crop_b:
-        raise InputError("A truth, a scale, a crop or features were given, so two meshes are needed.")
+        inputs = validated(
+            Inputs, {"a": str(files[0]), "b": str(files[1]), "mirror": mirror} | given | crops, "The options"
+        )
+    elif any(value is not None for value in given.values()) or crop_a or crop_b or mirror:
+        raise InputError("A truth, a scale, a crop, a mirror or features were given, so two meshes are needed.")
     session = Session(inputs=inputs, columns=columns, echo=options.echo_settings(neighbours, temperature, geodesic))
     if len(files) == 1 and files[0].suffix.lower() in (".yaml", ".yml") and session != Session():
         raise InputError(

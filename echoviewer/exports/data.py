@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.errors import InputError
-from echomatch_core.matching.barycentric import surface_points
+from echomatch_core.matching.lifting import surface_points
 from echomatch_core.matching.saved import save_match
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.writing import ply_bytes
 from echomatch_core.storage import write_bytes
 from echoviewer.exports.guards import check_outputs
 from echoviewer.exports.kinds import KINDS
@@ -38,7 +39,7 @@ def export_data(
     check_outputs([*files, *saved], input_paths(session), force)
     for path in saved:
         match = subject.match(result)
-        if (match.a.nearest < 0).all() or not match.a.has_echo:
+        if "shapes" not in match.provenance:
             raise InputError(f"{result.label}: a map made elsewhere cannot be saved as a match. Export it as a map.")
         save_match(path, match, solved.files, result.embeddings)
     for path, content in files.items():
@@ -72,7 +73,10 @@ def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict
         return {}
     target, whole = subject.solved.shapes[1 - side], subject.solved.files[1 - side]
     embeddings = result.embeddings and (result.embeddings[side], result.embeddings[1 - side])
-    points = surface_points(_matches(subject, result, side), (subject.solved.shapes[side], target), embeddings)
+    if target.is_cloud:
+        return {}
+    shapes = subject.solved.shapes[side], target
+    points = surface_points(result.side(side), _matches(subject, result, side), shapes, embeddings)
     kept = (
         np.arange(len(whole.faces))
         if target.cropped is None
@@ -111,25 +115,12 @@ def _features(subject: Subject, result: Result, side: int, base: int) -> dict[st
 
 def _vertex_colours(subject: Subject, result: Result, side: int) -> tuple[Shape, np.ndarray]:
     view, shape = shown_view(subject), subject.solved.files[side]
-    view = "overlap" if view == "both" else "colour" if view in ("fmap", "lines") else view
+    view = "overlap" if view == "both" else "colour" if view in ("fmap", "lines", "morph") else view
     return shape, paint(view, subject, result, side).vertex_colours(len(shape))
 
 
 def _ply(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
-    """Written here since trimesh rounds to float32, which ruins a scan that lies far from the origin."""
-    shape, colours = _vertex_colours(subject, result, side)
-    vertices = np.empty(len(shape), dtype=[("point", "<f8", 3), ("colour", "u1", 3)])
-    vertices["point"], vertices["colour"] = shape.vertices, np.round(255 * colours)
-    faces = np.empty(len(shape.faces), dtype=[("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"], faces["corners"] = 3, shape.faces
-    header = [
-        "ply\nformat binary_little_endian 1.0",
-        f"element vertex {len(vertices)}",
-        *(f"property double {axis}" for axis in "xyz"),
-        *(f"property uchar {channel}" for channel in ("red", "green", "blue")),
-        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n",
-    ]
-    return {f"{'ab'[side]}_coloured.ply": "\n".join(header).encode() + vertices.tobytes() + faces.tobytes()}
+    return {f"{'ab'[side]}_coloured.ply": ply_bytes(*_vertex_colours(subject, result, side))}
 
 
 def _glb(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
@@ -139,7 +130,9 @@ def _glb(subject: Subject, result: Result, side: int, base: int) -> dict[str, by
     shape, colours = _vertex_colours(subject, result, side)
     middle, linear = shape.vertices.mean(axis=0), np.round(255 * colours**2.2).astype(np.uint8)
     scene = trimesh.Scene()
-    mesh = trimesh.Trimesh(shape.vertices - middle, shape.faces, vertex_colors=linear, process=False)
+    mesh: trimesh.Geometry = trimesh.PointCloud(shape.vertices - middle, linear)
+    if not shape.is_cloud:
+        mesh = trimesh.Trimesh(shape.vertices - middle, shape.faces, vertex_colors=linear, process=False)
     scene.add_geometry(mesh, node_name="AB"[side], transform=trimesh.transformations.translation_matrix(middle))
     return {f"{'ab'[side]}_coloured.glb": trimesh.exchange.gltf.export_glb(scene)}
 

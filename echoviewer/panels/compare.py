@@ -5,7 +5,7 @@ from pathlib import Path
 import polyscope.imgui as im
 
 from echomatch_core.evaluation.tables import HEADLINES
-from echomatch_core.matching.checkpoints import bundled_names
+from echomatch_core.matching.checkpoints import method_names
 from echomatch_core.training.run_folder import RunFolder
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.dataset import draw_pck
@@ -68,8 +68,10 @@ class ComparePanel:
 
     def _adding(self) -> None:
         with ui.disabled(len(self._bench.session.columns) >= MOST_COLUMNS):
-            width, bundled = ui.share(3), {"": "Add bundled", **{name: name for name in bundled_names()}}
-            if name := ui.choice("##bundled", "", bundled, "Add a checkpoint that comes with echoviewer.", width):
+            width, bundled = ui.share(3), {"": "Add method", **{name: name for name in method_names()}}
+            if name := ui.choice(
+                "##bundled", "", bundled, "Add a bundled checkpoint, or another of the field's methods.", width
+            ):
                 self._bench.pair.add_column(Column(checkpoint=name))
             im.SameLine()
             if ui.button("Checkpoint…", "Add a checkpoint file or a run folder (Ctrl+K).", width):

@@ -6,12 +6,13 @@ import numpy as np
 import polyscope.imgui as im
 import polyscope.implot as ip
 
+from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, pck
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import ACCENT, BAD, WHITE, px, rgba
-from echoviewer.session.failures import SORT_KEYS, Entry, Failures
+from echoviewer.session.failures import Entry, Failures
 from echoviewer.session.workbench import Workbench
 from echoviewer.views.colours import INK, SERIES
 from echoviewer.worker.jobs import WriteReport
@@ -26,6 +27,7 @@ _SHORT = {
     "overlap misplaced": "shifted",
     "map misplaced": "map off",
 }
+_MEASURES = {"confidence": "Trust"} | {key: title for key, (title, _) in MEASURES.items()}
 _TABLE = im.ImGuiTableFlags_ScrollY | im.ImGuiTableFlags_RowBg | im.ImGuiTableFlags_BordersOuter
 _TABLE |= im.ImGuiTableFlags_Sortable | im.ImGuiTableFlags_SortTristate
 
@@ -74,8 +76,17 @@ class DatasetPanel:
                 ui.elided(f"{len(failures.all_entries())} matches in {failures.batch}", im.GetContentRegionAvail()[0])
             )
         failures.filter = ui.text_field(
-            "##filter", failures.filter, "Filter by name or failure", "Every word must occur."
+            "##filter",
+            failures.filter,
+            "Filter by name or failure",
+            "Every word must occur.",
+            -px(150) if report else -1,
         )
+        if report:
+            im.SameLine()
+            hint = "The table's column that needs no truth: the confidence, or a measure of the map's quality."
+            before, failures.measure = failures.measure, ui.choice("##measure", failures.measure, _MEASURES, hint)
+            failures.order = (failures.measure, failures.order[1]) if failures.order[0] == before else failures.order
         self._table(-px(225) if report else -px(24))
         if report:
             self._plot = ui.segments(self._plot, _PLOTS)
@@ -108,11 +119,11 @@ class DatasetPanel:
     def _table(self, height: float) -> None:
         failures, scored = self._failures, self._failures.report is not None
         widths = (
-            {"pair": 0, "IoU": 38, "error": 42, "trust": 42, "failure": 62}
+            {"pair": 0, "IoU": 38, "error": 42, _MEASURES[failures.measure].lower()[:5]: 42, "failure": 62}
             if scored
             else {"pair": 0, "trust": 48, "note": 84}
         )
-        keys = SORT_KEYS if scored else ("name", "confidence", "failure")
+        keys = ("name", "iou", "error", failures.measure, "failure") if scored else ("name", "confidence", "failure")
         ui.push_type(15)
         with ui.table(f"pairs {scored}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:
             if shown:
@@ -145,7 +156,12 @@ class DatasetPanel:
         im.SetCursorPosX(start)
         ui.text(ui.elided(entry.name.replace("cuts_", ""), room), wrap=False)
         figures = (ui.figure(entry.iou), ui.figure(entry.error)) if scored else ()
-        for cell in (*figures, ui.figure(entry.confidence, 2), _SHORT.get(entry.failure, entry.failure)):
+        key = self._failures.measure if scored else "confidence"
+        for cell in (
+            *figures,
+            ui.figure(entry.value(key), 2 if key == "confidence" else 1),
+            _SHORT.get(entry.failure, entry.failure),
+        ):
             im.TableNextColumn()
             ui.text(cell, BAD if entry.fault else None, wrap=False)
 

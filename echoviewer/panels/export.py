@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polyscope as ps
 import polyscope.imgui as im
-from PIL import Image
 
 from echoviewer.exports.guards import free_name
 from echoviewer.exports.kinds import KINDS, USUAL_KINDS
@@ -14,7 +11,8 @@ from echoviewer.figures.styles import LOOKS
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
-from echoviewer.panels.theme import MUTED, RULE, packed, px
+from echoviewer.panels.picture import Picture
+from echoviewer.panels.theme import MUTED, RULE, px
 from echoviewer.panels.toolbar import BUTTONS
 from echoviewer.session.document import WIDEST_FIGURE, FigurePair, Session, View
 from echoviewer.session.workbench import Workbench
@@ -52,7 +50,7 @@ class ExportPanel:
         self._bench, self._opening = bench, opening
         self.previewing = True
         self._previewed: object = None
-        self._uploaded: tuple[object, object] = (None, None)
+        self._picture = Picture("preview")
         self._kinds, self._base = set(USUAL_KINDS), 0
 
     def _change(self, **values: Any) -> None:
@@ -160,17 +158,7 @@ class ExportPanel:
                 f"Preview: {exporting.size[0]:,} × {exporting.size[1]:,} pixels"
                 + ("   (drawing…)" * exporting.worker.busy)
             )
-            room = area.inset(px(14), px(34), px(14), px(14))
-            scale = min(room.width / picture.shape[1], room.height / picture.shape[0])
-            size = max(1, int(picture.shape[1] * scale)), max(1, int(picture.shape[0] * scale))
-            if self._uploaded[0] is not picture or self._uploaded[1] != size:
-                self._uploaded = picture, size  # shrunk here, since the texture is not filtered
-                fitted = np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.LANCZOS))
-                ps.add_color_alpha_image_quantity("preview", _over_checks(fitted), enabled=False)
-            x, y = round(room.centre[0] - size[0] / 2), round(room.centre[1] - size[1] / 2)
-            im.GetWindowDrawList().AddRect((x - 1, y - 1), (x + size[0] + 1, y + size[1] + 1), packed(MUTED, 0.5))
-            im.SetCursorScreenPos((x, y))
-            im.Image(im.ImTextureRef(ps.get_quantity_buffer("preview", "colors").get_texture_native_id()), size)
+            self._picture.draw(picture, area.inset(px(14), px(34), px(14), px(14)))
 
 
 def _grid_of_boxes(options: dict[Any, tuple[str, str]], ticked: set[Any], across: int) -> set[Any]:
@@ -181,12 +169,3 @@ def _grid_of_boxes(options: dict[Any, tuple[str, str]], ticked: set[Any], across
         if ui.checkbox(title, option in ticked, hint):
             chosen.add(option)
     return chosen
-
-
-def _over_checks(picture: np.ndarray) -> np.ndarray:
-    """Opaque, with a checkerboard where the picture is clear."""
-    rows, columns = np.indices(picture.shape[:2]) // 10
-    ground, alpha = np.where((rows + columns) % 2, 0.88, 1.0)[..., None], picture[..., 3:] / 255
-    return np.dstack([picture[..., :3] / 255 * alpha + ground * (1 - alpha), np.ones(picture.shape[:2])]).astype(
-        np.float32
-    )

@@ -2,13 +2,16 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from echoviewer.scene.context import NoDisplay, start_polyscope
 from echoviewer.session.document import Session
 from echoviewer.worker.process import Worker
 
 SIZE = (1366, 768)
+watchers: list[Callable[[Any], None]] = []  # each is given the workbench after every frame
 
 
 def launch(session: Session, also: Path | None = None) -> None:
@@ -27,6 +30,6 @@ def launch(session: Session, also: Path | None = None) -> None:
         if also:
             with bench.attempt():
                 bench.open_paths([str(also)])
-        Window(bench).run()
+        Window(bench).run(watchers)
     finally:
         worker.stop()

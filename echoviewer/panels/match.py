@@ -29,6 +29,7 @@ _KINDS = {
 class MatchPanel:
     def __init__(self, bench: Workbench, opening: Opening) -> None:
         self._bench, self._opening = bench, opening
+        self.showing_views = False
         self._diagnosed: tuple[Subject | None, str] = (None, "")
 
     def draw(self) -> None:
@@ -55,15 +56,15 @@ class MatchPanel:
         if subject is None:
             ui.note("Opening…" if bench.pair.worker.busy else "Nothing is open yet.")
             return
-        for name, shape, notes in zip("AB", subject.solved.shapes, subject.solved.notes, strict=True):
-            count = f"{len(shape):,} vertices"
+        for name, shape, copy in zip("AB", subject.solved.shapes, subject.solved.copies, strict=True):
+            count = f"{len(shape):,} {'points' if shape.is_cloud else 'vertices'}"
             room = im.GetContentRegionAvail()[0] - im.CalcTextSize(count)[0] - px(36)
             ui.text(f"{name}   {ui.elided(Path(shape.name).name, room)}", wrap=False)
             ui.tip(shape.name)
             im.SameLine()
             ui.text(count, MUTED, wrap=False)
-            if notes:
-                ui.note(f"Working copy: {'; '.join(notes)}.")
+            if copy.notes:
+                ui.note(f"Working copy: {'; '.join(copy.notes)}.")
 
     def _scores(self, subject: Subject) -> None:
         ui.heading("Overlap and map")
@@ -96,8 +97,13 @@ class MatchPanel:
         )
         if ui.button("Worst region", "Mark where the match is most wrong, or with no truth, least sure (W)."):
             self._bench.jump_to_worst()
-        if kind := self._failure(subject):
+        if has_views := any(result.views for result in subject.solved.results):
             im.SameLine()
+            if ui.button("DINOv2's views", "The pictures that the features came from.", lit=self.showing_views):
+                self.showing_views = not self.showing_views
+        if kind := self._failure(subject):
+            if not has_views:
+                im.SameLine()
             ui.text(f"Likely failure: {kind}", CAUTION)
 
     def _failure(self, subject: Subject) -> str:
@@ -116,7 +122,7 @@ class MatchPanel:
             (result.label, result.tuning) for result in subject.solved.results if result.tuning and result.tuning.live
         ]
         if not tuned:
-            ui.note("Tuning the echo needs a checkpoint. Add one under Compare.")
+            ui.note("Tuning the echo needs an EchoMatch checkpoint. Add one under Compare.")
             return
         own, hint = tuned[0][1], "How many of the working copy's nearest vertices count as home ([ and ])."
         if size := ui.slider("Neighbours ℓ", echo.neighbours or own.neighbours, 1, MAX_NEIGHBOURS, "%d", hint, True):

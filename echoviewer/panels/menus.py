@@ -68,7 +68,8 @@ class Menus:
             ],
             "Pair": [
                 Command("Swap A and B", "S", bench.pair.swap),
-                Command("Undo a crop or a true pair", "Ctrl+Z", bench.editing.undo),
+                Command("Mirror the match", "M", bench.editing.toggle_mirror),
+                Command("Undo a crop, a true pair or a fix", "Ctrl+Z", bench.editing.undo),
                 Command("Read the files again", "F5", bench.pair.refresh),
                 Command("Previous pair of the table", "↑", partial(bench.step_entry, -1)),
                 Command("Next pair of the table", "↓", partial(bench.step_entry, 1)),

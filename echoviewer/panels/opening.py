@@ -6,7 +6,7 @@ from echomatch_core.datasets.maps import MAP_SUFFIXES
 from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES
 from echomatch_core.shapes.files import MESH_SUFFIXES
 from echoviewer.panels.chooser import Chooser, Question
-from echoviewer.session.document import Column
+from echoviewer.session.document import CargoKind, Column
 from echoviewer.session.files import SESSION_SUFFIXES
 from echoviewer.session.workbench import Workbench
 
@@ -48,6 +48,12 @@ class Opening:
 
     def beside_map(self, column: int, key: str, title: str) -> None:
         self.ask(Question(title, lambda path: self._bench.pair.change_column(column, **{key: str(path)}), MAP_SUFFIXES))
+
+    def cargo(self, kind: CargoKind, side: int, suffixes: tuple[str, ...]) -> None:
+        def then(path: Path) -> None:
+            self._bench.carry(kind, side, path, self._chooser.base)
+
+        self.ask(Question(f"Open the {kind} of {'AB'[side]}", then, suffixes, asks_base=kind == "landmarks"))
 
     def dataset(self) -> None:
         self.ask(Question("Open a benchmark's split, or a batch's output", self._bench.open_folder, folders=True))

@@ -13,12 +13,11 @@ from echoviewer.panels.theme import packed, px
 from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import Board, Link
 from echoviewer.views.colours import ABOUT_TO_GO, OUTSIDE, TRUE_MARK
-from echoviewer.views.paintings import masked
+from echoviewer.views.painting import masked
 from echoviewer.views.placement import Placement
 from echoviewer.views.poses import TILT, turn
-from echoviewer.views.surfaces import form
 
-Tool = Literal["inspect", "plane", "piece", "brush", "pairs"]
+Tool = Literal["inspect", "plane", "piece", "brush", "pairs", "fix"]
 _GRAB = 9  # pixels within which a true pair's dot is taken hold of
 
 
@@ -71,19 +70,20 @@ class Tools:
             self._bench.unpick()
         elif self.tool == "piece":
             self._bench.editing.remove_piece(side, vertex)
-        elif self.tool == "pairs":
-            self._bench.editing.click(side, vertex)
+        elif self.tool in ("pairs", "fix"):
+            self._bench.editing.click(side, vertex, fixing=self.tool == "fix")
         elif self.tool == "plane":
             self.side = side
         else:
             self._bench.pick(side, vertex)
 
     def links(self, board: Board) -> list[Link]:
-        """The true pairs, as numbered dots."""
+        """The true pairs or the fixes, as numbered dots."""
         editing = self._bench.editing
-        if self.tool != "pairs" or not self._bench.pair.shows_wanted_shapes:
+        if self.tool not in ("pairs", "fix") or not self._bench.pair.shows_wanted_shapes:
             return []
-        dots = [(side, pair[side], str(number)) for number, pair in enumerate(editing.clicks, 1) for side in (0, 1)]
+        pairs = editing.fixes if self.tool == "fix" else editing.clicks
+        dots = [(side, pair[side], str(number)) for number, pair in enumerate(pairs, 1) for side in (0, 1)]
         dots += [(*editing.half, "?")] if editing.half else []
         return [
             Link((place, vertex), None, TRUE_MARK, True, label)
@@ -100,7 +100,7 @@ class Tools:
             offsets = end - placement.project()[:, :2]
             along = (offsets @ path / max(path @ path, 1e-9)).clip(0, 1)
             touched = np.linalg.norm(offsets - along[:, None] * path, axis=1) < px(self.brush)
-            touched &= np.isin(np.arange(len(touched)), form(placement.shape).used)
+            touched &= placement.shape.used
             self._stroke = side, touched | self._stroke[1] if self._stroke else touched
         elif self._stroke:
             (side, mask), self._stroke = self._stroke, None

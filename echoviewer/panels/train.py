@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,14 @@ from echoviewer.session.training import train_arguments
 from echoviewer.session.workbench import Workbench
 from echoviewer.views.colours import SERIES
 
-_ROTATIONS = {"none": "None", "small": "30° about each axis", "about_y": "Any, about y", "free": "Any"}
+_ROTATIONS = {
+    "none": "None",
+    "small": "30° about each axis",
+    **{f"about_{axis}": f"Any, about {axis}" for axis in "xyz"},
+    "free": "Any",
+}
 _PRUNINGS = {"source": "The source, as in the paper", "none": "Neither shape", "both": "Both shapes"}
-_STAGES = {"anchors": "Extractor", "copies": "Tuning", "head": "Head", "pairs": "Pair"}
+_STAGES = {"anchors": "Extractor", "copies": "Tuning", "head": "Head", "pairs": "Pair", "attention": "Attention"}
 _LOSSES = {"functional_map": "Func. map", "overlap": "Overlap##loss", "contrastive": "Contrastive"}
 _PAIR_STAGE = {"steps": 1000, "rate": 0.0002}  # when it is added to a preset that has none
 
@@ -196,7 +202,7 @@ class TrainPanel:
                     1.05 * max((line["loss"] for line in losses), default=1),
                     ip.ImPlotCond_Always,
                 )
-                for colour, (stage, title) in zip(SERIES, _STAGES.items(), strict=False):
+                for colour, (stage, title) in zip(cycle(SERIES), _STAGES.items(), strict=False):
                     if points := [(line["step"], line["loss"]) for line in losses if line["stage"] == stage]:
                         ui.curve(title, [x for x, _ in points], [y for _, y in points], colour, 1.5)
         if not (scored := [line for line in log if "validation" in line]):

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import polyscope as ps
@@ -17,6 +17,7 @@ from echoviewer.panels.dataset import DatasetPanel
 from echoviewer.panels.edit import EditPanel
 from echoviewer.panels.export import ExportPanel
 from echoviewer.panels.legend import draw_legend
+from echoviewer.panels.map import MapPanel
 from echoviewer.panels.match import MatchPanel
 from echoviewer.panels.menus import Menus
 from echoviewer.panels.opening import Opening
@@ -24,6 +25,7 @@ from echoviewer.panels.theme import RULE, WHITE, apply_theme, packed, px
 from echoviewer.panels.toolbar import draw_toolbar
 from echoviewer.panels.tools import Tools
 from echoviewer.panels.train import TrainPanel
+from echoviewer.panels.view_sheet import ViewSheet
 from echoviewer.scene.smoothing import Smoothing
 from echoviewer.session.recent import recent
 from echoviewer.session.workbench import Workbench
@@ -40,8 +42,10 @@ class Window:
         self._smoothing = Smoothing()
         self._opening = opening = Opening(bench, self.chooser)
         self.canvas, self._export = Canvas(bench, self._tools, self._smoothing), ExportPanel(bench, opening)
+        self._match, self._sheet = MatchPanel(bench, opening), ViewSheet()
         self._tabs: dict[str, tuple[Callable[[], None], str]] = {
-            "Match": (MatchPanel(bench, opening).draw, "Scores, threshold and the echo's settings"),
+            "Match": (self._match.draw, "Scores, threshold and the echo's settings"),
+            "Map": (MapPanel(bench, opening, self._tools).draw, "Refine, fix, measure and use the map"),
             "Compare": (ComparePanel(bench, opening).draw, "Checkpoints and other methods side by side"),
             "Dataset": (DatasetPanel(bench, opening).draw, "Find the failures"),
             "Edit": (EditPanel(bench, opening, self._tools).draw, "Crop, and click true pairs"),
@@ -55,7 +59,7 @@ class Window:
         self._dropped: list[str] = []
         self._open, self._themed_at, self._last_input = True, 0.0, 0.0
 
-    def run(self) -> None:
+    def run(self, watchers: Sequence[Callable[[Workbench], None]] = ()) -> None:
         if (scale := ps.get_ui_scale()) != 1:
             width, height = ps.get_window_size()
             ps.set_window_size(round(width * scale), round(height * scale))
@@ -69,6 +73,8 @@ class Window:
                         self.bench.open_paths(dropped)
                     self.bench.poll()
                 self._smoothing.tick()
+                for watcher in watchers:
+                    watcher(self.bench)
                 active = time.monotonic() - self._last_input < _ACTIVE_FOR
                 time.sleep(_ACTIVE_PAUSE if active else _BUSY_PAUSE if self.bench.pair.worker.busy else _IDLE_PAUSE)
         finally:
@@ -128,8 +134,8 @@ class Window:
                 self._go_to(tab)
         self._seen = seen
         self.tab = ui.tabs(self.tab, {name: hint for name, (_, hint) in self._tabs.items()})
-        if self.tab != "Edit":
-            self._tools.tool = "inspect"
+        if self.tab != ("Map" if self._tools.tool == "fix" else "Edit"):
+            self._tools.tool, bench.editing.half = "inspect", None
         with ui.child(self.tab), self._guarded():
             self._tabs[self.tab][0]()
 
@@ -140,7 +146,10 @@ class Window:
             messages.draw_welcome(bench, self._opening, area, self._recent)
         elif self.tab == "Export" and self._export.previewing and subject.solved.results:
             self._export.draw_preview(area)
+        elif self.tab == "Match" and self._match.showing_views and any(r.views for r in subject.solved.results):
+            self._sheet.draw(subject, area)
         else:
+            self._match.showing_views = False
             self.canvas.draw(area.inset(top=messages.draw_warning(bench, area), bottom=px(_STRIP)))
             self._strip(Rect(area.x, area.bottom - px(_STRIP), area.width, px(_STRIP)))
 

@@ -21,8 +21,11 @@ WIDEST_FIGURE = 7680
 
 SideName = Literal["a", "b"]
 View = Literal[
-    "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip"
-]
+    "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip",
+    "quality", "carried", "morph",
+]  # fmt: skip
+Measure = Literal["dirichlet", "geodesic_distortion", "conformal_distortion", "bijectivity", "flipped"]
+CargoKind = Literal["labels", "landmarks", "colours", "texture"]
 Style = Literal["paper", "flat", "slides", "dark"]
 
 
@@ -56,12 +59,39 @@ class Inputs(Part):
     features_a: str | None = None  # .npy files, for a checkpoint that takes the user's own features
     features_b: str | None = None
     swapped: bool = False
+    fixes: tuple[tuple[int, int], ...] = ()  # true pairs that every method's map is bent to
+    mirror: bool = False  # A is matched with B's mirror image
+    cargo: CargoKind | None = None  # what is carried across the map
+    cargo_from: SideName = "a"
+    cargo_file: str | None = None  # of labels or landmarks; colours and textures are in the mesh's own
+    cargo_base: Literal[0, 1] | None = None
+
+    @property
+    def files_only(self) -> "Inputs":
+        """Without what changes neither the shapes nor their truth."""
+        return Inputs(**{name: getattr(self, name) for name in _READ})
+
+
+_READ = (
+    "a",
+    "b",
+    "truth",
+    "truth_back",
+    "truth_base",
+    "scale",
+    "clicks",
+    "crop_a",
+    "crop_b",
+    "features_a",
+    "features_b",
+)
 
 
 class Column(Part):
-    """A checkpoint, or a map made elsewhere."""
+    """A checkpoint, another method, or a map made elsewhere."""
 
-    checkpoint: str | None = None
+    checkpoint: str | None = None  # or a method's name
+    refine: bool | None = None  # None: as is usual for it
     step: int | Literal["last"] | None = None  # of a run folder; None is its best
     map: str | None = None  # from A to B; or a saved match; or a folder of a dataset's maps
     map_back: str | None = None
@@ -88,6 +118,8 @@ class Display(Part):
     source: SideName = "a"  # whose map is shown
     threshold: float = Field(default=0.5, ge=0, le=1)
     error_scale: float = Field(default=0.25, gt=0)
+    measure: Measure = "geodesic_distortion"  # that the view "quality" shows
+    morph: float = Field(default=1, ge=0, le=1)  # how far the view "morph" has bent the source onto the target
     truth_column: bool | None = None  # None: when there are several columns
     compared: tuple[int, int] = (0, 1)  # the columns of the difference and the flip
     only: int | None = Field(default=None, ge=0)  # show this column alone

@@ -14,7 +14,7 @@ from echomatch_core.storage import write_text
 from echoviewer.session.document import Inputs, pack_mask, unpack_mask
 from echoviewer.session.pair_state import PairState
 
-_EDITED = ("crop_a", "crop_b", "clicks", "truth")
+_EDITED = ("crop_a", "crop_b", "clicks", "truth", "fixes", "mirror")
 
 
 class Editing:
@@ -103,13 +103,33 @@ class Editing:
         from_file = not self._inputs.clicks and self._truth_is_clicks()
         self._change(clicks=stored, **({"truth": None} if from_file else {}))
 
-    def click(self, side: int, vertex: int) -> None:
-        """A pair is made by a click on each shape."""
+    @property
+    def fixes(self) -> list[tuple[int, int]]:
+        inputs = self._pair.session.inputs
+        return [(b, a) if inputs.swapped else (a, b) for a, b in inputs.fixes] if inputs else []
+
+    def set_fixes(self, fixes: list[tuple[int, int]]) -> None:
+        self._check_fixable()
+        self._change(fixes=tuple((b, a) if self._inputs.swapped else (a, b) for a, b in fixes))
+
+    def toggle_mirror(self) -> None:
+        self._check_fixable()
+        self._change(mirror=not self._inputs.mirror)
+
+    def _check_fixable(self) -> None:
+        if not any(column.checkpoint for column in self._pair.session.columns):
+            raise InputError(
+                "A map that was made elsewhere, or saved, cannot be fixed. Add a checkpoint under Compare."
+            )
+
+    def click(self, side: int, vertex: int, fixing: bool = False) -> None:
+        """A pair is made by a click on each shape: a true one to score with, or one that fixes the map."""
         if self.half is None or self.half[0] == side:
             self.half = (side, vertex)
         else:
             other, self.half = self.half[1], None
-            self.set_clicks([*self.clicks, (vertex, other) if side == 0 else (other, vertex)])
+            pair = (vertex, other) if side == 0 else (other, vertex)
+            self.set_fixes([*self.fixes, pair]) if fixing else self.set_clicks([*self.clicks, pair])
 
     def move_click(self, index: int, side: int, vertex: int) -> None:
         clicks = self.clicks
@@ -132,5 +152,5 @@ class Editing:
         assert self._pair.solved is not None
         shape = self._pair.solved.shapes[side]
         heights = shape.vertices @ normal
-        used = heights[shape.faces]
+        used = heights[shape.used]
         return heights < used.min() + share * np.ptp(used)

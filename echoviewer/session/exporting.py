@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from echoviewer.exports.guards import Exists
-from echoviewer.worker.jobs import DrawFigure, WriteData, WriteReport
+from echoviewer.worker.jobs import DrawFigure, WriteData, WriteReport, WriteTransfer
 from echoviewer.worker.process import Worker
 
-Export = DrawFigure | WriteData | WriteReport
+Replacing = DrawFigure | WriteData | WriteTransfer  # these ask before they replace a file
+Export = Replacing | WriteReport
 
 
 class Exporting:
@@ -20,7 +21,7 @@ class Exporting:
         self.question: str | None = None  # the file that an export would replace
         self._queue: list[Export] = []  # unlike other work, no export may be dropped for a newer one
         self._running: Export | None = None
-        self._refused: DrawFigure | WriteData | None = None
+        self._refused: Replacing | None = None
 
     def submit(self, job: Export) -> None:
         self._queue = [*(queued for queued in self._queue if queued.out is not None), job]
@@ -40,7 +41,7 @@ class Exporting:
         written: list[Path] = []
         for answer in self.worker.poll():
             job, self._running = self._running, None
-            if isinstance(answer.value, Exists) and isinstance(job, DrawFigure | WriteData):
+            if isinstance(answer.value, Exists) and isinstance(job, Replacing):
                 self._refused, self.question = job, str(answer.value).partition(": exists")[0]
             elif answer.kind == "failed":
                 raise answer.value

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from echomatch_core.evaluation.comparison import Difference
+from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.report import Report
 from echomatch_core.matching.batch import read_batch
 from echoviewer.session.document import Column, Inputs, Session
@@ -14,7 +15,6 @@ from echoviewer.worker.jobs import Evaluate
 from echoviewer.worker.process import Worker
 
 T = TypeVar("T")
-SORT_KEYS = ("name", "iou", "error", "confidence", "failure")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Entry:
     failure: str = ""
     fault: str = ""
     columns: tuple[Column, ...] | None = None  # the saved match, in a batch
+    measures: dict[str, float] = field(default_factory=dict)  # of the map's quality
+
+    def value(self, key: str) -> Any:
+        return self.measures.get(key, math.nan) if key in MEASURES else getattr(self, key)
 
 
 class Failures:
@@ -39,6 +43,7 @@ class Failures:
         self.batch: Path | None = None
         self.method = ""  # whose rows are listed
         self.filter = ""
+        self.measure = "confidence"  # or one of the map's quality: the table's column that needs no truth
         self.order = ("iou", False)  # the key, and whether it descends
         self._batch_entries: list[Entry] = []
         self._derived: dict[tuple[object, ...], Any] = {}  # until more rows come
@@ -94,9 +99,9 @@ class Failures:
         key, descending = self.order
 
         def missing(entry: Entry) -> bool:
-            return isinstance(value := getattr(entry, key), float) and math.isnan(value)
+            return isinstance(value := entry.value(key), float) and math.isnan(value)
 
-        known = sorted((e for e in found if not missing(e)), key=lambda e: getattr(e, key), reverse=descending)
+        known = sorted((e for e in found if not missing(e)), key=lambda e: e.value(key), reverse=descending)
         return sorted([*known, *filter(missing, found)], key=lambda entry: not entry.fault)
 
     def all_entries(self) -> list[Entry]:
@@ -112,6 +117,7 @@ class Failures:
                 confidence=row.confidence,
                 failure="failed" if row.fault else row.failure,
                 fault=row.fault,
+                measures=row.measures,
             )
             for row in self.report.rows_of(self.method)
         ]

@@ -8,19 +8,20 @@ from pathlib import Path
 import yaml
 
 from echomatch_core.errors import InputError
-from echomatch_core.matching.checkpoints import bundled_names, checkpoint_file
+from echomatch_core.matching.checkpoints import checkpoint_file, method_names
+from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.schema import check_version, read_yaml, validated
 from echomatch_core.storage import file_digest, write_text
 from echoviewer.session.document import DEMO, FORMAT, Column, Inputs, Session
 
 SESSION_SUFFIXES = (".yaml", ".yml")
-_INPUT_PATHS = ("a", "b", "truth", "truth_back", "features_a", "features_b")
+_INPUT_PATHS = ("a", "b", "truth", "truth_back", "features_a", "features_b", "cargo_file")
 _COLUMN_PATHS = ("checkpoint", "map", "map_back", "mask", "mask_back")
 _MOST_STEPS_UP = 2  # a file further from the session than this does not travel with it
 
 
 def is_built_in(name: str) -> bool:
-    return name in DEMO or name in bundled_names()
+    return name in DEMO or name in method_names()
 
 
 def with_paths(session: Session, change: Callable[[str], str]) -> Session:
@@ -68,7 +69,7 @@ def input_paths(session: Session) -> list[Path]:
 def checksums(session: Session) -> dict[str, str]:
     """Of its files, its folders of maps and its checkpoints' weights."""
     digests = {str(path): file_digest(path) for path in input_paths(session) if path.is_file()}
-    for column in session.columns:
+    for column in (column for column in session.columns if column.checkpoint not in UNTRAINED):
         if column.checkpoint and (is_built_in(column.checkpoint) or Path(column.checkpoint).is_dir()):
             file = column_file(column)
             digests[column.checkpoint if is_built_in(column.checkpoint) else str(file)] = file_digest(file)
@@ -86,7 +87,6 @@ def is_session_file(path: Path) -> bool:
 
 
 def save_session(session: Session, path: Path) -> None:
-
     if path.exists() and not is_session_file(path):
         raise InputError(f"{path}: exists, and is not a session. Choose another name.")
     home = path.parent.resolve()

@@ -12,6 +12,7 @@ from echoviewer.session.files import is_built_in
 from echoviewer.session.recent import remember
 from echoviewer.session.solved import Request, Solved
 from echoviewer.views.boards import Board, current_board
+from echoviewer.views.coarse import draw_coarsely
 from echoviewer.views.poses import opening_poses
 from echoviewer.views.subject import Subject
 from echoviewer.worker.jobs import Solve
@@ -160,6 +161,7 @@ class PairState:
 
     def _take(self, solved: Solved) -> None:
         self.solved = solved
+        draw_coarsely(solved.shapes, tuple(copy.drawn for copy in solved.copies))
         if solved.results and solved.request == self._request():
             if self.session.display.poses is None:
                 self.reset_pose()

@@ -11,7 +11,8 @@ from echomatch_core.matching.match import Match, Side
 from echomatch_core.matching.quality import Quality
 from echomatch_core.matching.settings import EchoSettings
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.document import Column, Inputs
+from echomatch_core.shapes.working import WorkingCopy
+from echoviewer.session.document import CargoKind, Column, Inputs
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ class Result:
     embeddings: tuple[Embedding, Embedding] | None = None
     functional_maps: tuple[Floats, Floats] | None = None  # with rows for A, and with rows for B
     tuning: Tuning | None = None
+    views: tuple[np.ndarray, np.ndarray] | None = None  # (v, p, p, 3) uint8: what DINOv2 was shown
+
+    def landed(self, threshold: float) -> Match:
+        """The match, with each side's landings as they are shown."""
+        a, b = (replace(self.side(index), landings=self.landings[index]) for index in (0, 1))
+        return replace(self.match, a=a, b=b, threshold=threshold)
 
     def side(self, index: int) -> Side:
         return (self.match.a, self.match.b)[index]
@@ -57,7 +64,19 @@ class Result:
             errors=self.errors[::-1],
             embeddings=self.embeddings[::-1] if self.embeddings else None,
             functional_maps=self.functional_maps[::-1] if self.functional_maps else None,
+            views=self.views[::-1] if self.views else None,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Cargo:
+    """What lies on one shape, to be carried to the other."""
+
+    kind: CargoKind
+    side: int
+    values: np.ndarray  # (m,) labels, (k,) landmarks' vertices, (m, 3) colours, or (f, 3, 2) texture coordinates
+    names: tuple[str, ...] = ()  # of the landmarks
+    base: int = 0  # of the landmarks' file
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +85,10 @@ class Solved:
     shapes: tuple[Shape, Shape]  # cropped
     files: tuple[Shape, Shape]  # as they were read
     truth: Truth | None
+    copies: tuple[WorkingCopy, WorkingCopy]  # in the centred frame; their notes say what was mended
     results: tuple[Result, ...] = ()  # none while the match is still being computed
     ups: tuple[Floats, Floats] | None = None  # by a model's compass
-    notes: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # what was mended
+    cargo: Cargo | None = None
 
     def side_truth(self, index: int) -> SideTruth | None:
         return (self.truth.a, self.truth.b)[index] if self.truth else None
@@ -101,5 +121,6 @@ class Solved:
             truth=self.truth and self.truth.swapped(),
             results=tuple(result.swapped() for result in self.results),
             ups=self.ups[::-1] if self.ups else None,
-            notes=self.notes[::-1],
+            copies=self.copies[::-1],
+            cargo=self.cargo and replace(self.cargo, side=1 - self.cargo.side),
         )

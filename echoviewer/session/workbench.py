@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from echomatch_core.datasets.clicks import is_clicks_file
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.maps import MAP_SUFFIXES
 from echomatch_core.errors import InputError
@@ -14,7 +15,7 @@ from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES
 from echomatch_core.matching.match import is_saved_match
 from echomatch_core.shapes.files import MESH_SUFFIXES
 from echomatch_core.training.run_folder import RunFolder
-from echoviewer.session.document import MOST_COLUMNS, Column, Inputs, Session, View, as_pose
+from echoviewer.session.document import MOST_COLUMNS, CargoKind, Column, Inputs, Session, View, as_pose
 from echoviewer.session.editing import Editing
 from echoviewer.session.exporting import Exporting
 from echoviewer.session.failures import Entry, Failures
@@ -107,6 +108,12 @@ class Workbench:
         elif is_saved_match(path):
             self.pair.open(Inputs(a=str(path), b=str(path)), (Column(map=str(path), label="saved match"),))
         elif suffix in MAP_SUFFIXES:
+            solved = self.pair.solved
+            if solved and len(solved.files[0]) == len(solved.files[1]) and not is_clicks_file(path):
+                raise InputError(
+                    f"{path}: could run from A to B or from B to A, since both have as many vertices. "
+                    "Open it from the File menu, or with --truth or --truth-back."
+                )
             self.open_truth(path)
         else:
             raise InputError(f"{path}: is not a mesh, a map, a checkpoint, a saved match or a session.")
@@ -116,6 +123,14 @@ class Workbench:
         swapped = bool(self.session.inputs and self.session.inputs.swapped)
         known = {} if base is None else {"truth_base": base}
         self.pair.change_inputs(**{"truth_back" if back != swapped else "truth": str(path)}, clicks=(), **known)
+
+    def carry(self, kind: CargoKind, side: int, file: Path | None = None, base: int | None = None) -> None:
+        """Show what lies on the shape at that side, carried to the other."""
+        swapped = bool(self.session.inputs and self.session.inputs.swapped)
+        self.pair.change_inputs(
+            cargo=kind, cargo_from="ab"[side ^ swapped], cargo_file=file and str(file), cargo_base=base
+        )
+        self.pair.display(view="carried")
 
     def add_map(self, path: Path, base: int | None = None) -> None:
         if self.session.inputs and self.session.inputs.swapped and path.is_file():

@@ -12,7 +12,8 @@ from echoviewer.views import colours
 from echoviewer.views.catalogue import TITLES, TRANSFERS, obstacle
 from echoviewer.views.colours import Colour
 from echoviewer.views.legends import Legend, legend
-from echoviewer.views.paintings import PLAIN, Painting, paint, reference
+from echoviewer.views.painting import PLAIN, Painting
+from echoviewer.views.paintings import paint, reference
 from echoviewer.views.subject import Subject
 
 Place = tuple[int, int]  # row and column
@@ -107,7 +108,9 @@ def current_board(subject: Subject) -> Board:
 def methods_board(subjects: list[Subject]) -> Board:
     """A row for each pair, with the map's target and then its source under each method; for overlaps, two rows."""
     view = shown_view(subjects[0])
-    view = view if view in (*TRANSFERS, "echo", "overlap", "hits", "error", "features") else "colour"
+    view = (
+        view if view in (*TRANSFERS, "echo", "overlap", "hits", "error", "features", "quality", "carried") else "colour"
+    )
     subjects = [
         replace(s, display=s.display.changed(truth_column=s.display.truth_column is not False)) for s in subjects
     ]
@@ -163,6 +166,10 @@ def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
             scores.append(f"IoU {iou:.1f}")
         if (view == "error" or (view in TRANSFERS and side == subject.source)) and np.isfinite(error):
             scores.append(f"error {error:.1f}")
+        if view == "quality" and np.isfinite(
+            mean := subject.map_quality(result, side).figures[subject.display.measure]
+        ):
+            scores.append(f"{mean:.1f} overall")
         if view == "difference" and np.isfinite(gain := 100 * subject.error(subject.compared[0], side) - error):
             scores.append(f"saved {gain:+.1f}".replace("-", "−"))
     return Cell(side, shape, paint(view, subject, result, side), ", ".join(scores))
@@ -177,12 +184,19 @@ def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Pl
         tints = colours.place_colours(shapes[1 - source], shapes[1 - source].vertices[nearest[chosen]]) * 0.8
         for vertex, tint in zip(chosen.tolist(), tints.tolist(), strict=True):
             links.append(Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint)))
+    if view == "carried" and (cargo := subject.solved.cargo) and cargo.kind == "landmarks":
+        ends = subject.transfer(result, cargo.side).landmarks(cargo.values).tolist()
+        for name, start, end in zip(cargo.names, cargo.values.tolist(), ends, strict=True):
+            there = (places[1 - cargo.side], end) if end >= 0 else None
+            links.append(
+                Link((places[cargo.side], start), there, colours.TRUE_MARK if there else colours.MARK, True, name)
+            )
     if subject.picked:
         side, vertex = subject.picked
         truth = subject.solved.side_truth(side)
-        ends = [(int(end), colours.TRUE_MARK) for end in (truth.targets[truth.sources == vertex][:1] if truth else [])]
-        ends += [] if result is subject.truth else [(int(result.side(side).nearest[vertex]), colours.MARK)]
-        links += [Link((places[side], vertex), (places[1 - side], end), tint, True) for end, tint in ends if end >= 0]
+        marks = [(int(end), colours.TRUE_MARK) for end in (truth.targets[truth.sources == vertex][:1] if truth else [])]
+        marks += [] if result is subject.truth else [(int(result.side(side).nearest[vertex]), colours.MARK)]
+        links += [Link((places[side], vertex), (places[1 - side], end), tint, True) for end, tint in marks if end >= 0]
         links.append(Link((places[side], vertex), None, colours.MARK, True))
     return links
 

@@ -16,6 +16,9 @@ TITLES: dict[View, str] = {
     "fmap": "Functional map",
     "difference": "Difference",
     "trip": "Round trip",
+    "quality": "Map quality",
+    "carried": "Carried across",
+    "morph": "Morph",
 }
 TRANSFERS: tuple[View, ...] = ("colour", "checker", "lines")
 
@@ -26,8 +29,10 @@ def obstacle(view: View, solved: Solved) -> str | None:
     if view == "hits" and (truth is None or (truth.a.overlap is None and truth.b.overlap is None)):
         return "This view needs the true overlap. Open a truth map."
     if view in ("echo", "both") and not any(result.match.a.has_echo for result in results):
-        return "A map made elsewhere has no echo."
-    if view in ("features", "trip") and not any(result.embeddings for result in results):
+        return "Only EchoMatch has an echo: other methods, and maps made elsewhere, have none."
+    if view == "carried" and solved.cargo is None:
+        return "Choose what to carry, under Map."
+    if view in ("features", "trip") and not any(r.embeddings and (r.tuning or view == "features") for r in results):
         return "This needs features: a checkpoint, or a match saved with --features."
     if view == "fmap" and not any(result.functional_maps for result in results):
         return "The functional map needs a checkpoint."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from echomatch_core.arrays import Floats
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.shapes.shape import Shape
 
 Colour = tuple[float, float, float]
@@ -41,7 +41,7 @@ def ramp(name: str, values: Floats) -> Floats:
 
 def body_coordinates(shape: Shape, points: Floats) -> tuple[Floats, Floats]:
     """(p, 3) along the shape's axes of spread, longest first, from its middle; and (3,) its half-extents."""
-    used = shape.vertices[np.bincount(shape.faces.ravel(), minlength=len(shape)) > 0]
+    used = shape.vertices[np.flatnonzero(shape.used)[:: len(shape) // 50_000 + 1]]
     centred = used - used.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     axes = axes * np.where(((centred @ axes) ** 3).sum(axis=0) < 0, -1, 1)
@@ -66,6 +66,11 @@ def from_oklch(lightness: Floats, chroma: float | Floats, hue: Floats) -> Floats
         [[4.07674, -1.26844, -0.0042], [-3.30771, 2.60976, -0.70342], [0.23097, -0.34132, 1.70761]]
     )
     return linear.clip(0.012, 1) ** (1 / 2.2)
+
+
+def label_colours(numbers: Indices) -> Floats:
+    """(p, 3) for labels that are numbered from 0. Those that follow one another are far apart in hue."""
+    return from_oklch(0.8 - 0.09 * (numbers % 3), 0.14, 0.6 + 2.39996 * numbers)
 
 
 def feature_colours(a: Floats, b: Floats) -> tuple[Floats, Floats]:

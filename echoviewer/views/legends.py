@@ -2,14 +2,21 @@
 
 from dataclasses import dataclass
 
-from echoviewer.session.document import View
+from echoviewer.session.document import Measure, View
 from echoviewer.views import colours
 from echoviewer.views.catalogue import TITLES, TRANSFERS
 from echoviewer.views.colours import BACK, NO_TRUTH, OUTSIDE, Colour
-from echoviewer.views.paintings import DIFFERENCE_SHARE
+from echoviewer.views.paintings import DIFFERENCE_SHARE, MEASURE_SCALES
 from echoviewer.views.subject import Subject
 
 _OUTSIDE, _NO_TRUTH, _BACK = (OUTSIDE, "outside the overlap"), (NO_TRUTH, "no truth"), (BACK, "back face")
+MEASURE_MEANINGS: dict[Measure, tuple[str, str]] = {
+    "dirichlet": ("Dirichlet energy", "How much the map stretches the surface: 1 where it keeps lengths."),
+    "geodesic_distortion": ("geodesic distortion × 100", "How much distances along the surface change under the map."),
+    "conformal_distortion": ("conformal distortion, %", "How much it squeezes circles: 0 keeps angles, 100 flattens."),
+    "bijectivity": ("distance from home × 100", "How far from home a vertex ends, after the map and the map back."),
+    "flipped": ("flipped, %", "The triangles around each vertex that the map turns over."),
+}
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,18 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 (error,),
                 (_NO_TRUTH,),
             )
+        case "quality":
+            (title, meaning), (low, high) = MEASURE_MEANINGS[display.measure], MEASURE_SCALES[display.measure]
+            return meaning, (Bar(title, "error", f"{low:g}", f"{'≥ ' * (high != 100)}{high:g}"),), (_OUTSIDE,)
+        case "morph":
+            meaning = (
+                f"{source}, bent {display.morph:.0%} of the way onto {target}. What has no partner follows stiffly."
+            )
+            return meaning, (), (_OUTSIDE,)
+        case "carried" if cargo := subject.solved.cargo:
+            what = "texture coordinates, shown as a checkerboard," if cargo.kind == "texture" else cargo.kind
+            lost = ((colours.MARK, "has no partner"),) if cargo.kind == "landmarks" else ()
+            return f"The {what} of {'AB'[cargo.side]}, carried to {'BA'[cargo.side]}.", (), (_OUTSIDE, *lost)
         case "features":
             return (
                 "The features' three leading components: like colours are what the model takes for like places.",

@@ -1,44 +1,35 @@
 """The colours of one shape, in one view, for one column."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
-from echomatch_core.shapes.geometry import surface_area
+from echomatch_core.errors import InputError
+from echomatch_core.shapes.axes import best_similarity
+from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.document import View
+from echoviewer.session.document import Measure, View
 from echoviewer.session.solved import Result
 from echoviewer.views import colours
-from echoviewer.views.colours import NO_TRUTH, OUTSIDE, Colour, ramp
+from echoviewer.views.cargo import cargo_painting, checkerboard
+from echoviewer.views.coarse import drawn_mesh
+from echoviewer.views.colours import NO_TRUTH, OUTSIDE, ramp
+from echoviewer.views.painting import PLAIN, Painting, masked
 from echoviewer.views.regions import averaging, bled, region_field
 from echoviewer.views.subject import Subject
 
 DIFFERENCE_SHARE = 0.4  # of the error's scale, at each end of the difference's
+MEASURE_SCALES: dict[Measure, tuple[float, float]] = {
+    "dirichlet": (1, 5),
+    "geodesic_distortion": (0, 20),
+    "conformal_distortion": (0, 100),
+    "bijectivity": (0, 20),
+    "flipped": (0, 100),
+}
 _CHECKS = 9  # along the root of the shape's area
-
-
-@dataclass(frozen=True, eq=False)
-class Painting:
-    """A point takes the layer whose bit i says whether field i is positive there."""
-
-    layers: tuple[Floats | Colour, ...]  # 2 ** len(fields), each (m, 3) or one colour
-    fields: tuple[Floats, ...] = ()  # each (m,)
-    outline: Floats | None = None  # (m,) a field whose zero line is drawn
-
-    def vertex_colours(self, count: int) -> Floats:
-        stacked = np.stack([np.broadcast_to(layer, (count, 3)) for layer in self.layers])
-        own = sum(((field > 0) << bit for bit, field in enumerate(self.fields)), np.zeros(count, dtype=np.int64))
-        return stacked[own, np.arange(count)]
-
-
-PLAIN = Painting((OUTSIDE,))
-
-
-def masked(shape: Shape, inside: Mask, within: Floats | Colour, without: Colour = OUTSIDE) -> Painting:
-    layer = bled(shape, within, inside) if isinstance(within, np.ndarray) else within
-    return Painting((without, layer), (region_field(shape, inside),))
 
 
 def paint(view: View, subject: Subject, result: Result, side: int) -> Painting:
@@ -78,10 +69,8 @@ def _checker(subject: Subject, result: Result, side: int) -> Painting:
 def _checkered(shape: Shape, inside: Mask, palette: Shape, points: Floats) -> Painting:
     points = bled(shape, points, inside)
     strong = colours.place_colours(palette, points) * 0.86
-    pale = 0.68 + 0.32 * strong / 0.86
-    across = colours.body_coordinates(palette, points)[0][:, :2] * _CHECKS / np.sqrt(surface_area(palette))
-    waves = np.abs((across * 0.8 + 0.25) % 1 - 0.5) - 0.25  # a triangle wave is linear about its zeros
-    return Painting((*[OUTSIDE] * 4, strong, pale, pale, strong), (*waves.T, region_field(shape, inside)))
+    across = colours.body_coordinates(palette, points)[0][:, :2] * _CHECKS / np.sqrt(area_of(drawn_mesh(palette)))
+    return checkerboard(shape, inside, strong, across * 0.8)
 
 
 def _lines(subject: Subject, result: Result, side: int) -> Painting:
@@ -159,6 +148,27 @@ def _trip(subject: Subject, result: Result, side: int) -> Painting:
     return Painting((heat,), outline=region_field(subject.solved.shapes[side], near))
 
 
+def _quality(subject: Subject, result: Result, side: int) -> Painting:
+    measure = subject.display.measure
+    if (field := subject.map_quality(result, side).fields.get(measure)) is None:
+        return PLAIN
+    (low, high), values = MEASURE_SCALES[measure], subject.solved.copies[side].on_file(field)
+    known = ~np.isnan(values) & subject.solved.shapes[side].used
+    return masked(subject.solved.shapes[side], known, ramp("error", (np.nan_to_num(values) - low) / (high - low)))
+
+
+def _morph(subject: Subject, result: Result, side: int) -> Painting:
+    """The source bends where it stands, so that it stays in view."""
+    painting, rest = _colour(subject, result, side), subject.solved.shapes[side].vertices
+    if side == subject.source:
+        with suppress(InputError):  # with no overlap, it has nowhere to go
+            bent, rows = subject.registered(result), subject.solved.copies[side].to_file
+            mirrored = result.match.provenance.get("hints", {}).get("mirror", False)
+            moved = best_similarity(bent[rows], rest[rows], mirrored)(bent) - rest
+            return replace(painting, moved=subject.display.morph * moved)
+    return painting
+
+
 _PAINTERS: dict[View, Callable[[Subject, Result, int], Painting]] = {
     "colour": _colour,
     "checker": _checker,
@@ -170,4 +180,7 @@ _PAINTERS: dict[View, Callable[[Subject, Result, int], Painting]] = {
     "difference": _difference,
     "features": _features,
     "trip": _trip,
+    "quality": _quality,
+    "carried": cargo_painting,
+    "morph": _morph,
 }

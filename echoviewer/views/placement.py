@@ -53,19 +53,21 @@ class Placement:
 
     def vertex_at(self, x: float, y: float) -> int | None:
         """The nearest corner of the foremost triangle under a pixel; or a vertex that it only just misses."""
-        projected = self.project()
-        faces, weights, depths = _under(projected, self.shape.faces, x, y)
-        if len(faces):
+        projected, base = self.project(), form(self.shape)
+        faces, weights, depths = _under(projected, base.faces, x, y)
+        if len(faces) and not base.dot:
             return int(faces[depths.argmax(), weights[depths.argmax()].argmax()])
-        used = form(self.shape).used
+        used = base.used
         gaps = np.linalg.norm(projected[used, :2] - (x, y), axis=1)
+        if len(dots := used[gaps < 1.5 * base.dot * self.scale]):
+            return int(dots[projected[dots, 2].argmax()])
         return int(used[gaps.argmin()]) if gaps.min() <= _NEAR_MISS else None
 
     def visible(self, vertices: Indices) -> Mask:
         projected = self.project()
 
         def in_sight(x: float, y: float, nearness: float) -> bool:
-            others = _under(projected, self.shape.faces, x, y)[2]
+            others = _under(projected, form(self.shape).faces, x, y)[2]
             return self.rect.contains(x, y) and not (others > nearness + 0.015 * self.scale).any()
 
         return np.array([in_sight(*point) for point in projected[vertices]])

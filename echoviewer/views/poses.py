@@ -26,11 +26,12 @@ def turn(axis: int, angle: float) -> Floats:
 
 def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
     stands = [upright(axis_vector(up) if up else _found_up(solved, side)) for side in (0, 1)]
-    weights = [np.ones(len(shape.faces)) for shape in solved.shapes]
+    faces = [form(shape).faces for shape in solved.shapes]
+    weights = [np.ones(len(own)) for own in faces]
     linked = False
     if solved.results:
         result = solved.results[0]
-        weights = [w + 0.7 * result.side(s).inside(0.5)[solved.shapes[s].faces[:, 0]] for s, w in enumerate(weights)]
+        weights = [w + 0.7 * result.side(s).inside(0.5)[faces[s][:, 0]] for s, w in enumerate(weights)]
         inside = result.match.a.inside(0.5) & (result.match.a.nearest >= 0)
         if linked := inside.sum() >= 20:
             on_a, on_b = (solved.shapes[0].vertices[inside] @ stands[0].T, result.landings[0][inside] @ stands[1].T)
@@ -60,7 +61,10 @@ def _found_up(solved: Solved, side: int) -> Floats:
         return nearest if nearest @ up > _SNAP else up
     # With no compass, +y; unless the area trails off that way, as it does down an animal's legs.
     shape = solved.shapes[side]
-    heights, areas = (shape.vertices[shape.faces, 1].mean(axis=1), np.linalg.norm(outward_area_vectors(shape), axis=1))
+    heights, areas = (
+        shape.vertices[form(shape).faces, 1].mean(axis=1),
+        np.linalg.norm(outward_area_vectors(shape), axis=1),
+    )
     heights = heights - np.average(heights, weights=areas)
     second, third = (np.average(heights**power, weights=areas) for power in (2, 3))
     return axis_vector("-y" if third > 0.25 * second**1.5 else "+y")

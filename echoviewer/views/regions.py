@@ -10,14 +10,15 @@ from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.shapes.geometry import edge_keys, edges, neighbour_means
 from echomatch_core.shapes.mending import seam_partners
 from echomatch_core.shapes.shape import Shape
+from echoviewer.views.coarse import drawn_mesh
 
 
 @lru_cache(maxsize=4)
 def averaging(shape: Shape) -> sparse.csr_array:
     """(m, m) gives each vertex the mean of itself and its neighbours, across seams too."""
-    welded, count = seam_partners(shape), len(shape)
-    pairs = edges(welded[shape.faces])
-    return neighbour_means(count, pairs)[welded]
+    mesh = drawn_mesh(shape)
+    welded = seam_partners(mesh)
+    return neighbour_means(len(shape), edges(welded[mesh.faces]))[welded]
 
 
 def region_field(shape: Shape, inside: Mask) -> Floats:

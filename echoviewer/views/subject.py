@@ -6,9 +6,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
+from echomatch_core.evaluation.map_quality import MapQuality, map_quality
 from echomatch_core.evaluation.metrics import mean_of_known, overlap_scores
 from echomatch_core.matching.embedding import RoundTrip, round_trip
 from echomatch_core.matching.match import Match
+from echomatch_core.matching.transfer import Transfer
 from echoviewer.session.document import Display
 from echoviewer.session.solved import Result, Solved
 
@@ -70,6 +72,18 @@ class Subject:
     def trip(self, result: Result) -> RoundTrip | None:
         return _trip(result, *self.picked) if self.picked else None
 
+    def map_quality(self, result: Result, side: int) -> MapQuality:
+        """Of the map from that side."""
+        return _map_quality(self.solved, result, side, self.display.threshold)
+
+    def transfer(self, result: Result, side: int) -> Transfer:
+        """From that side to the other."""
+        return _transfer(self.solved, result, side, self.display.threshold)
+
+    def registered(self, result: Result) -> Floats:
+        """(m, 3) the map's source, bent onto its target."""
+        return _registered(self.solved, result, self.source, self.display.threshold)
+
     def iou(self, result: Result, side: int | None = None) -> float:
         """Of one side, or the mean of both; NaN with no truth."""
         if side is None:
@@ -90,6 +104,21 @@ class Subject:
         if truth.overlap is None or not result.side(side).has_overlap:
             return errors
         return np.maximum(errors, 0.6 * (self.inside(result, side) != truth.overlap))
+
+
+def _transfer(solved: Solved, result: Result, side: int, threshold: float) -> Transfer:
+    match = result.landed(threshold)
+    return Transfer(match.swapped() if side else match, solved.shapes[side], solved.shapes[1 - side])
+
+
+@lru_cache(maxsize=10)
+def _map_quality(solved: Solved, result: Result, side: int, threshold: float) -> MapQuality:
+    return map_quality(solved.copies[side], solved.copies[1 - side], _transfer(solved, result, side, threshold).match)
+
+
+@lru_cache(maxsize=5)
+def _registered(solved: Solved, result: Result, side: int, threshold: float) -> Floats:
+    return _transfer(solved, result, side, threshold).registered((solved.copies[side], solved.copies[1 - side]))
 
 
 @lru_cache(maxsize=8)

@@ -1,17 +1,23 @@
 """A painted shape as the mesh that is drawn: wound outward, smooth across seams, and of unit size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.geometry import area_vectors, sum_at_vertices, unit
 from echomatch_core.shapes.mending import faces_to_reverse, seam_partners
 from echomatch_core.shapes.shape import Shape
-from echoviewer.views.paintings import Painting
-from echoviewer.views.regions import contour, split
+from echoviewer.views.coarse import drawn_mesh
+from echoviewer.views.painting import Painting
+from echoviewer.views.regions import averaging, contour, split
+
+_MOST_DOTS = 20_000
+_DOT_CORNERS = np.vstack([np.eye(3), -np.eye(3)])
+_DOT_FACES = np.array([(0, 1, 2), (1, 3, 2), (3, 4, 2), (4, 0, 2), (1, 0, 5), (3, 1, 5), (4, 3, 5), (0, 4, 5)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +25,11 @@ class Form:
     """What drawing needs of a shape, whatever its colours."""
 
     points: Floats  # (m, 3) about the middle of the used vertices, which lie within radius 1
-    faces: Indices  # wound outward
+    faces: Indices  # wound outward; of a cloud, they are not drawn
     normals: Floats  # (m, 3)
     used: Indices
     radius: float  # in the file's units
+    dot: float = 0  # the radius that a cloud's points are drawn with
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +43,17 @@ class Surface:
 
 @lru_cache(maxsize=32)
 def form(shape: Shape) -> Form:
-    used, welded = np.flatnonzero(np.bincount(shape.faces.ravel())), seam_partners(shape)
+    base = _mesh_form(drawn_mesh(shape))
+    if not shape.is_cloud:
+        return base
+    every = np.flatnonzero(shape.used)
+    used = np.union1d(base.used, every[:: len(every) // _MOST_DOTS + 1])
+    spacing = np.sqrt(area_of(shape) / len(used)) / base.radius
+    return replace(base, used=used, dot=float(min(0.5 * spacing, 0.03)))
+
+
+def _mesh_form(shape: Shape) -> Form:
+    used, welded = np.flatnonzero(shape.used), seam_partners(shape)
     points = shape.vertices - (shape.vertices[used].min(axis=0) + shape.vertices[used].max(axis=0)) / 2
     radius = float(np.linalg.norm(points[used], axis=1).max())
     reverse = faces_to_reverse(Shape(points / radius, welded[shape.faces]))
@@ -54,6 +71,13 @@ def outward_area_vectors(shape: Shape) -> Floats:
 
 def painted_surface(shape: Shape, painting: Painting) -> Surface:
     base = form(shape)
+    if painting.moved is not None:
+        moved = Shape(base.points + painting.moved / base.radius, base.faces)
+        base = replace(
+            base, points=moved.vertices, normals=unit(averaging(shape) @ sum_at_vertices(moved, area_vectors(moved)))
+        )
+    if base.dot:
+        return _dots(base, painting.vertex_colours(len(shape))[base.used])
     parts = split(len(shape), base.faces, painting.fields)
     colours = np.empty((len(parts.region), 3))
     for region, layer in enumerate(painting.layers):
@@ -63,3 +87,11 @@ def painted_surface(shape: Shape, painting: Painting) -> Surface:
     return Surface(
         parts.blend @ base.points, parts.faces, unit(parts.blend @ base.normals), colours.clip(0, 1), outline
     )
+
+
+def _dots(base: Form, colours: Floats) -> Surface:
+    """A small, smoothly shaded solid for each point, so that a cloud is lit, clipped and exported as a mesh is."""
+    count = len(base.used)
+    points = (base.points[base.used, None] + base.dot * _DOT_CORNERS).reshape(-1, 3)
+    faces = (len(_DOT_CORNERS) * np.arange(count)[:, None, None] + _DOT_FACES).reshape(-1, 3)
+    return Surface(points, faces, np.tile(_DOT_CORNERS, (count, 1)), np.repeat(colours.clip(0, 1), 6, axis=0), None)

@@ -1,12 +1,13 @@
 """What a worker can be asked. Each job imports what it needs when it runs, in the worker's process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress, tracked
+from echomatch_core.team import Team
 from echoviewer.session.document import Session
 from echoviewer.session.solved import Request, Solved
 
@@ -30,9 +31,10 @@ class Solve:
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Sends an empty report, and then its rows, a pair of shapes at a time."""
+    """Sends an empty report, and then the rows of this process's share, a pair of shapes at a time."""
 
     session: Session
+    team: Team = field(default_factory=Team)
 
     def run(self, progress: Progress, send: Send) -> None:
         from echomatch_core.datasets.layouts import open_dataset
@@ -52,8 +54,9 @@ class Evaluate:
         methods = {name: method_of(column, session.dataset) for name, column in columns}
         settings = session.echo.model_dump() | {"threshold": threshold}
         send(Report(dataset, {name: method.provenance for name, method in methods.items()}, settings))
-        batches = scored_rows(dataset.samples, methods, session.echo, threshold)
-        for _ in tracked(by_shape_pair(dataset.samples), "Evaluating", progress):
+        groups = self.team.share(by_shape_pair(dataset.samples))
+        batches = scored_rows([sample for group in groups for sample in group], methods, session.echo, threshold)
+        for _ in tracked(groups, "Evaluating", progress):
             send(next(batches))
 
 
@@ -74,7 +77,7 @@ class SweepSizes:
 
         session, sweeps = self.session, {}
         for name, column in zip(labels(session.columns), session.columns, strict=True):
-            if column.checkpoint is None:
+            if column.checkpoint is None or not matcher_of(column).resolved():
                 continue
             progress(f"Sweeping {name}", 0, 0)
             if self.over_dataset or session.inputs is None:
@@ -85,7 +88,7 @@ class SweepSizes:
                 pairs = (Pair(*loaded.shapes, truth) for truth in [loaded.truth] if truth)
             sweeps[name] = sweep(matcher_of(column), pairs, session.echo, session.display.threshold)
         if not sweeps:
-            raise InputError("A sweep needs a checkpoint: a map made elsewhere has no echo.")
+            raise InputError("A sweep needs an EchoMatch checkpoint: other methods and their maps have no echo.")
         return sweeps
 
 
@@ -121,6 +124,29 @@ class WriteData:
 
         progress("Writing the files", 0, 0)
         return export_data(self.session, self.solved, self.column, self.out, self.kinds, self.base, self.force)
+
+
+@dataclass(frozen=True)
+class WriteTransfer:
+    """What the session carries across the map; or with `registered`, the map's source bent onto its target."""
+
+    session: Session
+    solved: Solved
+    column: int
+    out: Path
+    registered: bool
+    force: bool = False
+
+    def run(self, progress: Progress, send: Send) -> list[Path]:
+        from echoviewer.exports.carried import carried_files, registered_files, write_files
+        from echoviewer.views.subject import Subject
+
+        progress("Writing the files", 0, 0)
+        subject, make = (
+            Subject(self.solved, self.session.display),
+            registered_files if self.registered else carried_files,
+        )
+        return write_files(make(subject, self.solved.results[self.column]), self.session, self.out, self.force)
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from echomatch_core.datasets.annotations import read_labels, read_landmarks
 from echomatch_core.datasets.clicks import check_clicks, clicked_truth
 from echomatch_core.datasets.demo import demo_pair
 from echomatch_core.datasets.layouts import find_truth
 from echomatch_core.datasets.maps import read_truth
 from echomatch_core.datasets.truth import Truth
+from echomatch_core.errors import InputError
 from echomatch_core.features.own import with_features
 from echomatch_core.matching.saved import saved_shape
 from echomatch_core.shapes.crop import crop
-from echomatch_core.shapes.files import load_shape
+from echomatch_core.shapes.files import load_paint, load_shape
+from echomatch_core.shapes.records import Paint
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.document import DEMO, Inputs, unpack_mask
+from echoviewer.session.document import DEMO, CargoKind, Inputs, unpack_mask
+from echoviewer.session.solved import Cargo
 
 Stamp = tuple[tuple[int, int] | None, ...]
 _demo = lru_cache(maxsize=1)(demo_pair)
@@ -37,7 +41,7 @@ def stamp(*paths: str | Path | None) -> Stamp:
 
 def load_inputs(inputs: Inputs) -> Loaded:
     paths = (inputs.a, inputs.b, inputs.truth, inputs.truth_back, inputs.features_a, inputs.features_b)
-    return _load(inputs.changed(swapped=False), stamp(*paths))
+    return _load(inputs.files_only, stamp(*paths))
 
 
 @lru_cache(maxsize=4)
@@ -49,6 +53,34 @@ def _load(inputs: Inputs, _: Stamp) -> Loaded:
     )
     truth = _truth(inputs, a, b)
     return Loaded((cropped_a, cropped_b), (a, b), truth and truth.cropped(cropped_a, cropped_b))
+
+
+def load_cargo(inputs: Inputs, loaded: Loaded) -> Cargo | None:
+    if inputs.cargo is None:
+        return None
+    side = "ab".index(inputs.cargo_from)
+    source = inputs.cargo_file if inputs.cargo in ("labels", "landmarks") else loaded.files[side].name
+    if source is None:
+        raise InputError(f"There is no file of {inputs.cargo} to carry.")
+    return _cargo(inputs.cargo, side, Path(source), inputs.cargo_base, loaded, stamp(source))
+
+
+@lru_cache(maxsize=2)
+def _cargo(kind: CargoKind, side: int, source: Path, base: int | None, loaded: Loaded, _: Stamp) -> Cargo:
+    shape, cropped = loaded.files[side], loaded.shapes[side].cropped
+    if kind == "labels":
+        return Cargo(kind, side, read_labels(source, shape))
+    if kind == "landmarks":
+        marks = read_landmarks(source, shape, base)
+        return Cargo(kind, side, marks.vertices, marks.names, marks.base)
+    paint = load_paint(source) if source.is_file() and load_shape(source).digest == shape.digest else Paint()
+    if (values := paint.colours if kind == "colours" else paint.texture) is None:
+        raise InputError(
+            f"{source}: has no {'vertex colours' if kind == 'colours' else 'texture coordinates'} to carry."
+        )
+    return Cargo(
+        kind, side, values if kind == "colours" or cropped is None else values[~cropped[shape.faces].any(axis=1)]
+    )
 
 
 def _shape(name: str, side: str, features: str | None) -> Shape:

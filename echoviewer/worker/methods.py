@@ -32,8 +32,14 @@ def labels(columns: Sequence[Column]) -> list[str]:
 
 
 def matcher_of(column: Column) -> "Matcher":
-    file = column_file(column)
-    return _matcher(column.checkpoint if is_built_in(column.checkpoint or "") else file, stamp(file))
+    """Columns that differ only in their refinement share all that comes before it."""
+    name = column.checkpoint if is_built_in(column.checkpoint or "") else column_file(column)
+    return _refining(_matcher(name, stamp(None if isinstance(name, str) else name)), column.refine)
+
+
+@lru_cache(maxsize=2 * MOST_COLUMNS + 4)
+def _refining(matcher: "Matcher", refine: bool | None) -> "Matcher":
+    return matcher.refining(refine)
 
 
 @lru_cache(maxsize=MOST_COLUMNS + 4)

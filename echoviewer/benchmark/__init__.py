@@ -1,0 +1,1 @@
+"""The benchmark of what a user waits for."""

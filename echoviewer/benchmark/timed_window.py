@@ -1,0 +1,25 @@
+"""The `echoviewer` command, which prints when its window has shown its first frame and its match, and then ends."""
+
+import time
+from typing import TYPE_CHECKING
+
+from echoviewer.cli import main
+from echoviewer.panels import launch
+
+if TYPE_CHECKING:
+    from echoviewer.session.workbench import Workbench
+
+_moments: list[float] = []
+
+
+def _frame_shown(bench: "Workbench") -> None:
+    _moments.append(time.time())
+    if bench.pair.is_current:
+        print(_moments[0], _moments[-1])
+    if bench.pair.is_current or bench.error:
+        raise SystemExit
+
+
+if __name__ == "__main__":
+    launch.watchers.append(_frame_shown)
+    main()

@@ -1,0 +1,59 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from echomatch_core.errors import InputError
+from echoviewer.cli import options
+
+
+def transfer(
+    a: Annotated[Path, Argument(help="The shape that has the labels, landmarks, colours or texture.")],
+    b: Annotated[Path, Argument(help="The shape that receives them.")],
+    out: Annotated[Path, Option(help="A folder for the files.")],
+    labels: Annotated[Path | None, Option(help="A number or a word for each vertex of A.")] = None,
+    landmarks: Annotated[Path | None, Option(help="On each line a vertex of A or x y z, after any name.")] = None,
+    base: Annotated[int | None, Option(min=0, max=1, help="The number of the first vertex in the landmarks.")] = None,
+    colours: Annotated[bool, Option("--colours", "--colors", help="The vertex colours in A's file.")] = False,
+    texture: Annotated[bool, Option("--texture", help="The texture coordinates in A's file.")] = False,
+    registered: Annotated[bool, Option("--registered", help="Also write A, bent onto B.")] = False,
+    saved: Annotated[Path | None, Option("--match", help="A saved match of the two, in place of matching.")] = None,
+    checkpoint: options.Checkpoint = "default",
+    refine: options.Refine = None,
+    threshold: options.Threshold = 0.5,
+    device: options.Device = None,
+    force: options.Force = False,
+) -> None:
+    """Carry labels, landmarks, colours or texture coordinates from A to B. What lies outside the overlap is marked."""
+    from dataclasses import replace
+
+    from echoviewer.exports.carried import carried_files, registered_files, write_files
+    from echoviewer.exports.guards import check_outputs
+    from echoviewer.session.document import Column, Inputs, Session
+    from echoviewer.session.solved import Request
+    from echoviewer.views.subject import Subject
+    from echoviewer.worker.loading import load_cargo, load_inputs
+    from echoviewer.worker.solving import solve
+
+    wanted = {"labels": labels, "landmarks": landmarks, "colours": colours and a, "texture": texture and a}
+    if not (registered or any(wanted.values())):
+        raise InputError("Say what to carry: --labels, --landmarks, --colours, --texture or --registered.")
+    options.use_device(device)
+    inputs = Inputs(a=str(a), b=str(b))
+    each = [inputs.changed(cargo=kind, cargo_file=str(file), cargo_base=base) for kind, file in wanted.items() if file]
+    cargoes = [load_cargo(own, load_inputs(inputs)) for own in each]
+    columns = (Column(map=str(saved)),) if saved else options.columns([checkpoint], None, None, refine=refine)
+    session = Session(inputs=inputs, columns=columns, display=Session().display.changed(threshold=threshold))
+    solved = solve(Request(inputs, columns, session.echo))
+
+    (result,) = solved.results
+    files: dict[str, bytes] = {}
+    for cargo in cargoes:
+        files |= carried_files(Subject(replace(solved, cargo=cargo), session.display), result)
+    files |= registered_files(Subject(solved, session.display), result) if registered else {}
+    check_outputs([out / name for name in files], [file for file in (labels, landmarks) if file], force)
+    write_files(files, session, out, force)
+    print(f"{result.match.b.inside(threshold).mean():.0%} of B is in the overlap. Wrote {', '.join(files)} to {out}")
+    if result.quality and result.quality.warning:
+        print(f"warning: {result.quality.warning}", file=sys.stderr)
