@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
 
 from echomatch_core import InputError, Shape, crop
 from echomatch_core.shapes.crop import crop_by_rules, floor_of
 from echomatch_core.shapes.geodesics import distances_between, distances_from
 from echomatch_core.shapes.geometry import area_vectors, surface_area
 from echomatch_core.shapes.operators import compute_operators, gradient_matrices, tangent_frames
-from echomatch_core.shapes.remeshing import subdivided
+from echomatch_core.shapes.remeshing import simplified, subdivided
+from echomatch_core.shapes.surface_points import SurfacePoints, projected
 from echomatch_core.shapes.working import CENTRED_AREA, mended, working_copy
 
 from builders import box, grid, joined, on_a_floor, sphere
@@ -89,3 +91,11 @@ def test_bad_crops_are_named():
         crop(box(), np.ones(8, dtype=bool))
     with pytest.raises(InputError, match="is no crop"):
         crop_by_rules(box(), ["w<3"])
+
+
+def test_points_on_a_simplified_surface_are_found_on_its_triangles(small_pair):
+    mesh, rng = simplified(subdivided(small_pair.a), 900), np.random.default_rng(0)
+    faces, weights = rng.integers(len(mesh.faces), size=2000), rng.dirichlet(np.ones(3), 2000)
+    points = SurfacePoints(faces, weights).positions(mesh)
+    found = projected(points, KDTree(mesh.vertices).query(points)[1], mesh).positions(mesh)
+    assert (np.linalg.norm(found - points, axis=1) < 1e-9).mean() > 0.97

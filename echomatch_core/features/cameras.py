@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Floats
-from echomatch_core.shapes.geometry import unit
 
 
 @dataclass(frozen=True)
@@ -61,5 +60,6 @@ def camera_axes(angles: tuple[tuple[float, float], ...]) -> Floats:
     backward = np.stack(
         [np.cos(elevation) * np.sin(azimuth), np.sin(elevation), np.cos(elevation) * np.cos(azimuth)], 1
     )
-    right = unit(np.cross((0, 1, 0), backward))
+    right = np.cross((0, 1, 0), backward)
+    right /= np.linalg.norm(right, axis=1, keepdims=True)
     return np.stack([right, np.cross(backward, right), backward], axis=1)

@@ -54,8 +54,20 @@ def closest_blends(near: Indices, mesh: Shape, gaps: Callable[[slice, Indices], 
 
 
 def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
-    """The (p, 3) points, each on the triangles around the vertex that it is near."""
+    """The (p, 3) points, each on the triangles around the vertex that it is near; -1 there gives no point."""
     around = _faces_around(mesh)
+    faces, weights = _closest(points, near, around, mesh)
+    # Among long triangles, the one under a point need not have the nearest vertex: try those of its neighbours.
+    beyond = np.flatnonzero((weights.min(axis=1) < 1e-9) & (weights.max(axis=1) < 1 - 1e-9) & (near >= 0))
+    ends = np.take_along_axis(mesh.faces[faces[beyond]], np.argsort(-weights[beyond], axis=1)[:, :2], axis=1)
+    wider = around[ends].reshape(len(beyond), 2 * _MOST_FACES)
+    faces[beyond], weights[beyond] = _closest(points[beyond], np.arange(len(beyond)), wider, mesh)
+    faces[near < 0] = -1
+    return SurfacePoints(faces, weights * (faces >= 0)[:, None])
+
+
+def _closest(points: Floats, near: Indices, around: Indices, mesh: Shape) -> tuple[Indices, Floats]:
+    """For each point, the nearest of the triangles `around[near]`, and the weights of the nearest point on it."""
     faces, weights = np.empty(len(near), dtype=np.int64), np.empty((len(near), 3))
     for start in range(0, len(near), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
@@ -65,13 +77,15 @@ def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
         uu, uv, vv, gu, gv = (np.einsum("rki,rki->rk", *x) for x in ((u, u), (u, v), (v, v), (gap, u), (gap, v)))
         area = np.maximum(uu * vv - uv**2, 1e-12 * uu * vv) + 1e-300
         s, t = (vv * gu - uv * gv) / area, (uu * gv - uv * gu) / area
-        r, s, t = (1 - s - t).clip(min=0), s.clip(min=0), t.clip(min=0)
-        s, t = s / (r + s + t), t / (r + s + t)
+        # Beyond an edge, the nearest point is taken on that edge.
+        across = ((gv - gu + uu - uv) / (uu + vv - 2 * uv + 1e-300)).clip(0, 1)
+        edges = [s + t > 1, t < 0, s < 0]
+        s = np.select(edges, [1 - across, (gu / (uu + 1e-300)).clip(0, 1), 0], s)
+        t = np.select(edges, [across, 0, (gv / (vv + 1e-300)).clip(0, 1)], t)
         squares = np.einsum("rki,rki->rk", gap, gap) + s * (s * uu + 2 * t * uv - 2 * gu) + t * (t * vv - 2 * gv)
         best = np.arange(len(tried)), squares.argmin(axis=1)
         faces[rows], weights[rows] = tried[best], np.stack([1 - s[best] - t[best], s[best], t[best]], axis=1)
-    faces[near < 0] = -1
-    return SurfacePoints(faces, weights.clip(min=0) * (faces >= 0)[:, None])
+    return faces, weights.clip(min=0)
 
 
 @lru_cache(maxsize=4)

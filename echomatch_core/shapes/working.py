@@ -10,7 +10,15 @@ from scipy.spatial import KDTree
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.clouds import cloud_surface
-from echomatch_core.shapes.geometry import centroid, groups, half_edges, submesh, surface_area
+from echomatch_core.shapes.geometry import (
+    area_vectors,
+    centroid,
+    groups,
+    half_edges,
+    submesh,
+    surface_area,
+    vertex_normals,
+)
 from echomatch_core.shapes.mending import faces_to_reverse, seam_partners, sound_faces
 from echomatch_core.shapes.remeshing import clustered, simplified, subdivided
 from echomatch_core.shapes.shape import Shape
@@ -61,7 +69,8 @@ def _working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: boo
 def _of_cloud(shape: Shape) -> WorkingCopy:
     surface = cloud_surface(shape)
     from_file = KDTree(surface.mesh.vertices).query(shape.vertices, workers=-1)[1]
-    note = f"a point cloud, matched on {len(surface.kept):,} of its {int(shape.used.sum()):,} points"
+    thinned = len(surface.kept) < shape.used.sum()
+    note = "a point cloud" + f", matched on {len(surface.kept):,} of its points" * bool(thinned)
     return WorkingCopy(surface.mesh, from_file, surface.kept, (note,), of_cloud=True)
 
 
@@ -112,7 +121,10 @@ def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
     if len(mesh) > max(10 * vertices, _CLUSTERED):
         mesh = clustered(mesh, min(_CLUSTERED, len(mesh) // 2))
     if len(copy.shape) > 3 * _CLUSTERED:
-        drawn = copy.to_file[tree.query(mesh.vertices)[1]][mesh.faces]
+        nearest = tree.query(mesh.vertices)[1]
+        snapped = Shape(copy.shape.vertices[nearest], mesh.faces)
+        folded = (area_vectors(snapped) * vertex_normals(mesh)[mesh.faces].sum(axis=1)).sum(axis=1) <= 0
+        drawn = copy.to_file[nearest][mesh.faces[~folded]]  # their neighbours cover those, which would show as specks
     if len(mesh) > vertices:
         mesh = simplified(mesh, vertices)
         from_file = KDTree(mesh.vertices).query(shape.vertices, workers=-1)[1]

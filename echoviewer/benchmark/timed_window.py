@@ -1,4 +1,4 @@
-"""The `echoviewer` command, which prints when its window has shown its first frame and its match, and then ends."""
+"""`echoviewer`, which prints when its window has shown itself, its panels and its match; then it ends."""
 
 import time
 from typing import TYPE_CHECKING
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 _moments: list[float] = []
 
 
-def _frame_shown(bench: "Workbench") -> None:
+def _frame_shown(bench: "Workbench | None") -> None:
     _moments.append(time.time())
-    if bench.pair.is_current:
-        print(_moments[0], _moments[-1])
-    if bench.pair.is_current or bench.error:
+    if bench and bench.pair.is_current:
+        print(*_moments[:2], _moments[-1])
+    if bench and (bench.pair.is_current or bench.error):
         raise SystemExit
 
 

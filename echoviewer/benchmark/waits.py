@@ -67,8 +67,8 @@ def window_lines(folder: Path) -> Iterator[Line]:
         time.time(),
         subprocess.run(command, env=environment, capture_output=True, text=True).stdout.split(),
     )
-    for title, moment in zip(("Command typed to window", "Command typed to match on screen"), times, strict=False):
-        yield Line(title, Cost(float(moment) - started))
+    for title, moment in zip(("window visible", "panels drawn", "match on screen"), times, strict=False):
+        yield Line(f"Command typed to {title}", Cost(float(moment) - started))
 
 
 def large_line(folder: Path, vertices: int) -> Line:

@@ -11,7 +11,7 @@ from echoviewer.session.document import Session
 from echoviewer.worker.process import Worker
 
 SIZE = (1366, 768)
-watchers: list[Callable[[Any], None]] = []  # each is given the workbench after every frame
+watchers: list[Callable[[Any], None]] = []  # called after every frame: with the workbench, once there is one
 
 
 def launch(session: Session, also: Path | None = None) -> None:
@@ -23,6 +23,7 @@ def launch(session: Session, also: Path | None = None) -> None:
         if session.inputs:
             worker.warm_up()
         start_polyscope(*SIZE, offscreen=False)
+        _show_early()
         from echoviewer.panels.window import Window
         from echoviewer.session.workbench import Workbench
 
@@ -33,3 +34,14 @@ def launch(session: Session, also: Path | None = None) -> None:
         Window(bench).run(watchers)
     finally:
         worker.stop()
+
+
+def _show_early() -> None:
+    """One frame, so that the window is there while the panels are still being imported."""
+    import polyscope as ps
+    import polyscope.imgui as im
+
+    ps.set_user_callback(lambda: im.GetBackgroundDrawList().AddText((24, 20), 0xFF70645C, "Opening echoviewer..."))
+    ps.frame_tick()
+    for watcher in watchers:
+        watcher(None)

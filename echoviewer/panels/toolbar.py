@@ -30,10 +30,11 @@ def reverse_direction(bench: Workbench) -> None:
     bench.pair.display(source="b" if bench.session.display.source == "a" else "a")
 
 
-def draw_toolbar(bench: Workbench) -> None:
-    subject = bench.pair.subject
+def draw_toolbar(bench: Workbench, shapes_shown: bool) -> bool:
+    """Whether a view was chosen."""
+    subject, chosen = bench.pair.subject, False
     ready = subject if subject and subject.solved.results else None
-    current = shown_view(ready) if ready else None
+    current = shown_view(ready) if ready and shapes_shown else None
     direction = "A → B" if bench.session.display.source == "a" else "B → A"
     if ui.button(
         f"{direction}###direction", "Whose map is shown. Click to reverse it (T).", px(66), enabled=bool(ready)
@@ -44,3 +45,5 @@ def draw_toolbar(bench: Workbench) -> None:
         reason = obstacle(view, ready.solved) if ready else "Open two shapes first."
         if ui.button(title, reason or f"{TITLES[view]} ({key})", lit=view == current, enabled=not reason):
             bench.show(view)
+            chosen = True
+    return chosen

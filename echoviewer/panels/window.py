@@ -113,7 +113,8 @@ class Window:
         with ui.pane("side", side):
             self._side_panel()
         with ui.pane("toolbar", Rect(main.x, main.y, main.width, px(_TOOLBAR))), self._guarded():
-            draw_toolbar(self.bench)
+            if draw_toolbar(self.bench, shapes_shown=not self._match.showing_views):
+                self._match.showing_views = False
         area = main.inset(top=px(_TOOLBAR))
         with self._guarded():
             self._main_area(area)

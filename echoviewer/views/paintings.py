@@ -24,9 +24,9 @@ from echoviewer.views.subject import Subject
 DIFFERENCE_SHARE = 0.4  # of the error's scale, at each end of the difference's
 MEASURE_SCALES: dict[Measure, tuple[float, float]] = {
     "dirichlet": (1, 5),
-    "geodesic_distortion": (0, 20),
+    "geodesic_distortion": (0, 10),
     "conformal_distortion": (0, 100),
-    "bijectivity": (0, 20),
+    "bijectivity": (0, 10),
     "flipped": (0, 100),
 }
 _CHECKS = 9  # along the root of the shape's area

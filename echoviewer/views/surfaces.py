@@ -49,7 +49,7 @@ def form(shape: Shape) -> Form:
     every = np.flatnonzero(shape.used)
     used = np.union1d(base.used, every[:: len(every) // _MOST_DOTS + 1])
     spacing = np.sqrt(area_of(shape) / len(used)) / base.radius
-    return replace(base, used=used, dot=float(min(0.5 * spacing, 0.03)))
+    return replace(base, used=used, dot=float(min(0.7 * spacing, 0.03)))
 
 
 def _mesh_form(shape: Shape) -> Form:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from echomatch_core.datasets.annotations import read_labels, read_landmarks
 from echomatch_core.datasets.clicks import check_clicks, clicked_truth
-from echomatch_core.datasets.demo import demo_pair
 from echomatch_core.datasets.layouts import find_truth
 from echomatch_core.datasets.maps import read_truth
-from echomatch_core.datasets.truth import Truth
+from echomatch_core.datasets.truth import Pair, Truth
 from echomatch_core.errors import InputError
 from echomatch_core.features.own import with_features
 from echomatch_core.matching.saved import saved_shape
@@ -21,7 +20,6 @@ from echoviewer.session.document import DEMO, CargoKind, Inputs, unpack_mask
 from echoviewer.session.solved import Cargo
 
 Stamp = tuple[tuple[int, int] | None, ...]
-_demo = lru_cache(maxsize=1)(demo_pair)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +35,13 @@ def stamp(*paths: str | Path | None) -> Stamp:
     """Changes when any of the files does, so that nothing stale is taken from memory."""
     found = [Path(path).stat() if path and Path(path).exists() else None for path in paths]
     return tuple(status and (status.st_mtime_ns, status.st_size) for status in found)
+
+
+@lru_cache(maxsize=1)
+def _demo() -> Pair:
+    from echomatch_core.datasets.demo import demo_pair  # slow to import, and the window's process has no use for it
+
+    return demo_pair()
 
 
 def load_inputs(inputs: Inputs) -> Loaded:

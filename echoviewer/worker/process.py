@@ -8,10 +8,12 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from echomatch_core.errors import InputError
-from echoviewer.worker.jobs import Job
+
+if TYPE_CHECKING:  # the process starts before the window has imported what jobs need
+    from echoviewer.worker.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Worker:
         """Start the process now, ahead of its first job."""
         self._link = self._link or _Link()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: "Job") -> None:
         if not self.busy:
             self.progress = ("Starting", 0, 0)
         self.latest += 1
@@ -137,7 +139,7 @@ def _end_with_parent() -> None:
         os._exit(0)
 
 
-def _run(number: int, job: Job, send: Callable[[Answer], None]) -> None:
+def _run(number: int, job: "Job", send: Callable[[Answer], None]) -> None:
     try:
         value = job.run(
             lambda *progress: send(Answer(number, "progress", progress)),
