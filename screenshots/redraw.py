@@ -11,14 +11,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import yaml
-from scipy.spatial.transform import Rotation
 
-from echomatch_core import Shape
 from echomatch_core.datasets.demo import cut_pair, demo_pair
 from echomatch_core.datasets.procedural import animal
-from echomatch_core.datasets.truth import Pair
 from echomatch_core.shapes.files import save_off
+from echomatch_core.shapes.geometry import even_sample
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -35,17 +34,11 @@ def echoviewer(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "echoviewer", *map(str, arguments)], check=True)
 
 
-def turned(pair: Pair, seed: int) -> Pair:
-    turns = Rotation.random(2, rng=seed).as_matrix()
-    a, b = (Shape(shape.vertices @ turn, shape.faces) for shape, turn in zip((pair.a, pair.b), turns, strict=True))
-    return Pair(a, b, pair.truth)
-
-
 def dataset() -> Path:
-    """Pairs in random orientations."""
+    """Pairs that stand as PSMAL's do, which is what `dpfm` knows."""
     folder = Path("animals")
     for seed in () if folder.exists() else range(1, 4):
-        write_pair(folder, turned(cut_pair(seed), seed), f"a{seed}", f"b{seed}")
+        write_pair(folder, cut_pair(seed), f"a{seed}", f"b{seed}")
     return folder
 
 
@@ -93,6 +86,23 @@ def tour(launch: Launch) -> None:
         window.until(lambda state: state["preview"])
         window.settled()
         window.screenshot(HERE / "export.png")
+
+
+def maps(launch: Launch) -> None:
+    places = demo_pair().a.vertices
+    marks = places[even_sample(places, 14)]
+    np.savetxt("parts.txt", np.linalg.norm(places[:, None] - marks, axis=2).argmin(axis=1), "%d")
+    with launch("demo") as window:
+        window.matched()
+        window.click("Map")
+        window.click("Labels…")
+        window.answer("parts.txt")
+        window.matched()
+        window.screenshot(HERE / "map.png")
+    with launch("demo", "--checkpoint", "psmal-dino") as window:
+        window.matched()
+        window.click("DINOv2's views")
+        window.screenshot(HERE / "views.png")
 
 
 def failures(launch: Launch) -> None:
@@ -149,8 +159,8 @@ def figures(_: Launch) -> None:
             "figure": {"layout": "views", "width": 2000},
         },
         "figure-comparison": {
-            "columns": [{"checkpoint": "default"}, {"checkpoint": "psmal-xyz"}],
-            "figure": {"layout": "methods", "pairs": grid, "width": 1800},
+            "columns": [{"checkpoint": name} for name in ("default", "dpfm", "fmap", "icp")],
+            "figure": {"layout": "methods", "pairs": grid, "width": 2000},
         },
     }
     for name, session in sessions.items():
@@ -163,7 +173,7 @@ def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
         os.chdir(folder)
         os.environ["XDG_CONFIG_HOME"] = folder  # so that your recent files stay as they are
-        for draw in (tour, failures, crop, train, figures):
+        for draw in (tour, maps, failures, crop, train, figures):
             if not names or draw.__name__ in names:
                 draw(lambda *arguments: Driver(display, folder, *arguments))
 

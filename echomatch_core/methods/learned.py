@@ -10,6 +10,7 @@ from echomatch_core.features.inputs import users_features
 from echomatch_core.matching.encoding import Encoding, encode
 from echomatch_core.matching.settings import EchoSettings
 from echomatch_core.methods.interface import Half
+from echomatch_core.model.cross_attention import within_overlap
 from echomatch_core.model.echomatch import EchoMatch, Reflection
 from echomatch_core.model.functional_map import SIZE, functional_map
 from echomatch_core.model.soft_maps import within_memory
@@ -79,13 +80,12 @@ class Dpfm(Learned):
         assert self.model.attention is not None
         bases = a.geometry.basis, b.geometry.basis
         refined = self.model.attention(a.surface.unit[None], b.surface.unit[None], *(x.mass[None] for x in bases))
-        masked = [features[0] * logits[0].sigmoid()[:, None] for features, logits in refined]
+        masked = [within_overlap(features[0], logits[0]) for features, logits in refined]
 
         def half(y: int, own: Encoding) -> Half:
             overlap = self._probabilities(refined[y][1][0], own)
             x = 1 - y
-            # Rows are for Y, so this carries X's eigenfunctions onto Y; each vertex then looks for its values on X.
-            carried = bases[y].values[:, :SIZE] @ functional_map(masked[x], masked[y], bases[x], bases[y])
-            return Half(nearest_rows(carried.cpu().numpy(), bases[x].values[:, :SIZE].cpu().numpy()), overlap)
+            in_spectrum_of_y = bases[x].values[:, :SIZE] @ functional_map(masked[x], masked[y], bases[x], bases[y]).T
+            return Half(nearest_rows(bases[y].values[:, :SIZE].cpu().numpy(), in_spectrum_of_y.cpu().numpy()), overlap)
 
         return half(0, a), half(1, b)

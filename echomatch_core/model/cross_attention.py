@@ -42,3 +42,8 @@ class CrossAttention(nn.Module):
         for layer in self.blocks:
             x, y = layer(x, y, mass_b), layer(y, x, mass_a)
         return [(own + self.last(z), self.classifier(z)[..., 0]) for own, z in zip(given, (x, y), strict=True)]
+
+
+def within_overlap(features: Tensor, logits: Tensor) -> Tensor:
+    """What the functional map is solved from. The factor sets their weight against its regulariser."""
+    return 5 * features * logits.sigmoid()[..., None]

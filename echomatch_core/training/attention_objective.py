@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from echomatch_core.datasets.pieces import true_map
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
+from echomatch_core.model.cross_attention import within_overlap
 from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.functional_map import SIZE, functional_map
 from echomatch_core.model.losses import CONTRAST_TEMPERATURE
@@ -54,7 +55,7 @@ class AttentionObjective:
             functional.binary_cross_entropy_with_logits(logits, side["overlap"], side["trusted"])
             for logits, side in ((logits_y, y_), (logits_x, x_))
         )
-        masked_x, masked_y = (f * z.sigmoid()[..., None] for f, z in ((features_x, logits_x), (features_y, logits_y)))
+        masked_x, masked_y = within_overlap(features_x, logits_x), within_overlap(features_y, logits_y)
         true = basis_y.project[:, :SIZE] @ (y_["basis_there"] * y_["overlap"][..., None])
         spectral = (functional_map(masked_x, masked_y, basis_x, basis_y) - true).square().sum(dim=(1, 2)).mean()
 
