@@ -36,7 +36,7 @@ def cloud(shape):
 @pytest.mark.parametrize("count", [2000, 20_000])
 def test_points_on_a_sphere_have_its_area_normals_and_spectrum(count):
     points = Shape(unit(np.random.default_rng(0).normal(size=(count, 3))) * 3 + 100, [])
-    surface, working = cloud_surface(points), working_copy(points, "centred")
+    surface, working = cloud_surface(points, True), working_copy(points, "centred")
     assert surface.area == pytest.approx(36 * np.pi, rel=0.1)
     assert ((vertex_normals(surface.mesh) * unit(surface.mesh.vertices - 100)).sum(axis=1) > 0.9).mean() > 0.99
     eigenvalues = working_operators(working, 9, linked=False).eigenvalues * CENTRED_AREA / (4 * np.pi)
@@ -45,7 +45,7 @@ def test_points_on_a_sphere_have_its_area_normals_and_spectrum(count):
 
 def test_a_sheet_of_points_has_its_border_and_its_distances():
     sheet = cloud(grid(30))
-    surface = cloud_surface(sheet)
+    surface = cloud_surface(sheet, True)
     border, reach = cloud_border(surface.mesh), np.abs(surface.mesh.vertices).max(axis=1)
     assert border[reach == 0.5].all() and not border[reach < 0.45].any()
     assert distances_between(sheet, np.array([0]), np.array([899])) == pytest.approx(2**0.5)
@@ -64,6 +64,17 @@ def test_a_dense_noisy_cloud_with_strays_matches_in_its_own_numbering(matcher):
     points = np.vstack([pair.a.vertices, drawn + rng.normal(0, 5e-4, drawn.shape), rng.normal(size=(30, 3))])
     match = matcher.match(Shape(points, []), pair.b)
     assert iou(match.a_to_b[: len(pair.a)] >= 0, pair.truth.a.overlap) > 0.75
+
+
+def test_strays_and_copies_of_points_change_nothing(matcher, small_pair):
+    clean, count = cloud(small_pair.a), len(small_pair.a)
+    strays = np.vstack([np.random.default_rng(0).uniform(-1, 1, (10, 3)), (50, 0, 0)])
+    expected = matcher.match(clean, small_pair.b).a_to_b
+    for points in (np.vstack([clean.vertices, strays]), np.tile(clean.vertices, (7, 1))):
+        assert (matcher.match(Shape(points, []), small_pair.b).a_to_b[:count] == expected).mean() > 0.95
+    first, second = np.array([0, 9]), np.array([500, 77])
+    repeated = distances_between(Shape(points, []), first + count, second + 3 * count)
+    assert repeated == pytest.approx(distances_between(clean, first, second))
 
 
 def test_a_clouds_floor_is_cropped(small_pair, matcher):

@@ -15,6 +15,7 @@ from echomatch_core.matching.match import Side
 from echomatch_core.methods.interface import Half
 from echomatch_core.refinement.refine import refined
 from echomatch_core.shapes.geometry import even_sample
+from echomatch_core.shapes.remeshing import subdivided
 from echomatch_core.shapes.working import unchanged, working_copy
 
 from builders import grid
@@ -77,6 +78,13 @@ def test_a_few_true_pairs_rescue_a_method_that_has_failed(small_pair):
     assert_array_equal(helped.a_to_b[truth.sources[rows]], truth.targets[rows])
     with pytest.raises(InputError, match="names vertex 99999"):
         matcher.match(small_pair.a, small_pair.b, hints=Hints(((0, 99999),)))
+
+
+def test_a_fixed_pair_holds_on_a_simplified_mesh(matcher):
+    pair = cut_pair(2, 4000)
+    outside = np.flatnonzero(~pair.truth.a.overlap)[::150]
+    hints = Hints(tuple((int(vertex), number) for number, vertex in enumerate(outside)))
+    assert_array_equal(matcher.match(subdivided(pair.a), pair.b, hints=hints).a_to_b[outside], range(len(outside)))
 
 
 def test_mirror_matches_a_mirror_image_as_the_shape_itself(matcher, small_pair, small_match):

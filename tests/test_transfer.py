@@ -7,11 +7,12 @@ import pytest
 import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
-from echomatch_core import InputError, Shape, load_shape
+from echomatch_core import InputError, Matcher, Shape, load_shape
 from echomatch_core.datasets.annotations import read_labels, read_landmarks
 from echomatch_core.matching.transfer import Transfer
 from echomatch_core.shapes.files import load_paint, save_off
-from echomatch_core.shapes.geometry import edges
+from echomatch_core.shapes.geometry import edges, vertex_normals
+from echomatch_core.shapes.remeshing import simplified
 from echomatch_core.shapes.writing import obj_bytes, ply_bytes
 
 from builders import box
@@ -90,6 +91,29 @@ def test_the_registered_mesh_lies_on_the_other_and_keeps_its_own_shape(small_pai
     assert np.quantile(np.abs(np.log(after / before)), 0.9) < 0.5
 
 
+def test_a_saved_match_brings_its_crop_and_its_threshold(cli, files, tmp_path):
+    a = files[0]
+    (tmp_path / "a.obj").write_bytes(obj_bytes(a, a.vertices[a.faces, :2]))
+    np.savetxt(tmp_path / "own.txt", np.arange(len(a)), "%d")
+    how = ("--crop-a", f"x<{np.quantile(a.vertices[:, 0], 0.1)}", "--threshold", 0.95)
+    assert cli("match", "a.obj", "b.off", *how, "--out", "m.npz")[0] == 0
+    for folder, options in (("saved", ("--match", "m.npz")), ("anew", how)):
+        assert cli("transfer", "a.obj", "b.off", *options, "--labels", "own.txt", "--texture", "--out", folder)[0] == 0
+        assert_array_equal(np.loadtxt(tmp_path / folder / "labels.txt"), np.load(tmp_path / "m.npz")["b_to_a"])
+
+
+def test_a_mirrored_registration_faces_outward_and_a_coarse_one_keeps_still(cli, files, tmp_path):
+    a, image = files[0], Shape(files[0].vertices * (1, 1, -1), files[0].faces[:, ::-1])
+    save_off(image, tmp_path / "image.off")
+    status, _, warnings = cli("transfer", "a.off", "image.off", "--mirror", "--registered", "--out", "out")
+    bent = load_shape(tmp_path / "out" / "registered.ply")
+    assert (status, warnings) == (0, "") and (vertex_normals(bent) * vertex_normals(image)).sum(axis=1).mean() > 0.9
+    coarse = simplified(a, 60)
+    assert_allclose(
+        Transfer(Matcher("icp").match(coarse, coarse), coarse, coarse).registered(), coarse.vertices, atol=0.004
+    )
+
+
 def test_no_transfer_replaces_an_input(cli, files, tmp_path):
     np.savetxt(tmp_path / "labels.txt", np.arange(len(files[0])), "%d")
     status, _, said = cli("transfer", "a.off", "b.off", "--labels", "labels.txt", "--out", ".", "--force")
@@ -97,7 +121,7 @@ def test_no_transfer_replaces_an_input(cli, files, tmp_path):
     assert "other shape's" in cli("transfer", "b.off", "a.off", "--labels", "labels.txt", "--out", "out")[2]
 
 
-WORDS = ["head", "left leg", "head", "7", "tail", "tail", "head", "bøg"]
+WORDS = ["head", "toe 1", "2 legs", "7", "#ff0000", "tail", "head", "bøg"]
 
 
 @pytest.mark.parametrize(
@@ -107,6 +131,9 @@ WORDS = ["head", "left leg", "head", "7", "tail", "tail", "head", "bøg"]
         "\ufefflabel\r\n" + "\r\n".join(WORDS) + "\r\n\r\n",
         "vertex;label\n" + "".join(f'{i};"{word}"\n' for i, word in enumerate(WORDS)),
         "# made by hand\n" + "".join(f"{word},\n" for word in WORDS),
+        "vertex,label\n" + "".join(f"{i + 1},{WORDS[i]}\n" for i in np.argsort(WORDS)),
+        "x,y,z,label\n" + "".join(f"0.{i},2,3,{word}\n" for i, word in enumerate(WORDS)),
+        "".join(f"{i} {word}\n" for i, word in enumerate(WORDS)),
     ],
 )
 def test_words_read_the_same_however_they_were_saved(text, tmp_path):
@@ -120,6 +147,12 @@ def test_words_read_the_same_however_they_were_saved(text, tmp_path):
         "0\n7\n",
         "1\r\n8\r\n",
         "nose 0\nleft ear 7",
+        "name,vertex,weight\nnose,0,1\ntail,7,1",
+        "Vertex;Name\n0;nose\n7;tail",
+        ",0\n0,0\n1,7",
+        "0, 7",
+        "nose;-0,5;-0,3;-0,2\ntail;0,5;0,3;0,2",
+        "name,overlap,vertex_from_1,x,y,z\nnose,1,1,0,0,0\near,0,,,,\ntail,1,8,0,0,0",
         "vertex\n0.0\n7.0",
         "x;y;z\n-0.5;-0.3;-0.2\n0.5;0.3;0.2",
         "# 1-based\n1,-.5,-.3,-.2\n2,.5,.3,.2",
@@ -132,12 +165,29 @@ def test_landmarks_read_the_same_however_they_were_saved(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "each line"), ("nose", "each line"), ("9", "not among"), ("0 3 5", "does not lie on"), ("3", "--base")],
+    [
+        ("", "each line"),
+        ("nose", "each line"),
+        ("9", "not among"),
+        ("0 3.5 5", "does not lie on"),
+        ("0 3 5", "each line"),
+        ("nose,2,1\ntail,4,1", "each line"),
+        ("id,vertex\n1,2\n2,\n3,4", "each line"),
+        ("nose,\ntail,4", "each line"),
+        ("3", "--base"),
+    ],
 )
 def test_bad_landmarks_are_named(text, cause, tmp_path):
     (tmp_path / "l.txt").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_landmarks(tmp_path / "l.txt", box(), None)
+
+
+@pytest.mark.parametrize(("gap", "cause"), [("0,head\n1,\n2,leg", "is blank"), ("1\n2\nNA\n3", "NA")])
+def test_a_missing_label_is_named(gap, cause, tmp_path):
+    (tmp_path / "l.csv").write_text(gap)
+    with pytest.raises(InputError, match=cause):
+        read_labels(tmp_path / "l.csv", box())
 
 
 @pytest.mark.parametrize("suffix", ["ply", "obj", "glb", "off"])

@@ -32,7 +32,7 @@ def read_vector(path: Path, lengths: Collection[int] = (), names: Sequence[str] 
     if suffix in _TEXT_SUFFIXES:
         array = _read_table(path)
     else:
-        array = _choose(path, _read_mat(path) if suffix == ".mat" else _read_numpy(path), lengths, names)
+        array = _choose(path, _read_mat(path) if suffix == ".mat" else read_numpy(path), lengths, names)
     if not _is_vector(array):
         raise InputError(
             f"{path}: holds a {array.shape} array of {array.dtype}, where one row or one column of "
@@ -60,7 +60,7 @@ def _choose(path: Path, arrays: dict[str, np.ndarray], lengths: Collection[int],
     return arrays[fitting[0]]
 
 
-def _read_numpy(path: Path) -> dict[str, np.ndarray]:
+def read_numpy(path: Path) -> dict[str, np.ndarray]:
     content = read_bytes(path)
     try:
         loaded = np.load(io.BytesIO(content), allow_pickle=False)

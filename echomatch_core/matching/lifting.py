@@ -74,7 +74,7 @@ def carried(values: Floats, shape: Shape, working: WorkingCopy) -> Floats:
 
 def to_file_frame(points: Floats, shape: Shape, working: WorkingCopy) -> Floats:
     """(p, 3) points in the working copy's frame, moved and scaled back onto the shape."""
-    own, wanted = working.shape.vertices, shape.vertices[working.to_file]
+    own, wanted = working.shape.vertices[working.of_the_file], shape.vertices[working.to_file[working.of_the_file]]
     return (points - own.mean(axis=0)) * np.sqrt(wanted.var(axis=0).sum() / own.var(axis=0).sum()) + wanted.mean(axis=0)
 
 

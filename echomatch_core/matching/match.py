@@ -89,6 +89,11 @@ class Match:
     def echo_b(self) -> Floats:
         return self.b.echo
 
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether one shape was matched with the other's mirror image, as the user asked."""
+        return bool(self.provenance.get("hints", {}).get("mirror"))
+
     def swapped(self) -> "Match":
         shapes = {"shapes": self.provenance["shapes"][::-1]} if "shapes" in self.provenance else {}
         return replace(self, a=self.b, b=self.a, provenance=self.provenance | shapes)

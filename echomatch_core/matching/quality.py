@@ -58,6 +58,7 @@ def quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> Quality:
     known = ~np.isnan(rows)
     means = np.where(known, rows, 0).sum(axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan)
     certainty, returning, torn, mirrored = map(float, means[1:])
+    mirrored = 1 - mirrored if match.is_mirrored else mirrored
     floors = tuple(Path(copy.shape.name).name for copy in (a, b) if (floor := find_floor(copy.shape)) and floor.is_open)
     return Quality(float(rows[:, 0].max()), certainty, returning, torn, mirrored, floors)
 

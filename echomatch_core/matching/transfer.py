@@ -40,7 +40,7 @@ class Transfer:
     def labels(self, on_a: np.ndarray, outside: object = -1) -> np.ndarray:
         """(n, ...) each vertex of B takes its match's, unblended."""
         self._check(on_a)
-        taken = on_a[self.match.b_to_a]
+        taken = np.asarray(on_a)[self.match.b_to_a]
         return np.where(self.inside.reshape(-1, *[1] * (taken.ndim - 1)), taken, np.asarray(outside))
 
     def values(self, on_a: Floats) -> Floats:
@@ -48,7 +48,9 @@ class Transfer:
         if self.a.is_cloud:
             return self.labels(np.asarray(on_a, dtype=np.float64), np.nan)
         self._check(on_a)
-        blended = surface_points(self.match.b, self.match.b_to_a, (self.b, self.a), None).blend(on_a, self.a)
+        blended = surface_points(self.match.b, self.match.b_to_a, (self.b, self.a), None).blend(
+            np.asarray(on_a), self.a
+        )
         blended[~self.inside] = np.nan
         return blended
 
@@ -79,11 +81,12 @@ class Transfer:
         """(m, 3) A's vertices, bent onto B in B's frame. What has no partner follows as rigidly as it can."""
         own, other = copies or (working_copy(self.a, "centred"), working_copy(self.b, "centred"))
         inside = (self.match.a_to_b >= 0)[own.to_file] & (on_working(self.match.a, own, other) >= 0)
-        if inside.sum() < 10:
+        inside &= own.of_the_file  # the others have no goals of their own
+        if inside.sum() < 4:
             raise InputError(f"Next to nothing of {self.a.name} overlaps {self.b.name}, so it cannot be laid on it.")
         goals = landing_points(self.match.a, (self.a, self.b), None)[own.to_file]
         rest = to_file_frame(own.shape.vertices, self.a, own)
-        move = best_similarity(rest[inside], goals[inside], self.match.provenance.get("hints", {}).get("mirror", False))
+        move = best_similarity(rest[inside], goals[inside], self.match.is_mirrored)
         start, origin = move(rest), goals[inside].mean(axis=0)
         arap, points = Arap(start - origin, edges(own.shape.faces)), start - origin
         for pull in (0.02, 0.2, 2.0):

@@ -35,10 +35,11 @@ class Hints:
         """A match of `shapes` as one of the shapes that were given, with each true pair exactly as it was."""
         if not self:
             return match
-        sides = [replace(side, nearest=side.nearest.copy()) for side in (match.a, match.b)]
+        sides = [replace(side, nearest=side.nearest.copy(), overlap=side.overlap.copy()) for side in (match.a, match.b)]
         for on_a, on_b in self.pairs:
             if min(match.a.nearest[on_a], match.b.nearest[on_b]) >= 0:
                 sides[0].nearest[on_a], sides[1].nearest[on_b] = on_b, on_a
+                sides[0].overlap[on_a] = sides[1].overlap[on_b] = 1
         if self.mirror and sides[0].landings is not None:
             sides[0] = replace(sides[0], landings=sides[0].landings * _MIRROR)
         noted = {"hints": {"pairs": [[int(a), int(b)] for a, b in self.pairs], "mirror": self.mirror}}

@@ -29,6 +29,7 @@ from echomatch_core.shapes.shape import Shape
 
 NEIGHBOURS, _NEAREST = 18, 12  # that a point may share triangles with; and that tell its plane and its spacing
 _OWN_SAY = 0.005  # of a point on which way it faces, where a neighbour that agrees has 1
+_STRAY = 2.5  # a point whose neighbours are so many times as far as nearly all others' is no part of the surface
 _LEAN = 0.35  # the mean of the directions to the neighbours of a point on a straight border is 0.64 long
 _MOST, _SAMPLED = 6000, 3000  # a cloud of more points is thinned evenly to so many
 
@@ -44,17 +45,17 @@ def as_mesh(shape: Shape) -> Shape:
     """A mesh as it is; a cloud with triangles among some of its points."""
     if not shape.is_cloud:
         return shape
-    surface = cloud_surface(shape)
+    surface = cloud_surface(shape, True)
     return Shape(shape.vertices, surface.kept[surface.mesh.faces], name=shape.name)
 
 
 def area_of(shape: Shape) -> float:
-    return cloud_surface(shape).area if shape.is_cloud else surface_area(shape)
+    return cloud_surface(shape, True).area if shape.is_cloud else surface_area(shape)
 
 
 @lru_cache(maxsize=4)
-def cloud_surface(shape: Shape) -> CloudSurface:
-    kept = _thinned(shape.vertices, np.flatnonzero(shape.used))
+def cloud_surface(shape: Shape, simplify: bool) -> CloudSurface:
+    kept = _thinned(shape.vertices, np.flatnonzero(shape.used), simplify)
     if len(kept) <= _NEAREST:
         raise InputError(f"{shape.name}: has no faces, and {len(kept)} different points are too few for a surface.")
     points = shape.vertices[kept] - shape.vertices[kept].mean(axis=0)
@@ -64,7 +65,9 @@ def cloud_surface(shape: Shape) -> CloudSurface:
     frames = _frames(offsets)
     normals = _oriented(points, frames[..., 0])
 
-    fans = Shape(shape.vertices[kept], _fans(offsets, frames, near), name=shape.name)
+    parts = np.array_split(np.arange(len(points)), len(points) // 2000 + 1)
+    faces = np.concatenate([_fans(rows, offsets[rows], frames[rows], near[rows]) for rows in parts])
+    fans = Shape(shape.vertices[kept], faces, name=shape.name)
     if not surface_area(fans) > 0:
         raise InputError(f"{shape.name}: has no faces, and its points do not lie on a surface.")
     inward = (area_vectors(fans) * normals[fans.faces].sum(axis=1)).sum(axis=1) < 0
@@ -73,15 +76,14 @@ def cloud_surface(shape: Shape) -> CloudSurface:
     return CloudSurface(mesh, kept[used], float(face_areas(fans)[np.isin(fans.faces[:, 0], used)].sum() / 3))
 
 
-def _thinned(points: Floats, among: Indices) -> Indices:
-    """All different points, or if they are too many, farthest ones. Strays would be the first of those, and go."""
+def _thinned(points: Floats, among: Indices, simplify: bool) -> Indices:
+    """The different points, without strays; and if they are too many, an even sample of them."""
     among = among[np.sort(np.unique(points[among], axis=0, return_index=True)[1])]
-    if len(among) <= _MOST:
-        return among
-    among = np.random.default_rng(0).permutation(among)[: 10 * _SAMPLED]
-    spacing = KDTree(points[among]).query(points[among], 8)[0][:, -1]
-    among = np.sort(among[spacing < 5 * np.median(spacing)])
-    return among[even_sample(points[among], _SAMPLED)]
+    if many := simplify and len(among) > _MOST:
+        among = np.sort(np.random.default_rng(0).permutation(among)[: 10 * _SAMPLED])
+    spacing = KDTree(points[among]).query(points[among], [min(8, len(among))])[0][:, 0]
+    among = among[spacing <= _STRAY * np.quantile(spacing, 0.9)]
+    return among[even_sample(points[among], _SAMPLED)] if many else among
 
 
 def _frames(offsets: Floats) -> Floats:
@@ -118,7 +120,7 @@ def cloud_border(mesh: Shape) -> Mask:
     )
 
 
-def _fans(offsets: Floats, frames: Floats, near: Indices) -> Indices:
+def _fans(rows: Indices, offsets: Floats, frames: Floats, near: Indices) -> Indices:
     """(t, 3) each point's Delaunay triangles in its tangent plane, so most triangles come three times."""
     local = offsets @ frames
     lengths = np.linalg.norm(offsets, axis=2, keepdims=True)
@@ -131,4 +133,4 @@ def _fans(offsets: Floats, frames: Floats, near: Indices) -> Indices:
     within = (flat**2).sum(axis=2)[:, None] < 2 * centres @ flat.mT - 1e-9
     small = (np.linalg.norm(centres, axis=2) < 0.9) & (np.abs(twice) > 1e-9)
     point, pair = np.nonzero(small & usable[:, first] & usable[:, second] & ~(within & usable[:, None]).any(axis=2))
-    return np.stack([point, near[point, first[pair]], near[point, second[pair]]], axis=1)
+    return np.stack([rows[point], near[point, first[pair]], near[point, second[pair]]], axis=1)

@@ -100,11 +100,14 @@ def even_sample(points: Floats, count: int) -> Indices:
 
 
 def links(shape: Shape) -> Indices:
-    """(e, 2) a mesh's edges; in a cloud, from each point to its eight nearest."""
+    """(e, 2) a mesh's edges; in a cloud, from each point to the eight nearest places, and from a copy to the first."""
     if not shape.is_cloud:
         return edges(shape.faces)
     used = np.flatnonzero(shape.used)
-    return used[nearest_pairs(shape.vertices[used], 8)]
+    _, firsts, place = np.unique(shape.vertices[used], axis=0, return_index=True, return_inverse=True)
+    copies = np.stack([used[firsts][place.ravel()], used], axis=1)
+    near = used[firsts][nearest_pairs(shape.vertices[used[firsts]], 8)]
+    return np.concatenate([near, copies[copies[:, 0] != copies[:, 1]]])
 
 
 def border_vertices(shape: Shape) -> Mask:

@@ -18,6 +18,7 @@ from echomatch_core.shapes.geometry import edges, groups, half_edges, unit, vert
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
+_VERSION = 1  # of the cache's entries; it must rise whenever the operators change
 _SHIFT = 1e-8
 _LINK_WEIGHT, _LINK_SLACK = 0.3, 0.02  # about half of an edge's weight, and a little over its length
 
@@ -56,7 +57,9 @@ def working_operators(working: WorkingCopy, count: int, linked: bool) -> Operato
     def make() -> dict[str, Floats]:
         return vars(compute_operators(working.shape, count, linked=linked, of_cloud=working.of_cloud))
 
-    return Operators(**cached("operators", key_of(working.shape.digest, count, linked, working.of_cloud), make))
+    return Operators(
+        **cached("operators", key_of(_VERSION, working.shape.digest, count, linked, working.of_cloud), make)
+    )
 
 
 def _mesh_laplacian(shape: Shape) -> tuple[sparse.csr_matrix, Floats]:

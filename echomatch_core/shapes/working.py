@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.clouds import cloud_surface
 from echomatch_core.shapes.geometry import (
@@ -39,6 +39,11 @@ class WorkingCopy:
     drawn: Indices | None = None  # of a very large mesh: fewer triangles among the file's vertices, for a window
 
     @property
+    def of_the_file(self) -> Mask:
+        """(w,) false for a vertex that lies between the file's, as subdividing makes them."""
+        return self.from_file[self.to_file] == np.arange(len(self.to_file))
+
+    @property
     def centring(self) -> tuple[Floats, float]:
         """The point to take away, and the factor, that bring it to about the centred frame."""
         return centroid(self.shape), float(np.sqrt(CENTRED_AREA / surface_area(self.shape)))
@@ -57,17 +62,17 @@ def working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: bool
 def _working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: bool) -> WorkingCopy:
     if frame == "file" and _usable_as_it_is(shape) and (len(shape) <= _MOST_AS_IT_IS or not simplify):
         return unchanged(Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name))
-    copy = _of_cloud(shape) if shape.is_cloud else mended(shape)
+    copy = _of_cloud(shape, simplify) if shape.is_cloud else mended(shape)
     if not shape.is_cloud and (simplify or len(copy.shape) < _FEWEST):
         copy = of_usual_size(shape, copy)
     if shape.cropped is not None:
         copy = replace(copy, from_file=np.where(shape.cropped, -1, copy.from_file))
-    area = cloud_surface(shape).area if shape.is_cloud else None
+    area = cloud_surface(shape, simplify).area if shape.is_cloud else None
     return replace(copy, shape=centred(copy.shape, area)) if frame == "centred" else copy
 
 
-def _of_cloud(shape: Shape) -> WorkingCopy:
-    surface = cloud_surface(shape)
+def _of_cloud(shape: Shape, simplify: bool) -> WorkingCopy:
+    surface = cloud_surface(shape, simplify)
     from_file = KDTree(surface.mesh.vertices).query(shape.vertices, workers=-1)[1]
     thinned = len(surface.kept) < shape.used.sum()
     note = "a point cloud" + f", matched on {len(surface.kept):,} of its points" * bool(thinned)

@@ -17,7 +17,7 @@ def match(
     pairs: Annotated[Path | None, Option(help="In place of A and B: a CSV file with two meshes on each line.")] = None,
     checkpoint: options.Checkpoint = "default",
     refine: options.Refine = None,
-    fix: Annotated[Path | None, Option(help="A file of clicked pairs, which the map is bent to agree with.")] = None,
+    fix: options.Fix = None,
     mirror: options.Mirror = False,
     simplify: Annotated[bool, Option(help="Compute on a simplified copy of a large mesh.")] = True,
     features: Annotated[bool, Option("--features", help="Also store the meshes and all that a click needs.")] = False,

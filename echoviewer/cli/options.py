@@ -21,6 +21,7 @@ Methods = Annotated[
 Refine = Annotated[
     bool | None, Option("--refine/--no-refine", help="Smooth the map. Without either, only 'default' is refined.")
 ]
+Fix = Annotated[Path | None, Option(help="A file of clicked pairs, which the map is bent to agree with.")]
 Mirror = Annotated[bool, Option("--mirror", help="Match A with B's mirror image, which exchanges left and right.")]
 Checkpoints = Annotated[
     list[str] | None,
@@ -106,6 +107,17 @@ def columns(
         extras: dict[str, Any] = {option: str(files[index]) for option, files in beside.items() if files}
         made.append(Column.model_validate({"map": str(path), "base": base} | extras))
     return tuple(made)
+
+
+def packed_crop(file: Path, rules: list[str] | None) -> str:
+    if not rules:
+        return ""
+    from echomatch_core.shapes.crop import crop_by_rules
+    from echomatch_core.shapes.files import load_shape
+    from echoviewer.session.document import pack_mask
+
+    cropped = crop_by_rules(load_shape(file), rules).cropped
+    return "" if cropped is None else pack_mask(cropped)
 
 
 def text(path: Path | None) -> str | None:

@@ -21,16 +21,22 @@ def transfer(
     saved: Annotated[Path | None, Option("--match", help="A saved match of the two, in place of matching.")] = None,
     checkpoint: options.Checkpoint = "default",
     refine: options.Refine = None,
-    threshold: options.Threshold = 0.5,
+    fix: options.Fix = None,
+    mirror: options.Mirror = False,
+    crop_a: options.CropA = None,
+    crop_b: options.CropB = None,
+    threshold: Annotated[float | None, Option(min=0, max=1, help="Of the overlap: 0.5, or the saved match's.")] = None,
     device: options.Device = None,
     force: options.Force = False,
 ) -> None:
     """Carry labels, landmarks, colours or texture coordinates from A to B. What lies outside the overlap is marked."""
     from dataclasses import replace
 
+    from echomatch_core.datasets.clicks import read_clicks
+    from echomatch_core.matching.match import Match
     from echoviewer.exports.carried import carried_files, registered_files, write_files
     from echoviewer.exports.guards import check_outputs
-    from echoviewer.session.document import Column, Inputs, Session
+    from echoviewer.session.document import Column, Inputs, Session, pack_mask
     from echoviewer.session.solved import Request
     from echoviewer.views.subject import Subject
     from echoviewer.worker.loading import load_cargo, load_inputs
@@ -40,7 +46,18 @@ def transfer(
     if not (registered or any(wanted.values())):
         raise InputError("Say what to carry: --labels, --landmarks, --colours, --texture or --registered.")
     options.use_device(device)
-    inputs = Inputs(a=str(a), b=str(b))
+    inputs = Inputs(a=str(a), b=str(b), crop_a=options.packed_crop(a, crop_a), crop_b=options.packed_crop(b, crop_b))
+    shapes, usual = load_inputs(inputs).files, 0.5
+    if saved and (fix or mirror or crop_a or crop_b or refine is not None):
+        raise InputError(f"{saved}: a saved match keeps the crops, fixes and refinement that it was made with.")
+    if saved:
+        stored = Match.load(saved)
+        stored = stored if len(stored.a.nearest) == len(shapes[0]) else stored.swapped()
+        if (len(stored.a.nearest), len(stored.b.nearest)) == (len(shapes[0]), len(shapes[1])):
+            inputs = inputs.changed(crop_a=pack_mask(stored.a.nearest < 0), crop_b=pack_mask(stored.b.nearest < 0))
+        usual = stored.threshold
+    inputs = inputs.changed(fixes=tuple(read_clicks(fix, *shapes)) if fix else (), mirror=mirror)
+    threshold = usual if threshold is None else threshold
     each = [inputs.changed(cargo=kind, cargo_file=str(file), cargo_base=base) for kind, file in wanted.items() if file]
     cargoes = [load_cargo(own, load_inputs(inputs)) for own in each]
     columns = (Column(map=str(saved)),) if saved else options.columns([checkpoint], None, None, refine=refine)
@@ -52,7 +69,7 @@ def transfer(
     for cargo in cargoes:
         files |= carried_files(Subject(replace(solved, cargo=cargo), session.display), result)
     files |= registered_files(Subject(solved, session.display), result) if registered else {}
-    check_outputs([out / name for name in files], [file for file in (labels, landmarks) if file], force)
+    check_outputs([out / name for name in files], [file for file in (labels, landmarks, fix) if file], force)
     write_files(files, session, out, force)
     print(f"{result.match.b.inside(threshold).mean():.0%} of B is in the overlap. Wrote {', '.join(files)} to {out}")
     if result.quality and result.quality.warning:

@@ -64,7 +64,7 @@ def view(
     given = {name: options.text(path) for name, path in paths.items()} | {"truth_base": truth_base, "scale": scale}
     inputs = None
     if len(files) == 2:
-        crops = {"crop_a": _packed_crop(files[0], crop_a), "crop_b": _packed_crop(files[1], crop_b)}
+        crops = {"crop_a": options.packed_crop(files[0], crop_a), "crop_b": options.packed_crop(files[1], crop_b)}
         inputs = validated(
             Inputs, {"a": str(files[0]), "b": str(files[1]), "mirror": mirror} | given | crops, "The options"
         )
@@ -76,17 +76,6 @@ def view(
             f"{files[0]}: a session has its own checkpoints and settings. Edit it, or change them in the window."
         )
     show(session, files[0] if len(files) == 1 else None, screenshot, force)
-
-
-def _packed_crop(file: Path, rules: list[str] | None) -> str:
-    if not rules:
-        return ""
-    from echomatch_core.shapes.crop import crop_by_rules
-    from echomatch_core.shapes.files import load_shape
-    from echoviewer.session.document import pack_mask
-
-    cropped = crop_by_rules(load_shape(file), rules).cropped
-    return "" if cropped is None else pack_mask(cropped)
 
 
 def show(session: "Session", also: Path | None, screenshot: Path | None, force: bool) -> None:

@@ -43,7 +43,8 @@ def carried_files(subject: Subject, result: Result) -> dict[str, bytes]:
 
 
 def registered_files(subject: Subject, result: Result) -> dict[str, bytes]:
-    moved = Shape(subject.registered(result), subject.solved.shapes[subject.source].faces)
+    faces = subject.solved.shapes[subject.source].faces
+    moved = Shape(subject.registered(result), faces[:, ::-1] if result.match.is_mirrored else faces)
     return {"registered.ply": ply_bytes(moved, overlap=subject.inside(result, subject.source))}
 
 

@@ -163,8 +163,7 @@ def _morph(subject: Subject, result: Result, side: int) -> Painting:
     if side == subject.source:
         with suppress(InputError):  # with no overlap, it has nowhere to go
             bent, rows = subject.registered(result), subject.solved.copies[side].to_file
-            mirrored = result.match.provenance.get("hints", {}).get("mirror", False)
-            moved = best_similarity(bent[rows], rest[rows], mirrored)(bent) - rest
+            moved = best_similarity(bent[rows], rest[rows], result.match.is_mirrored)(bent) - rest
             return replace(painting, moved=subject.display.morph * moved)
     return painting
 

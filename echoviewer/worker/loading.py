@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from echomatch_core.datasets.annotations import read_labels, read_landmarks
 from echomatch_core.datasets.clicks import check_clicks, clicked_truth
 from echomatch_core.datasets.layouts import find_truth
@@ -72,20 +74,18 @@ def load_cargo(inputs: Inputs, loaded: Loaded) -> Cargo | None:
 
 @lru_cache(maxsize=2)
 def _cargo(kind: CargoKind, side: int, source: Path, base: int | None, loaded: Loaded, _: Stamp) -> Cargo:
-    shape, cropped = loaded.files[side], loaded.shapes[side].cropped
+    shape = loaded.files[side]
     if kind == "labels":
         return Cargo(kind, side, read_labels(source, shape))
     if kind == "landmarks":
         marks = read_landmarks(source, shape, base)
         return Cargo(kind, side, marks.vertices, marks.names, marks.base)
-    paint = load_paint(source) if source.is_file() and load_shape(source).digest == shape.digest else Paint()
+    whole = load_shape(source) if source.is_file() else shape  # that of a saved match may be cropped, or elsewhere
+    paint = load_paint(source) if source.is_file() and np.array_equal(whole.vertices, shape.vertices) else Paint()
     if (values := paint.colours if kind == "colours" else paint.texture) is None:
-        raise InputError(
-            f"{source}: has no {'vertex colours' if kind == 'colours' else 'texture coordinates'} to carry."
-        )
-    return Cargo(
-        kind, side, values if kind == "colours" or cropped is None else values[~cropped[shape.faces].any(axis=1)]
-    )
+        what = "vertex colours" if kind == "colours" else "texture coordinates"
+        raise InputError(f"{source}: has no {what} to carry.")
+    return Cargo(kind, side, values if kind == "colours" else values[loaded.shapes[side].used[whole.faces].all(axis=1)])
 
 
 def _shape(name: str, side: str, features: str | None) -> Shape:
