@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -66,7 +66,7 @@ class Matcher:
             self._method = (Dpfm if model.attention else Echoes)(model, self.name)
         self._recent: OrderedDict[str, Prepared] = OrderedDict()
         self._alive: WeakValueDictionary[str, Prepared] = WeakValueDictionary()
-        self._refined = lru_cache(maxsize=1)(self._refined_halves)
+        self._refined = lru_cache(maxsize=1)(partial(_fixes, self._method))
 
     @property
     def model(self) -> EchoMatch | None:
@@ -128,10 +128,6 @@ class Matcher:
         provenance = self.provenance | {"refined": refining, "settings": self.resolved(settings), "shapes": described}
         return hints.restored(Match(side_a, side_b, provenance=provenance))
 
-    def _refined_halves(self, a: Prepared, b: Prepared, pairs: tuple[tuple[int, int], ...]) -> list[Fix]:
-        halves = self._method.halves(a, b, EchoSettings())
-        return refined(halves, a, b, np.array(pairs, dtype=np.int64).reshape(-1, 2))
-
     def embedding(self, shape: Shape) -> Embedding | None:
         """The shape's features, as NumPy arrays; None for a method that learns none."""
         return self.encode(shape).embedding
@@ -160,3 +156,8 @@ class Matcher:
         inside = torch.from_numpy(match.a.inside(match.threshold)[y.working.to_file]).to(y.surface.features.device)
         pruned = y.surface.features * inside[:, None]
         return functional_map(x.surface.features, pruned, x.geometry.basis, y.geometry.basis).cpu().numpy()
+
+
+def _fixes(method: Method, a: Prepared, b: Prepared, pairs: tuple[tuple[int, int], ...]) -> list[Fix]:
+    """From the method's own settings, whatever the match's are."""
+    return refined(method.halves(a, b, EchoSettings()), a, b, np.array(pairs, dtype=np.int64).reshape(-1, 2))

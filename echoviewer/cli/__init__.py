@@ -1,6 +1,5 @@
 """The command line: one thin module a command. Each imports what it needs only when it runs."""
 
-import os
 import sys
 
 COMMANDS = (
@@ -15,8 +14,9 @@ def main() -> None:
     import typer
 
     from echomatch_core import InputError, __version__
+    from echoviewer.allocator import keep_freed_memory
 
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's large, short-lived tensors then cost fewer page faults
+    keep_freed_memory()
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
         print(f"echoviewer {__version__}")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from echomatch_core.errors import InputError
+from echoviewer.allocator import keep_freed_memory
 
 if TYPE_CHECKING:  # the process starts before the window has imported what jobs need
     from echoviewer.worker.jobs import Job
@@ -124,6 +125,7 @@ class _Link:
 
 def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
+    keep_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         while True:
