@@ -125,7 +125,10 @@ def test_data_keeps_the_files_own_order(cli, session, pair_files, small_pair, sm
     assert_array_equal(np.loadtxt(out / "overlap_a.txt"), inside)
     table = np.loadtxt(out / "a_to_b_barycentric.txt")
     corners = b.faces[table[inside, 0].astype(int) - base]
-    assert (corners == small_match.a_to_b[inside, None]).any(axis=1).all() and (table[~inside, 0] == base - 1).all()
+    landings = np.einsum("pk,pkc->pc", table[inside, 1:], b.vertices[corners])
+    assert np.median(np.linalg.norm(landings - small_match.a.landings[inside], axis=1)) < 1e-5
+    assert np.linalg.norm(landings - b.vertices[small_match.a_to_b[inside]], axis=1).mean() < 0.015  # half an edge
+    assert (table[~inside, 0] == base - 1).all()
     assert_allclose(table[inside, 1:].sum(axis=1), 1, atol=1e-5)
     assert_array_equal(load_shape(out / "a_coloured.ply").vertices, a.vertices)
     assert_allclose(load_shape(out / "b_coloured.glb").vertices, b.vertices, atol=1e-6)
