@@ -133,6 +133,7 @@ WORDS = ["head", "toe 1", "2 legs", "7", "#ff0000", "tail", "head", "bøg"]
         "# made by hand\n" + "".join(f"{word},\n" for word in WORDS),
         "vertex,label\n" + "".join(f"{i + 1},{WORDS[i]}\n" for i in np.argsort(WORDS)),
         "x,y,z,label\n" + "".join(f"0.{i},2,3,{word}\n" for i, word in enumerate(WORDS)),
+        "label,note,vertex\n" + "".join(f"{WORDS[i]},seen; fine,{i}\n" for i in np.argsort(WORDS)),
         "".join(f"{i} {word}\n" for i, word in enumerate(WORDS)),
     ],
 )

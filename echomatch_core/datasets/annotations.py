@@ -37,7 +37,7 @@ def _table(path: Path) -> Table:
     if "\0" in (text := read_text(path)) or "\ufffd" in text:
         raise InputError(f"{path}: is not UTF-8 text. Save it as that.")
     lines = [line for line in text.splitlines() if line.strip(" \t,;") and not re.match(r"\s*#(\s|$)", line)]
-    delimiter = next((mark for mark in "\t;," if any(mark in line.strip() for line in lines)), "\t")
+    delimiter = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
     rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
     width = max(map(len, rows), default=0)
     columns = zip(*(row + [""] * (width - len(row)) for row in rows), strict=True)
@@ -53,8 +53,12 @@ def _order(cells: list[str]) -> Indices | None:
 
 
 def read_labels(path: Path, shape: Shape) -> np.ndarray:
-    """(m,) whole numbers, other numbers, or words. Words are a table's last column; its first may number them."""
+    """(m,) whole numbers, other numbers, or words. Of a table: the column 'label', or else the last."""
     rows = _table(path) if path.suffix.lower() in _TEXT else []
+    heading = [cell.lower() for cell in rows[0]] if rows else []
+    if "label" in heading:
+        numbering = [at for at, cell in enumerate(heading) if _VERTEX_HEADING.fullmatch(cell)][-1:] or [0]
+        rows = [[row[at] for at in dict.fromkeys((*numbering, heading.index("label")))] for row in rows]
     if all(_NO_WORD.fullmatch(row[-1]) for row in rows[1:]):
         labels = read_vector(path, (len(shape),))
         labels = labels.astype(np.int64) if is_whole(labels).all() else labels
