@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from echomatch_core.errors import InputError
 
 if TYPE_CHECKING:
-    from echomatch_core.features.own import with_features
+    from echomatch_core.matching.hints import Hints
     from echomatch_core.matching.match import Match
     from echomatch_core.matching.matcher import Matcher
-    from echomatch_core.matching.settings import EchoSettings
-    from echomatch_core.refinement.hints import Hints
+    from echomatch_core.methods.settings import EchoSettings
+    from echomatch_core.model.features.own import with_features
     from echomatch_core.shapes.crop import crop
     from echomatch_core.shapes.files import load_shape
     from echomatch_core.shapes.shape import Shape
@@ -22,14 +22,14 @@ __version__ = "0.2.0"
 __all__ = ["EchoSettings", "Hints", "InputError", "Match", "Matcher", "Shape", "crop", "load_shape", "with_features"]
 
 _HOMES = {
-    "EchoSettings": "matching.settings",
-    "Hints": "refinement.hints",
+    "EchoSettings": "methods.settings",
+    "Hints": "matching.hints",
     "Match": "matching.match",
     "Matcher": "matching.matcher",
     "Shape": "shapes.shape",
     "crop": "shapes.crop",
     "load_shape": "shapes.files",
-    "with_features": "features.own",
+    "with_features": "model.features.own",
 }
 
 

@@ -9,10 +9,10 @@ from echomatch_core.errors import InputError
 from echomatch_core.matching.match import Match
 from echomatch_core.schema import validated
 from echomatch_core.shapes.shape import Shape
+from echoviewer.compute.solving import solved_from
+from echoviewer.document.session import Column, Inputs, Session, View
 from echoviewer.figures.export import figure_picture
-from echoviewer.session.document import Column, Inputs, Session, View
 from echoviewer.views.catalogue import obstacle
-from echoviewer.worker.solving import solved_from
 
 
 def picture(

@@ -16,8 +16,8 @@ import yaml
 
 from echomatch_core.datasets.demo import cut_pair, demo_pair
 from echomatch_core.datasets.procedural import animal
+from echomatch_core.geometry.mesh import even_sample
 from echomatch_core.shapes.files import save_off
-from echomatch_core.shapes.geometry import even_sample
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))

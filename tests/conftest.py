@@ -48,7 +48,7 @@ def datasets(shared, tmp_path_factory):
 def dino():
     """The folder of the real `facebook/dinov2-small`, which is downloaded the first time."""
     from echomatch_core import InputError
-    from echomatch_core.features.dino_network import network_folder
+    from echomatch_core.model.features.dino_network import network_folder
 
     try:
         return network_folder("facebook/dinov2-small")

@@ -11,20 +11,21 @@ from echomatch_core.datasets.demo import cut_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.datasets.truth import Pair, SideTruth, Truth
 from echomatch_core.evaluation.metrics import iou, score
+from echomatch_core.geometry.geodesics import distances_between
+from echomatch_core.geometry.mesh import groups, half_edges, unit, vertex_normals
 from echomatch_core.shapes.clouds import cloud_border, cloud_surface
 from echomatch_core.shapes.crop import crop_by_rules
 from echomatch_core.shapes.files import save_off
-from echomatch_core.shapes.geodesics import distances_between
-from echomatch_core.shapes.geometry import groups, half_edges, submesh, unit, vertex_normals
 from echomatch_core.shapes.operators import working_operators
 from echomatch_core.shapes.remeshing import clustered, subdivided
+from echomatch_core.shapes.shape import submesh
 from echomatch_core.shapes.working import CENTRED_AREA, working_copy
 from echomatch_core.training.preset import load_preset
 from echomatch_core.training.run_folder import RunFolder
 from echomatch_core.training.trainer import train
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.catalogue import TITLES
 from echoviewer.views.surfaces import form, painted_surface
+from echoviewer.workbench.workbench import Workbench
 
 from builders import grid, joined, on_a_floor, sphere, write_pair
 
@@ -122,7 +123,9 @@ def test_a_very_large_mesh_is_shown_coarsely_and_mapped_finely(tmp_path, small_p
     (result,), shown = bench.pair.solved.results, bench.pair.solved.shapes[0]
     assert len(large) > 90_000 and len(form(shown).faces) < len(large.faces) / 2
     inside = result.match.a_to_b >= 0
-    assert len(np.unique(result.landings[0][inside], axis=0)) > 0.95 * inside.sum() > 10_000  # so there are no blocks
+    assert (
+        len(np.unique(result.match.a.points[inside], axis=0)) > 0.95 * inside.sum() > 10_000
+    )  # so there are no blocks
 
 
 def test_geodesic_errors_cross_seams_but_never_a_gap():

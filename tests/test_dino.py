@@ -14,12 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from echomatch_core import InputError, Matcher, Shape, with_features
 from echomatch_core.datasets.demo import demo_pair
 from echomatch_core.evaluation.metrics import score
-from echomatch_core.features import dino as lifting
-from echomatch_core.features.cameras import SETTINGS, camera_axes
-from echomatch_core.features.dino_network import network_folder
-from echomatch_core.features.rendering import pixels_of_vertices, render
+from echomatch_core.geometry.mesh import unit, vertex_normals
 from echomatch_core.model.config import DinoConfig
-from echomatch_core.shapes.geometry import unit, vertex_normals
+from echomatch_core.model.features import dino as lifting
+from echomatch_core.model.features.cameras import SETTINGS, camera_axes
+from echomatch_core.model.features.dino_network import network_folder
+from echomatch_core.model.features.rendering import pixels_of_vertices, render
 from echomatch_core.training.preset import load_preset
 from echomatch_core.training.trainer import train
 

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echomatch_core import EchoSettings, Shape
-from echomatch_core.matching.embedding import round_trip
+from echomatch_core.geometry.geodesics import distances_from
+from echomatch_core.geometry.mesh import unit
+from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
+from echomatch_core.maps.embedding import round_trip
 from echomatch_core.model.echo import Tiling, echo
 from echomatch_core.model.soft_maps import SoftMap, slab_entries
-from echomatch_core.shapes.geodesics import distances_from
-from echomatch_core.shapes.geometry import unit
-from echomatch_core.shapes.neighbourhoods import euclidean_neighbours, geodesic_neighbours
 
 from builders import grid, joined
 
@@ -71,7 +71,7 @@ def test_a_click_gives_the_echo_that_the_network_computed(matcher, small_pair, s
     a, b = small_pair.a, small_pair.b
     match = matcher.match(a, b, EchoSettings(**dict(zip(EchoSettings.model_fields, settings, strict=True))))
     for vertex in range(0, len(a), 97):
-        trip = round_trip(matcher.embedding(a), matcher.embedding(b), vertex, *settings)
+        trip = round_trip(*match.embeddings, vertex, *settings)
         assert trip.echo == pytest.approx(match.echo_a[vertex], abs=1e-3)
         assert trip.back.sum() == pytest.approx(1, abs=1e-4)
 

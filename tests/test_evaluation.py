@@ -15,10 +15,9 @@ from echomatch_core.evaluation.comparison import paired_difference
 from echomatch_core.evaluation.diagnosis import failure_kind, worst_vertex
 from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.evaluation.rows import REFERENCE, Row, scored_rows
-from echomatch_core.evaluation.tables import HEADLINES, csv_text, latex_table
-from echomatch_core.matching.match import Side
-from echomatch_core.matching.quality import quality
-from echomatch_core.shapes.working import working_copy
+from echomatch_core.evaluation.tables import HEADLINES, latex_table
+from echomatch_core.io.tables import csv_text
+from echomatch_core.maps.correspondence import Correspondence
 
 from builders import grid, write_map
 
@@ -29,7 +28,7 @@ PAIR = Pair(SHEET, SHEET, Truth(HALF, HALF, "1"))
 
 
 def match_of(nearest, inside):
-    side = Side(nearest, inside.astype(float), np.ones(len(SHEET)))
+    side = Correspondence(nearest, inside.astype(float), np.ones(len(SHEET)))
     return Match(side, side)
 
 
@@ -61,8 +60,8 @@ def test_errors_pool_vertices_and_ious_average_shapes():
     ],
 )
 def test_kinds_of_failure(kind, nearest, inside):
-    match, copy = match_of(nearest, inside), working_copy(SHEET, "centred")
-    assert failure_kind(PAIR, match, score(PAIR, match), quality(copy, copy, match)) == kind
+    match = match_of(nearest, inside).judged(SHEET, SHEET)
+    assert failure_kind(PAIR, match, score(PAIR, match)) == kind
 
 
 def test_the_worst_region_is_not_a_lone_outlier():

@@ -15,10 +15,10 @@ import echoviewer
 from echomatch_core import InputError, load_shape
 from echomatch_core.datasets.maps import read_map
 from echomatch_core.matching.checkpoints import checkpoint_file
+from echoviewer.document.files import save_session
+from echoviewer.document.session import Column, Figure, FigurePair, Inputs, Session
 from echoviewer.figures.drawing import Drawing
 from echoviewer.figures.export import export_figure
-from echoviewer.session.document import Column, Figure, FigurePair, Inputs, Session
-from echoviewer.session.files import save_session
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_data_keeps_the_files_own_order(cli, session, pair_files, small_pair, sm
     table = np.loadtxt(out / "a_to_b_barycentric.txt")
     corners = b.faces[table[inside, 0].astype(int) - base]
     landings = np.einsum("pk,pkc->pc", table[inside, 1:], b.vertices[corners])
-    assert np.median(np.linalg.norm(landings - small_match.a.landings[inside], axis=1)) < 1e-5
+    assert np.median(np.linalg.norm(landings - small_match.a.points[inside], axis=1)) < 1e-5
     assert np.linalg.norm(landings - b.vertices[small_match.a_to_b[inside]], axis=1).mean() < 0.015  # half an edge
     assert (table[~inside, 0] == base - 1).all()
     assert_allclose(table[inside, 1:].sum(axis=1), 1, atol=1e-5)

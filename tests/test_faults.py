@@ -18,7 +18,7 @@ from echomatch_core import InputError, Matcher, Shape, load_shape
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.evaluation.rows import scored_rows
 from echomatch_core.matching.match import ARRAY_NAMES
-from echomatch_core.shapes.cache import cache_entries, cached, key_of
+from echomatch_core.shapes.disk_cache import cache_entries, cached, key_of
 from echomatch_core.shapes.files import save_off
 from echomatch_core.shapes.operators import working_operators
 from echomatch_core.shapes.working import unchanged
@@ -84,7 +84,7 @@ def test_an_edited_mesh_never_gets_stale_operators(own_cache, tmp_path, small_pa
 def test_two_processes_share_a_cache_that_is_too_small_for_either(own_cache):
     script = """
 import numpy as np
-from echomatch_core.shapes.cache import cached, key_of
+from echomatch_core.shapes.disk_cache import cached, key_of
 for number in np.random.default_rng().integers(12, size=400):
     assert (cached("operators", key_of(int(number)), lambda: {"x": np.full(20_000, number)})["x"] == number).all()
 """

@@ -4,10 +4,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 
 from echomatch_core import InputError, Shape, crop
+from echomatch_core.geometry.geodesics import distances_between, distances_from
+from echomatch_core.geometry.mesh import area_vectors, surface_area
+from echomatch_core.geometry.operators import gradient_matrices, tangent_frames
 from echomatch_core.shapes.crop import crop_by_rules, floor_of
-from echomatch_core.shapes.geodesics import distances_between, distances_from
-from echomatch_core.shapes.geometry import area_vectors, surface_area
-from echomatch_core.shapes.operators import compute_operators, gradient_matrices, tangent_frames
+from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.surface_points import SurfacePoints, projected
 from echomatch_core.shapes.working import CENTRED_AREA, mended, working_copy

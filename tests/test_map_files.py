@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from echomatch_core.datasets.maps import read_map, read_mask, read_truth
+from echomatch_core.datasets.maps import read_map, read_truth
 from echomatch_core.errors import InputError
+from echomatch_core.io.maps import read_mask
 from echomatch_core.shapes.shape import Shape
 
 MAP = [3, -1, 0, 2, 2]  # from the 5 vertices of A to the 4 of B

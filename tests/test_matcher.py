@@ -13,9 +13,8 @@ from echomatch_core.datasets.cuts import geodesic_patch, largest_piece
 from echomatch_core.datasets.demo import cut_pair, demo_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.evaluation.metrics import iou, score
+from echomatch_core.geometry.mesh import surface_area
 from echomatch_core.matching.match import ARRAY_NAMES
-from echomatch_core.matching.quality import quality
-from echomatch_core.shapes.geometry import surface_area
 from echomatch_core.shapes.remeshing import simplified, subdivided
 
 from builders import box, on_a_floor
@@ -133,7 +132,7 @@ def test_the_head_accepts_any_l(size, matcher, small_pair):
 
 
 def warning(matcher, a, b):
-    return quality(matcher.encode(a).working, matcher.encode(b).working, matcher.match(a, b)).warning
+    return matcher.match(a, b).warning
 
 
 def test_only_hopeless_pairs_get_a_warning(matcher, small_pair):

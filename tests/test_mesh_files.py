@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.mesh import area_vectors, surface_area
 from echomatch_core.shapes.files import load_shape, save_off
-from echomatch_core.shapes.geometry import area_vectors, surface_area
 from echomatch_core.shapes.shape import Shape
 
 # A pyramid on a square. Vertex 5 is unused and vertex 6 coincides with vertex 0: both must stay.

@@ -14,18 +14,18 @@ from echomatch_core.datasets.cuts import plane_cut
 from echomatch_core.datasets.demo import demo_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.evaluation.metrics import iou, score
+from echomatch_core.geometry.mesh import edges
 from echomatch_core.methods.assignment import assigned
-from echomatch_core.refinement.arap import Arap
-from echomatch_core.refinement.spectral import zoom_out
-from echomatch_core.shapes.geometry import edges
+from echomatch_core.registration.arap import Arap
+from echomatch_core.registration.spectral import zoom_out
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.training.preset import load_preset
 from echomatch_core.training.run_folder import RunFolder
 from echomatch_core.training.trainer import train
-from echoviewer.session.document import Column, Inputs, Session
-from echoviewer.session.files import load_session
-from echoviewer.session.workbench import Workbench
+from echoviewer.document.files import load_session
+from echoviewer.document.session import Column, Inputs, Session
 from echoviewer.views.catalogue import TITLES
+from echoviewer.workbench.workbench import Workbench
 
 from builders import box
 

@@ -12,8 +12,8 @@ from echomatch_core.datasets.cuts import seen_from
 from echomatch_core.datasets.deformation import Deformer
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.pieces import CUT_KINDS, CutMix, random_piece, true_map
+from echomatch_core.geometry.mesh import surface_area
 from echomatch_core.shapes.files import save_off
-from echomatch_core.shapes.geometry import surface_area
 from echomatch_core.shapes.remeshing import simplified
 from echomatch_core.training.model_labels import model_labelled, place_features
 

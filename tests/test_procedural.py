@@ -7,15 +7,7 @@ from scipy.spatial import KDTree
 from echomatch_core.datasets.demo import cut_pair, demo_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import (
-    area_vectors,
-    edges,
-    edges_with_counts,
-    groups,
-    half_edges,
-    surface_area,
-    unit,
-)
+from echomatch_core.geometry.mesh import area_vectors, edges, edges_with_counts, groups, half_edges, surface_area, unit
 from echomatch_core.shapes.isosurface import isosurface
 
 built = cache(animal)

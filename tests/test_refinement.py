@@ -11,10 +11,9 @@ from echomatch_core.datasets.demo import cut_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.evaluation.map_quality import map_quality
 from echomatch_core.evaluation.metrics import score, summarise
-from echomatch_core.matching.match import Side
-from echomatch_core.methods.interface import Half
-from echomatch_core.refinement.refine import refined
-from echomatch_core.shapes.geometry import even_sample
+from echomatch_core.geometry.mesh import even_sample
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.registration.refine import refined
 from echomatch_core.shapes.remeshing import subdivided
 from echomatch_core.shapes.working import unchanged, working_copy
 
@@ -54,19 +53,19 @@ def swapped_legs():
     wrong = np.arange(2500)
     wrong[legs] = opposite
     tips = [legs[(-y[legs] + 9 * (side * z[legs] > 0)).argmax()] for side in (1, -1)]
-    return [Matcher("icp").encode(body.posed(pose)) for pose in (1, 6)], wrong, legs, tips, z > 0
+    return [working_copy(body.posed(pose), "centred") for pose in (1, 6)], wrong, legs, tips, z > 0
 
 
 def test_two_clicks_mend_two_legs_that_were_exchanged(swapped_legs):
     shapes, wrong, legs, tips, sides = swapped_legs
-    half, points = Half(wrong, np.ones(2500)), shapes[1].working.shape.vertices
+    rough, points = Correspondence(wrong, np.ones(2500)), shapes[1].shape.vertices
     alone, helped = (
-        refined((half, half), *shapes, np.array(pairs, int).reshape(-1, 2)) for pairs in ([], [(t, t) for t in tips])
+        refined((rough, rough), shapes, np.array(pairs, int).reshape(-1, 2)) for pairs in ([], [(t, t) for t in tips])
     )
     before, after = ((sides[fixes[0].nearest] == sides)[legs].mean() for fixes in (alone, helped))
     assert before < 0.6 and after > 0.95
     assert np.linalg.norm(points[helped[0].nearest] - points, axis=1).mean() < 0.005
-    assert (helped[0].applied(half).overlap[legs] > 0.5).mean() > 0.9
+    assert (helped[0].applied(rough).overlap[legs] > 0.5).mean() > 0.9
 
 
 def test_a_few_true_pairs_rescue_a_method_that_has_failed(small_pair):
@@ -91,14 +90,14 @@ def test_mirror_matches_a_mirror_image_as_the_shape_itself(matcher, small_pair, 
     image = Shape(small_pair.b.vertices * (1, 1, -1), small_pair.b.faces)
     match = matcher.match(small_pair.a, image, hints=Hints(mirror=True))
     assert (match.nearest_a_to_b == small_match.nearest_a_to_b).mean() > 0.98
-    assert np.median(np.abs(match.a.landings - small_match.a.landings * (1, 1, -1))) < 1e-4
+    assert np.median(np.abs(match.a.points - small_match.a.points * (1, 1, -1))) < 1e-4
     assert match.provenance["shapes"][1]["digest"] == image.digest
 
 
 def of_grids(change, there=None, back=None):
     sheet = grid(20)
     own = np.arange(len(sheet))
-    sides = (Side(own if given is None else given, np.ones(400), own * np.nan) for given in (there, back))
+    sides = (Correspondence(own if given is None else given, np.ones(400)) for given in (there, back))
     return map_quality(unchanged(sheet), unchanged(Shape(sheet.vertices * change, sheet.faces)), Match(*sides))
 
 

@@ -10,12 +10,12 @@ from numpy.testing import assert_array_equal
 from echomatch_core import InputError
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.shapes.files import save_off
-from echoviewer.session.document import Column, Inputs, Session
-from echoviewer.session.files import load_session
-from echoviewer.session.recent import recent
-from echoviewer.session.workbench import Workbench
+from echoviewer.document.files import load_session
+from echoviewer.document.recent import recent
+from echoviewer.document.session import Column, Inputs, Session
 from echoviewer.views.catalogue import TITLES
 from echoviewer.views.surfaces import painted_surface
+from echoviewer.workbench.workbench import Workbench
 
 from builders import TINY_FAST, on_a_floor, write_map
 
@@ -218,7 +218,7 @@ def test_a_batch_opens_elsewhere_with_no_checkpoint_or_meshes(cli, loose, tmp_pa
     expected.pick(0, 3)
     for path in loose:
         (tmp_path / path).unlink()
-    monkeypatch.setattr("echoviewer.worker.methods._matcher", None)
+    monkeypatch.setattr("echoviewer.compute.methods.Matcher", None)
     bench = opened(tmp_path / "out")
     bench.pick(0, 3)
     assert bench.error is None and bench.failures.order == ("confidence", False)

@@ -16,7 +16,7 @@ from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.training.preset import load_preset
 from echomatch_core.training.run_folder import RunFolder
 from echomatch_core.training.trainer import train
-from echoviewer.session.files import load_session, save_session
+from echoviewer.document.files import load_session, save_session
 
 A, B = Path("pairs/shapes/a.off"), Path("pairs/shapes/b.off")
 

@@ -11,6 +11,7 @@ from echomatch_core import EchoSettings, Matcher
 from echomatch_core.benchmark.stages import PaperPair
 from echomatch_core.datasets.demo import cut_pair
 from echomatch_core.evaluation.metrics import score
+from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
 from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.model import echo as echo_module
 from echomatch_core.model.diffusion_net import Dropout
@@ -18,7 +19,6 @@ from echomatch_core.model.echo import Tiling
 from echomatch_core.model.products import Linear
 from echomatch_core.model.soft_maps import slab_entries
 from echomatch_core.model.surface import Surface
-from echomatch_core.shapes.neighbourhoods import euclidean_neighbours
 from echomatch_core.shapes.remeshing import subdivided
 
 CPU = torch.device("cpu")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from echomatch_core import Shape
-from echomatch_core.shapes.geometry import surface_area
+from echomatch_core.geometry.mesh import surface_area
 from echoviewer.views import colours
 from echoviewer.views.placement import Placement, Rect
 from echoviewer.views.regions import region_field, split

@@ -13,12 +13,13 @@ from echomatch_core.benchmark import dense
 from echomatch_core.benchmark.costs import Line
 from echomatch_core.benchmark.meter import Meter
 from echomatch_core.datasets.truth import Pair
+from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
+from echomatch_core.geometry.operators import gradient_matrices
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.model.echo import Tiling
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.surface import Surface
-from echomatch_core.shapes.neighbourhoods import euclidean_neighbours
-from echomatch_core.shapes.operators import compute_operators, gradient_matrices
+from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.optimisers import make_optimisers
 from echomatch_core.training.pair_objective import ReadyShape, pair_terms
@@ -87,7 +88,7 @@ def matching_lines(own: PaperPair, meter: Meter) -> Iterator[Line]:
 
     surfaces = [Surface(values, geometry.border) for values, geometry in zip(features(), geometries, strict=True)]
     tilings = [geometry.tiling("euclidean", own.size) for geometry in geometries]
-    reflections, both = model(*surfaces, *tilings), [surface.features for surface in surfaces]
+    outputs, both = model(*surfaces, *tilings), [surface.features for surface in surfaces]
     maps = dense.soft_maps(both[0], both[1], model.temperature)
     yield meter.line(
         "Operators, when not cached", lambda: [compute_operators(m, model.config.eigenpairs) for m in own.meshes]
@@ -96,8 +97,8 @@ def matching_lines(own: PaperPair, meter: Meter) -> Iterator[Line]:
     yield meter.line("Soft maps and echoes", lambda: model(*surfaces, *tilings), lambda: dense_echoes(*both))
     yield meter.line(
         "Head",
-        lambda: [model.overlap_logits(reflections[s], own.bases[s], own.size) for s in sides],
-        lambda: dense_head([reflection.echo for reflection in reflections]),
+        lambda: [model.overlap_logits(outputs[s], own.bases[s], own.size) for s in sides],
+        lambda: dense_head([output.echo for output in outputs]),
     )
     yield meter.line("A match, operators cached", whole, lambda: dense_head(dense_echoes(*dense_features())))
     yield meter.line(

@@ -10,10 +10,11 @@ import numpy as np
 
 from echomatch_core.arrays import Mask
 from echomatch_core.datasets.maps import read_map, side_truth
-from echomatch_core.datasets.pickles import read_pickled_dict
-from echomatch_core.datasets.samples import Dataset, Sample, absolute, entries
+from echomatch_core.datasets.samples import Dataset, Sample
 from echomatch_core.datasets.truth import Truth
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import absolute, entries
+from echomatch_core.io.pickles import read_pickled_dict
 from echomatch_core.shapes.shape import Shape
 
 _SCALE = "the root of the complete body's area, as stored with the target"

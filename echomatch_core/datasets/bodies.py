@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import centroid, surface_area
+from echomatch_core.geometry.mesh import centroid, surface_area
 from echomatch_core.shapes.shape import Shape
 
 

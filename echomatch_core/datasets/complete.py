@@ -9,24 +9,19 @@ from scipy.sparse.csgraph import dijkstra
 
 from echomatch_core.arrays import Indices
 from echomatch_core.datasets.bodies import Body, at_unit_area
-from echomatch_core.datasets.maps import MAP_SUFFIXES, read_map
-from echomatch_core.datasets.samples import entries
+from echomatch_core.datasets.maps import read_map
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.geodesics import edge_graph
+from echomatch_core.geometry.mesh import edge_keys, edges, surface_area
+from echomatch_core.io.folders import entries
+from echomatch_core.io.maps import MAP_SUFFIXES
 from echomatch_core.shapes.crop import crop_by_rules
-from echomatch_core.shapes.files import MESH_SUFFIXES, load_shape
-from echomatch_core.shapes.geodesics import edge_graph
-from echomatch_core.shapes.geometry import edge_keys, edges, surface_area
+from echomatch_core.shapes.files import load_shape, mesh_files
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import mended, resampled
 
 _MOST_VERTICES, _SIMPLIFIED = 8000, 5000
 _REACH = 2.5  # how many edge lengths a map's gaps are bridged over
-
-
-def mesh_files(folder: Path) -> list[Path]:
-    """In natural order, so that `2` comes before `10`."""
-    files = [path for path in entries(folder) if path.suffix.lower() in MESH_SUFFIXES]
-    return sorted(files, key=lambda path: [part.zfill(20) for part in re.split(r"(\d+)", path.stem)])
 
 
 def complete_bodies(

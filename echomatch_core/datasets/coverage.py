@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Mask
-from echomatch_core.shapes.geometry import unit
+from echomatch_core.geometry.mesh import unit
 
 _TRIANGLES_AT_ONCE = 128  # bounds the memory when triangles span the whole shape
 

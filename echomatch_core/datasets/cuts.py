@@ -3,9 +3,9 @@
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.shapes.geodesics import distances_from
-from echomatch_core.shapes.geometry import area_vectors, groups, half_edges, submesh, unit, vertex_areas
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.geometry.geodesics import distances_from
+from echomatch_core.geometry.mesh import area_vectors, groups, half_edges, unit, vertex_areas
+from echomatch_core.shapes.shape import Shape, submesh
 
 _DEPTH_PIXELS = 160
 

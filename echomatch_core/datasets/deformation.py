@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.bodies import Body, at_unit_area
-from echomatch_core.shapes.geodesics import farthest_points
-from echomatch_core.shapes.geometry import half_edges, unit, vertex_normals
+from echomatch_core.geometry.geodesics import farthest_points
+from echomatch_core.geometry.mesh import half_edges, unit, vertex_normals
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 

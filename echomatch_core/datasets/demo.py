@@ -6,7 +6,7 @@ from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.cuts import plane_cut
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.datasets.truth import Pair, SideTruth, Truth
-from echomatch_core.shapes.geometry import unit
+from echomatch_core.geometry.mesh import unit
 from echomatch_core.shapes.shape import Shape
 
 Piece = tuple[Shape, Indices]  # a cut, and its vertices' indices in the complete body

@@ -12,13 +12,14 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.bodies import Body
-from echomatch_core.datasets.samples import Sample, entries
+from echomatch_core.datasets.samples import Sample
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.geodesics import geodesic_embedding
+from echomatch_core.geometry.mesh import edges, groups, half_edges
+from echomatch_core.io.folders import entries
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.shapes.files import load_shape
-from echomatch_core.shapes.geodesics import geodesic_embedding
-from echomatch_core.shapes.geometry import edges, groups, half_edges, submesh
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, submesh
 
 _CUT_NAME = re.compile(r"cuts_\d+_(.+_\d+)")
 _SMOOTHNESS = 0.02

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from echomatch_core.datasets.becos import Becos
 from echomatch_core.datasets.pair_maps import PairMaps
-from echomatch_core.datasets.samples import Dataset, Layout, Sample, absolute, entries
+from echomatch_core.datasets.samples import Dataset, Layout, Sample
 from echomatch_core.datasets.shrec16 import Shrec16
 from echomatch_core.datasets.templates import Templates
 from echomatch_core.datasets.truth import Truth
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import absolute, entries
 
 __all__ = ["Dataset", "Sample", "find_truth", "open_dataset"]
 

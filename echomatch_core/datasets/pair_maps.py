@@ -6,10 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from echomatch_core.arrays import Indices, Mask
-from echomatch_core.datasets.maps import read_map, read_map_and_tail, root_area, side_truth
-from echomatch_core.datasets.samples import Dataset, Sample, entries
+from echomatch_core.datasets.maps import read_map, root_area, side_truth
+from echomatch_core.datasets.samples import Dataset, Sample
 from echomatch_core.datasets.truth import SideTruth, Truth
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import entries
+from echomatch_core.io.maps import read_map_and_tail
 from echomatch_core.shapes.shape import Shape
 
 _SHAPE_FOLDERS = ("off", "shapes")

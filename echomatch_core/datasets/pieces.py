@@ -12,9 +12,9 @@ from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.cuts import beyond_plane, frayed, geodesic_patch, largest_piece, seen_from
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.geodesics import distances_from
+from echomatch_core.geometry.mesh import half_edges, surface_area, unit, vertex_normals
 from echomatch_core.schema import Schema
-from echomatch_core.shapes.geodesics import distances_from
-from echomatch_core.shapes.geometry import half_edges, surface_area, unit, vertex_normals
 from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import Shape
 

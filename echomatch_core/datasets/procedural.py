@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.anatomy import SKELETON, Anatomy, anatomy
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import half_edges, surface_area, vertex_areas
+from echomatch_core.geometry.mesh import half_edges, surface_area, vertex_areas
 from echomatch_core.shapes.isosurface import isosurface
 from echomatch_core.shapes.shape import Shape
 

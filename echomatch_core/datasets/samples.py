@@ -1,13 +1,11 @@
 """A benchmark's pairs, as names and paths: nothing is read until a sample is loaded."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from echomatch_core.datasets.truth import Pair, Truth
-from echomatch_core.errors import InputError
 from echomatch_core.shapes.files import load_shape
 from echomatch_core.shapes.shape import Shape
 
@@ -47,19 +45,3 @@ class Layout(Protocol):
 
     def between(self, a: Path, b: Path) -> Sample | None:
         """The sample whose map runs from mesh file `a` to mesh file `b`, if there is one."""
-
-
-def absolute(path: Path) -> Path:
-    """The path from the root, with no `..` in it and its links kept."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def entries(folder: Path, suffix: str = "") -> list[Path]:
-    """What a folder holds, sorted by name, without hidden files. A missing folder holds nothing."""
-    try:
-        names = [path.name for path in folder.iterdir()]
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be listed: {error.strerror}.") from error
-    return [folder / name for name in sorted(names) if name.endswith(suffix) and not name.startswith(".")]

@@ -5,10 +5,12 @@ from math import sqrt
 from pathlib import Path
 
 from echomatch_core.datasets.coverage import covered
-from echomatch_core.datasets.maps import read_map, require_matches
-from echomatch_core.datasets.samples import Dataset, Sample, absolute, entries
+from echomatch_core.datasets.maps import read_map
+from echomatch_core.datasets.samples import Dataset, Sample
 from echomatch_core.datasets.truth import SideTruth, Truth
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import absolute, entries
+from echomatch_core.io.maps import require_matches
 from echomatch_core.shapes.shape import Shape
 
 _SPLITS = ("cuts", "holes", "cuts24")

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.arrays import Indices
-from echomatch_core.datasets.maps import require_matches, root_area, to_indices
-from echomatch_core.datasets.samples import Dataset, Sample, entries
+from echomatch_core.datasets.maps import root_area
+from echomatch_core.datasets.samples import Dataset, Sample
 from echomatch_core.datasets.shrec16 import is_shrec16
 from echomatch_core.datasets.truth import SideTruth, Truth
-from echomatch_core.datasets.vectors import read_vector
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import entries
+from echomatch_core.io.maps import require_matches, to_indices
+from echomatch_core.io.vectors import read_vector
 from echomatch_core.shapes.shape import Shape
 
 _TEST_SHAPES = 20

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Indices, Mask
+from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.shapes.shape import Shape
 
 
@@ -33,6 +34,9 @@ class SideTruth:
         target = np.full(count, -1)
         target[self.sources] = self.targets
         return target
+
+    def as_correspondence(self, count: int) -> Correspondence:
+        return Correspondence.of_map(self.as_map(count), self.overlap)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,16 @@ from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.evaluation.metrics import Score
 from echomatch_core.matching.match import Match
-from echomatch_core.matching.quality import Quality
 
 _GOOD_IOU, _GOOD_ERROR = 0.8, 0.08
 
 
-def failure_kind(pair: Pair, match: Match, score: Score, quality: Quality) -> str:
-    """The likeliest kind of failure; empty for a good match."""
+def failure_kind(pair: Pair, match: Match, score: Score) -> str:
+    """The likeliest kind of failure; empty for a good match. The match is one that has been judged."""
+    quality = match.quality
+    assert quality is not None
     poor_map, poor_overlap = score.geodesic_error > _GOOD_ERROR, score.iou < _GOOD_IOU
-    if poor_map and quality.mirrored > 0.4:
+    if poor_map and quality.mirrored > 0.4 and not quality.is_scrambled:
         return "mirrored"
     if poor_map and quality.torn > 0.04:
         return "torn map"

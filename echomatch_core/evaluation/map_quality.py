@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.geometry.geodesics import distances_from
+from echomatch_core.geometry.mesh import face_areas, lengths, sum_at_vertices, vertex_areas, vertex_normals
 from echomatch_core.matching.match import Match
-from echomatch_core.matching.quality import on_working
-from echomatch_core.shapes.geodesics import distances_from
-from echomatch_core.shapes.geometry import face_areas, lengths, sum_at_vertices, vertex_areas, vertex_normals
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import CENTRED_AREA, WorkingCopy
 
@@ -34,8 +33,9 @@ class MapQuality:
 
 def map_quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> MapQuality:
     """Of the map from A to B, from the working copies in the centred frame."""
-    own, other, there, back = a.shape, b.shape, on_working(match.a, a, b), on_working(match.b, b, a)
-    inside = match.a.inside(match.threshold)[a.to_file] & (there >= 0)
+    forward, backward = match.a.restricted(a, b), match.b.restricted(b, a)
+    own, other, there, back = a.shape, b.shape, forward.nearest, backward.nearest
+    inside = forward.masked(match.threshold) >= 0
     mapped = Shape(own.vertices, own.faces[inside[own.faces].all(axis=1)])
     if mapped.is_cloud:
         return MapQuality(dict.fromkeys(MEASURES, np.nan), {})
@@ -54,7 +54,7 @@ def map_quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> MapQuality:
     }
     fields = {name: np.where(inside, field, np.nan) for name, field in fields.items()}
     figures = {name: _mean(field, weights) for name, field in fields.items()}
-    wanted = match.b.inside(match.threshold)[b.to_file] | (not match.b.has_overlap)
+    wanted = backward.inside(match.threshold) | (not backward.has_overlap)
     hit = np.bincount(there[inside], minlength=len(other)) > 0
     figures |= {"flipped": 100 * float(flipped.mean()), "coverage": 100 * _mean(hit, vertex_areas(other) * wanted)}
     return MapQuality({name: figures[name] for name in MEASURES}, fields)

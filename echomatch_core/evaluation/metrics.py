@@ -7,8 +7,9 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.datasets.truth import Pair, SideTruth
-from echomatch_core.matching.match import Match, Side
-from echomatch_core.shapes.geodesics import distances_between
+from echomatch_core.geometry.geodesics import distances_between
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.matching.match import Match
 from echomatch_core.shapes.shape import Shape
 
 PCK_THRESHOLDS = np.linspace(0, 0.25, 40)
@@ -26,7 +27,7 @@ def balanced_accuracy(predicted: Mask, true: Mask) -> float:
     return float(np.mean([(predicted == true)[part].mean() for part in (true, ~true) if part.any()]))
 
 
-def geodesic_errors(side: Side, truth: SideTruth, target: Shape) -> Floats:
+def geodesic_errors(side: Correspondence, truth: SideTruth, target: Shape) -> Floats:
     """(p,) for each true pair. Infinite where there is no match, or it lies on a separate piece."""
     predicted = side.nearest[truth.sources]
     errors = np.full(len(predicted), np.inf)
@@ -41,7 +42,7 @@ def mean_of_known(values: Sequence[float] | Floats) -> float:
     return float(known.mean()) if known.size else np.nan
 
 
-def overlap_scores(side: Side, truth: SideTruth, threshold: float) -> tuple[float, float]:
+def overlap_scores(side: Correspondence, truth: SideTruth, threshold: float) -> tuple[float, float]:
     """IoU and balanced accuracy; NaN if the truth or the match says nothing of this shape's overlap."""
     if truth.overlap is None or not side.has_overlap:
         return np.nan, np.nan

@@ -2,23 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
 
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.matching.match import Match
-from echomatch_core.matching.settings import EchoSettings
-from echomatch_core.shapes.shape import Shape
-
-
-class Method(Protocol):
-    @property
-    def provenance(self) -> dict[str, Any]: ...
-
-    def encode(self, shape: Shape) -> object:
-        """What spares a later `match` its work on this shape, for as long as it is held."""
-
-    def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match: ...
+from echomatch_core.matching.matcher import Matcher
+from echomatch_core.methods.settings import EchoSettings
 
 
 def by_shape_pair(samples: Sequence[Sample]) -> list[list[Sample]]:
@@ -30,12 +19,12 @@ def by_shape_pair(samples: Sequence[Sample]) -> list[list[Sample]]:
 
 
 def predictions(
-    samples: Sequence[Sample], method: Method, settings: EchoSettings | None = None
+    samples: Sequence[Sample], matcher: Matcher, settings: EchoSettings | None = None
 ) -> Iterator[tuple[Sample, Pair, Match]]:
     """Each pair of shapes is matched once, for both of its directions."""
     for first, *others in by_shape_pair(samples):
         pair = first.load()
-        match = method.match(pair.a, pair.b, settings)
+        match = matcher.match(pair.a, pair.b, settings)
         yield first, pair, match
         for sample in others:
             yield sample, sample.load(), match if sample.a == first.a else match.swapped()

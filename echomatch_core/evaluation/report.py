@@ -15,7 +15,8 @@ from echomatch_core.evaluation.comparison import Difference, confidence_correlat
 from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, Score, mean_of_known, pck, summarise
 from echomatch_core.evaluation.rows import REFERENCE, Row
-from echomatch_core.evaluation.tables import HEADLINES, csv_text, latex_table
+from echomatch_core.evaluation.tables import HEADLINES, latex_table
+from echomatch_core.io.tables import csv_text
 from echomatch_core.storage import write_text
 
 FORMAT = 1

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +9,9 @@ from echomatch_core.arrays import Floats, Mask
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.metrics import iou
-from echomatch_core.matching.settings import EchoSettings
+from echomatch_core.matching.matcher import Matcher
+from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.model.config import MAX_NEIGHBOURS
-
-if TYPE_CHECKING:
-    from echomatch_core.matching.matcher import Matcher
 
 SIZES = tuple(2**power for power in range(MAX_NEIGHBOURS.bit_length()))
 _ECHO_THRESHOLDS = np.geomspace(1e-4, 64, 240)
@@ -29,7 +26,7 @@ class Sweep:
     raw: tuple[float, ...]  # of the echo, at the one threshold that suits that l best on this very data
 
 
-def sweep(matcher: "Matcher", pairs: Iterable[Pair], settings: EchoSettings, threshold: float = 0.5) -> Sweep:
+def sweep(matcher: Matcher, pairs: Iterable[Pair], settings: EchoSettings, threshold: float = 0.5) -> Sweep:
     """Over both shapes of each pair. The features are computed once."""
     refined: dict[int, list[float]] = {size: [] for size in SIZES}
     raw: dict[int, list[Floats]] = {size: [] for size in SIZES}
@@ -40,7 +37,7 @@ def sweep(matcher: "Matcher", pairs: Iterable[Pair], settings: EchoSettings, thr
             for side, true in ((match.a, pair.truth.a.overlap), (match.b, pair.truth.b.overlap)):
                 if true is not None:
                     refined[size].append(iou(side.inside(threshold), true))
-                    raw[size].append(_ious_by_threshold(side.echo, true))
+                    raw[size].append(_ious_by_threshold(side.echo_or_nan, true))
     if not refined[1]:
         raise InputError("A sweep needs the true overlap. Give a truth map with --truth, or a benchmark's folder.")
     return Sweep(

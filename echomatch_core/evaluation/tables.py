@@ -1,10 +1,7 @@
-"""Tables as CSV and as LaTeX. Users' text stays text in both."""
+"""The headline figures, and their table as LaTeX, in which users' text stays text."""
 
-import csv
-import io
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 # The headline figures: their titles, and whether more is better.
 HEADLINES = {
@@ -19,21 +16,6 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
-
-
-def csv_text(rows: Sequence[Mapping[str, Any]], digits: int = 6) -> str:
-    """NaN is an empty cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, float):
-            return f"{value:.{digits}g}" if math.isfinite(value) else ""
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
-    return text.getvalue()
 
 
 def figure_text(value: float | None, missing: str = "-") -> str:

@@ -1,1 +1,1 @@
-"""Running a checkpoint on two shapes, and what comes out."""
+"""`Matcher` and `Match`; batches, imported maps and transfer."""

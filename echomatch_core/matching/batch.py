@@ -11,25 +11,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from echomatch_core.datasets.complete import mesh_files
 from echomatch_core.errors import InputError
-from echomatch_core.evaluation.tables import csv_text
+from echomatch_core.io.tables import csv_text, delimiter_of
+from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match, is_saved_match
-from echomatch_core.matching.quality import quality
+from echomatch_core.matching.matcher import Matcher
 from echomatch_core.matching.saved import save_match
-from echomatch_core.matching.settings import EchoSettings
+from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.progress import Progress, silent, tracked
-from echomatch_core.refinement.hints import Hints
 from echomatch_core.shapes.crop import crop_by_rules
-from echomatch_core.shapes.files import MESH_SUFFIXES, load_shape
+from echomatch_core.shapes.files import MESH_SUFFIXES, load_shape, mesh_files
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.working import working_copy
 from echomatch_core.storage import file_digest, read_text, write_text
-
-if TYPE_CHECKING:
-    from echomatch_core.matching.matcher import Matcher
 
 FORMAT = 1
 _COLUMNS = (
@@ -68,26 +63,23 @@ class BatchRow:
 
 
 def match_to_file(
-    matcher: "Matcher", a: Shape, b: Shape, out: Path, options: MatchOptions, key: str = ""
+    matcher: Matcher, a: Shape, b: Shape, out: Path, options: MatchOptions, key: str = ""
 ) -> dict[str, Any]:
     """Match, save, and return the pair's figures, which the file holds too."""
     started = time.perf_counter()
     shapes = crop_by_rules(a, options.crop_a), crop_by_rules(b, options.crop_b)
     match = replace(matcher.match(*shapes, options.settings, options.hints), threshold=options.threshold)
-    copy_a, copy_b = (working_copy(shape, "centred") for shape in shapes)
-    judged = quality(copy_a, copy_b, match)
     figures = {
         "overlap_a": float((match.a_to_b[match.nearest_a_to_b >= 0] >= 0).mean()),
         "overlap_b": float((match.b_to_a[match.nearest_b_to_a >= 0] >= 0).mean()),
-        "confidence": judged.confidence,
-        "warning": judged.warning or "",
+        "confidence": match.confidence,
+        "warning": match.warning or "",
         "mended_a": "; ".join(matcher.encode(shapes[0]).working.notes),
         "mended_b": "; ".join(matcher.encode(shapes[1]).working.notes),
         "seconds": round(time.perf_counter() - started, 3),
     }
     match = replace(match, provenance=match.provenance | {"figures": figures, "key": key})
-    of_a, of_b = map(matcher.embedding, options.hints.shapes(*shapes))
-    save_match(out, match, (a, b), (of_a, of_b) if of_a and of_b else None, meshes=options.features)
+    save_match(out, match, (a, b), meshes=options.features)
     return figures
 
 
@@ -103,7 +95,7 @@ def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
     """A CSV file with two meshes in each row, relative to itself: A first, unless a heading says otherwise."""
     text, order = read_text(file), 1
     pairs: list[tuple[Path, Path]] = []
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.count), skipinitialspace=True)
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter_of(text), skipinitialspace=True)
     for row in rows:
         cells = [cell.strip().replace("\\", "/") for cell in row if cell.strip()]
         meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
@@ -125,7 +117,7 @@ def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
 
 
 def match_batch(
-    matcher: "Matcher",
+    matcher: Matcher,
     pairs: Sequence[tuple[Path, Path]],
     out: Path,
     options: MatchOptions = MatchOptions(),
@@ -161,12 +153,12 @@ def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
     ]
 
 
-def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
+def _figures(matcher: Matcher, a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
     masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
     parts = [FORMAT, matcher.provenance.get("sha256", matcher.name), matcher.refine, matcher.simplify, repr(options)]
     parts += map(file_digest, (a, b, *masks))
     if matcher.model and isinstance(matcher.model.config.inputs, int):  # the user's features may have changed
-        parts += [matcher.key(load_shape(path)) for path in (a, b)]
+        parts += [matcher.method.key(load_shape(path)) for path in (a, b)]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
     with suppress(InputError):
         if (earlier := Match.load(file).provenance).get("key") == key:
@@ -178,9 +170,7 @@ def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOpt
 
 def _table(folder: Path) -> list[dict[str, str]]:
     text = read_text(folder / "pairs.csv")
-    return list(
-        csv.DictReader(io.StringIO(text, newline=None), delimiter=max(",;\t", key=text.partition("\n")[0].count))
-    )
+    return list(csv.DictReader(io.StringIO(text, newline=None), delimiter=delimiter_of(text)))
 
 
 def is_batch(folder: Path) -> bool:

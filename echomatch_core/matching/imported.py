@@ -1,5 +1,7 @@
-"""Maps made elsewhere, as a method like any other."""
+"""Maps made elsewhere, as a method like any other. It works on the files' own vertices."""
 
+from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,16 +9,38 @@ from typing import Any
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.datasets.maps import MAP_SUFFIXES, read_map_and_tail, read_mask
-from echomatch_core.datasets.samples import Dataset, absolute
 from echomatch_core.errors import InputError
-from echomatch_core.matching.match import Match, Side, is_saved_match
-from echomatch_core.matching.settings import EchoSettings
+from echomatch_core.io.folders import absolute
+from echomatch_core.io.maps import MAP_SUFFIXES, read_map_and_tail, read_mask
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.matching.match import Match, is_saved_match
+from echomatch_core.methods.interface import Method, MethodResult, Query
+from echomatch_core.progress import Progress
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy, unchanged
+
+
+@dataclass(frozen=True, eq=False)
+class _AsGiven:
+    working: WorkingCopy
+
+
+class _Imported(Method):
+    def key(self, shape: Shape) -> str:
+        return f"{shape.name} {shape.digest} {shape.cropped is None}"
+
+    def prepare(self, shape: Shape, progress: Progress, simplify: bool) -> _AsGiven:
+        return _AsGiven(unchanged(shape))
+
+    def match(self, a: _AsGiven, b: _AsGiven, query: Query) -> MethodResult:
+        return self.read(a.working.shape, b.working.shape)
+
+    @abstractmethod
+    def read(self, a: Shape, b: Shape) -> MethodResult: ...
 
 
 @dataclass(frozen=True)
-class MapFiles:
+class MapFiles(_Imported):
     """One pair's map from A to B, and whatever else is known."""
 
     forward: Path | None
@@ -29,20 +53,16 @@ class MapFiles:
     def provenance(self) -> dict[str, Any]:
         return {"maps": str(self.forward or self.back)}
 
-    def encode(self, shape: Shape) -> None:
-        """A map made elsewhere needs nothing of a shape."""
-
-    def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match:
+    def read(self, a: Shape, b: Shape) -> MethodResult:
         """Where no mask is given, a shape's overlap is its vertices that have a match."""
-        if self.forward and is_saved_match(self.forward):
-            return Match.load(self.forward, a, b)
-        if not self.forward and self.back and is_saved_match(self.back):
-            return Match.load(self.back, b, a).swapped()
+        if (path := self.forward or self.back) and is_saved_match(path):
+            saved = Match.load(path, a, b) if self.forward else Match.load(path, b, a).swapped()
+            return MethodResult(saved.a, saved.b, refined=bool(saved.provenance.get("refined")), finding=saved.finding)
         a_to_b, tail_b = self._read(self.forward, a, b, ("a_to_b",))
         b_to_a, tail_a = self._read(self.back, b, a, ("b_to_a", "a_to_b"))
         mask_a = read_mask(self.mask_a, len(a)) if self.mask_a else tail_a
         mask_b = read_mask(self.mask_b, len(b)) if self.mask_b else tail_b
-        return Match(_side(a, b, a_to_b, mask_a), _side(b, a, b_to_a, mask_b), provenance=self.provenance)
+        return MethodResult(_uncropped(a, b, a_to_b, mask_a), _uncropped(b, a, b_to_a, mask_b))
 
     def _read(self, path: Path | None, source: Shape, target: Shape, names: tuple[str, ...]) -> tuple[Any, Any]:
         if path is None:
@@ -50,35 +70,36 @@ class MapFiles:
         return read_map_and_tail(path, len(source), len(target), self.base, "--map-base", names)
 
 
-def _side(own: Shape, other: Shape, given: Indices | None, mask: Floats | None) -> Side:
+def _uncropped(own: Shape, other: Shape, given: Indices | None, mask: Floats | None) -> Correspondence:
     """A vertex that is cropped, or whose match is, has none."""
-    unknown, nearest = np.full(len(own), np.nan, dtype=np.float32), np.full(len(own), -1) if given is None else given
+    nearest = np.full(len(own), -1) if given is None else given
     lost = np.zeros(len(own), dtype=bool) if own.cropped is None else own.cropped
     if other.cropped is not None:
         lost = lost | ((nearest >= 0) & other.cropped[nearest])
-    overlap = mask if mask is not None else unknown if given is None else given >= 0
-    return Side(np.where(lost, -1, nearest), (overlap * ~lost).astype(np.float32), unknown)
+    overlap = given >= 0 if mask is None and given is not None else mask
+    return Correspondence.of_map(np.where(lost, -1, nearest), None if overlap is None else overlap * ~lost)
 
 
-class MapFolder:
+class MapFolder(_Imported):
     """A dataset's maps: `<sample>.<suffix>`, each with an optional `<sample>_mask.<suffix>` of its source.
 
     A sample goes by its name in `pairs.csv`, or by its two shapes' stems, joined with an underscore.
     """
 
-    def __init__(self, folder: Path, base: int | None = None, dataset: Dataset | None = None) -> None:
+    def __init__(self, folder: Path, base: int | None = None, samples: Iterable[tuple[str, Path, Path]] = ()) -> None:
+        """`samples` are each one's name and its two shapes."""
         self._folder, self._base = folder, base
-        self._names = {(absolute(s.a), absolute(s.b)): s.name for s in dataset.samples} if dataset else {}
-        self.provenance: dict[str, Any] = {"maps": str(folder)}
+        self._names = {(absolute(a), absolute(b)): name for name, a, b in samples}
 
-    def encode(self, shape: Shape) -> None:
-        """A map made elsewhere needs nothing of a shape."""
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return {"maps": str(self._folder)}
 
-    def match(self, a: Shape, b: Shape, settings: EchoSettings | None = None) -> Match:
+    def read(self, a: Shape, b: Shape) -> MethodResult:
         forward, back = self._find(a, b), self._find(b, a)
         if not (forward or back):
             raise InputError(f"{self._folder}: has no map named {self._stems(a, b)[0]}, such as a .txt or .npy file.")
-        return MapFiles(forward, back, self._find(a, b, "_mask"), self._find(b, a, "_mask"), self._base).match(a, b)
+        return MapFiles(forward, back, self._find(a, b, "_mask"), self._find(b, a, "_mask"), self._base).read(a, b)
 
     def _stems(self, a: Shape, b: Shape) -> list[str]:
         first, second = Path(a.name), Path(b.name)

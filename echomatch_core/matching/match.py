@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.maps.embedding import Embedding
+from echomatch_core.maps.finding import Finding
+from echomatch_core.maps.quality import Quality, quality
 from echomatch_core.schema import check_version
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy, working_copy
 from echomatch_core.storage import replacing
 
 FORMAT = 1
 _MOST_COMPRESSED = 200_000  # vertices; beyond, compressing takes seconds and saves little
+_EMBEDDING_NAMES = ("working_vertices", "working_faces", "from_file", "to_file", "working_features")
 ARRAY_NAMES = (
     *("a_to_b", "b_to_a", "nearest_a_to_b", "nearest_b_to_a"),
     *("overlap_a", "overlap_b", "echo_a", "echo_b"),
@@ -23,35 +29,16 @@ ARRAY_NAMES = (
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
-    """One shape's half of a match, with an entry for each vertex of its file."""
-
-    nearest: Indices  # (m,) on the other shape; -1 only if cropped, or if a map made elsewhere gives none
-    overlap: Floats  # (m,) probability; all NaN if a map made elsewhere says nothing of this shape
-    echo: Floats  # (m,) NaN for a map made elsewhere, and for a method that has none
-    landings: Floats | None = None  # (m, 3) where each lands, in the other file's frame; of refined or coarse matches
-
-    @property
-    def has_overlap(self) -> bool:
-        return not np.isnan(self.overlap[0])
-
-    @property
-    def has_echo(self) -> bool:
-        return not np.isnan(self.echo[0])
-
-    def inside(self, threshold: float) -> Mask:
-        return self.overlap > threshold
-
-    def masked(self, threshold: float) -> Indices:
-        return np.where(self.inside(threshold), self.nearest, -1)
-
-
-@dataclass(frozen=True, eq=False)
 class Match:
-    a: Side
-    b: Side
+    a: Correspondence  # from A to B, with an entry for each vertex of A's file
+    b: Correspondence
     threshold: float = 0.5
     provenance: dict[str, Any] = field(default_factory=dict)  # the checkpoint and the settings
+    confidence: float = np.nan  # from 0 to 1; NaN until it is `judged`, and for a map in one direction
+    warning: str | None = None  # a sentence that names the cause and the remedy
+    finding: Finding | None = None
+    quality: Quality | None = None
+    embeddings: tuple[Embedding, Embedding] | None = None  # this pair's features, which any echo came from
 
     @property
     def a_to_b(self) -> Indices:
@@ -83,51 +70,101 @@ class Match:
     @property
     def echo_a(self) -> Floats:
         """The raw echo of each vertex, summed over its neighbourhood."""
-        return self.a.echo
+        return self.a.echo_or_nan
 
     @property
     def echo_b(self) -> Floats:
-        return self.b.echo
+        return self.b.echo_or_nan
 
     @property
     def is_mirrored(self) -> bool:
         """Whether one shape was matched with the other's mirror image, as the user asked."""
         return bool(self.provenance.get("hints", {}).get("mirror"))
 
-    def swapped(self) -> "Match":
-        shapes = {"shapes": self.provenance["shapes"][::-1]} if "shapes" in self.provenance else {}
-        return replace(self, a=self.b, b=self.a, provenance=self.provenance | shapes)
+    @property
+    def transform(self) -> Floats | None:
+        """(4, 4) from A's file's frame to B's, if the method has found one."""
+        return self.finding.transform if self.finding else None
 
-    def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None) -> None:
-        """Write the eight arrays, `threshold`, `format` and `provenance` (JSON) as an .npz file."""
+    def judged(self, a: Shape, b: Shape) -> "Match":
+        """With its quality; and with the confidence and the warning of its finding, or else of that quality."""
+        measured = quality(working_copy(a, "centred"), working_copy(b, "centred"), self.a, self.b, self.is_mirrored)
+        verdict = self.finding or measured
+        return replace(self, quality=measured, confidence=float(verdict.confidence), warning=verdict.warning)
+
+    def swapped(self) -> "Match":
+        """The same match, from B to A."""
+        provenance = dict(self.provenance)
+        if "shapes" in provenance:
+            provenance["shapes"] = provenance["shapes"][::-1]
+        if hints := provenance.get("hints"):
+            provenance["hints"] = hints | {"pairs": [pair[::-1] for pair in hints["pairs"]]}
+        finding, embeddings = self.finding and self.finding.swapped(), self.embeddings and self.embeddings[::-1]
+        return replace(self, a=self.b, b=self.a, provenance=provenance, finding=finding, embeddings=embeddings)
+
+    def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None, features: bool = False) -> None:
+        """Write it as an .npz file; with `features`, any embeddings too."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
-        sides = {"landings_a": self.a.landings, "landings_b": self.b.landings}
-        arrays |= {name: landings for name, landings in sides.items() if landings is not None}
+        for index, (side, own) in enumerate(zip("ab", (self.a, self.b), strict=True)):
+            optional = {"landings": own.points, "bent": own.bent}
+            if features and self.embeddings:
+                optional |= _embedding_arrays(self.embeddings[index])
+            arrays |= {f"{name}_{side}": array for name, array in optional.items() if array is not None}
         arrays |= {"threshold": self.threshold, "format": FORMAT, "provenance": json.dumps(self.provenance)}
+        if self.warning or not np.isnan(self.confidence):
+            arrays |= {"confidence": self.confidence, "warning": self.warning or ""}
+        if self.finding:
+            arrays["finding"] = self.finding.to_json()
         write = np.savez_compressed if len(self.a.nearest) + len(self.b.nearest) < _MOST_COMPRESSED else np.savez
         with replacing(Path(path)) as scratch, scratch.open("wb") as file:
             write(file, **arrays)
 
     @classmethod
     def load(cls, path: str | Path, a: Shape | None = None, b: Shape | None = None) -> "Match":
-        """Read what `save` wrote. If the shapes are given, they must be those that were matched, in either order."""
+        """Read what `save` wrote. If the shapes are given, they must be those that were matched, in either order.
+
+        A match that was saved with no confidence gets one if they are given.
+        """
         stored = read_saved(Path(path))
-        sides = (
-            Side(
-                stored[f"nearest_{x}_to_{y}"], stored[f"overlap_{x}"], stored[f"echo_{x}"], stored.get(f"landings_{x}")
-            )
-            for x, y in ("ab", "ba")
+        match = cls(
+            _correspondence(stored, "a", "b"),
+            _correspondence(stored, "b", "a"),
+            float(stored["threshold"]),
+            json.loads(str(stored["provenance"])),
+            finding=Finding.from_json(str(stored["finding"])) if "finding" in stored else None,
+            embeddings=(_embedding(stored, "a"), _embedding(stored, "b")) if "working_features_a" in stored else None,
         )
-        match = cls(next(sides), next(sides), float(stored["threshold"]), json.loads(str(stored["provenance"])))
-        if a is None or b is None:
-            return match
-        recorded = [shape["digest"] for shape in match.provenance.get("shapes", [])]
-        if recorded != [a.digest, b.digest] and recorded == [b.digest, a.digest]:
-            return match.swapped()
-        for index, (side, shape) in enumerate(((match.a, a), (match.b, b))):
-            if len(side.nearest) != len(shape) or (recorded and recorded[index] != shape.digest):
-                raise InputError(f"{path}: is not a match of {shape.name} as that is now. Match the shapes again.")
+        if a is not None and b is not None:
+            match = match._of(a, b, path).judged(a, b)
+        if "confidence" in stored:
+            return replace(match, confidence=float(stored["confidence"]), warning=str(stored["warning"]) or None)
         return match
+
+    def _of(self, a: Shape, b: Shape, path: str | Path) -> "Match":
+        recorded = [shape["digest"] for shape in self.provenance.get("shapes", [])]
+        if recorded != [a.digest, b.digest] and recorded == [b.digest, a.digest]:
+            return self.swapped()
+        for index, (own, shape) in enumerate(((self.a, a), (self.b, b))):
+            if len(own.nearest) != len(shape) or (recorded and recorded[index] != shape.digest):
+                raise InputError(f"{path}: is not a match of {shape.name} as that is now. Match the shapes again.")
+        return self
+
+
+def _correspondence(stored: dict[str, np.ndarray], source: str, target: str) -> Correspondence:
+    echo, points, bent = stored[f"echo_{source}"], stored.get(f"landings_{source}"), stored.get(f"bent_{source}")
+    nearest, overlap = stored[f"nearest_{source}_to_{target}"], stored[f"overlap_{source}"]
+    return Correspondence(nearest, overlap, None if np.isnan(echo[0]) else echo, points, bent)
+
+
+def _embedding_arrays(embedding: Embedding) -> dict[str, np.ndarray]:
+    working = embedding.working
+    arrays = (working.shape.vertices, working.shape.faces, working.from_file, working.to_file, embedding.features)
+    return dict(zip(_EMBEDDING_NAMES, arrays, strict=True))
+
+
+def _embedding(stored: dict[str, np.ndarray], side: str) -> Embedding:
+    vertices, faces, from_file, to_file, features = (stored[f"{name}_{side}"] for name in _EMBEDDING_NAMES)
+    return Embedding(WorkingCopy(Shape(vertices, faces), from_file, to_file), features)
 
 
 def is_saved_match(path: Path) -> bool:

@@ -7,26 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.errors import InputError
-from echomatch_core.matching.embedding import Embedding
 from echomatch_core.matching.match import Match, is_saved_match, read_saved
 from echomatch_core.shapes.crop import crop
 from echomatch_core.shapes.files import load_shape
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.working import WorkingCopy
 
 
-def save_match(
-    path: Path,
-    match: Match,
-    shapes: tuple[Shape, Shape],
-    embeddings: tuple[Embedding, Embedding] | None = None,
-    meshes: bool = True,
-) -> None:
+def save_match(path: Path, match: Match, shapes: tuple[Shape, Shape], meshes: bool = True) -> None:
     """`Match.save`, with where the uncropped `shapes` lie; with `meshes`, those and any embeddings too."""
     if path.exists() and not is_saved_match(path):
         raise InputError(f"{path}: exists, and is not an earlier match. Choose another name.")
     extras: dict[str, np.ndarray] = {}
-    for index, (side, shape) in enumerate(zip("ab", shapes, strict=True)):
+    for side, shape in zip("ab", shapes, strict=True):
         file = Path(shape.name).absolute()
         places = (
             [str(file), os.path.relpath(file, path.absolute().parent)] if file.drive == path.absolute().drive else []
@@ -34,17 +26,7 @@ def save_match(
         extras[f"file_{side}"] = np.array(places or [str(file)])
         if meshes:
             extras |= {f"vertices_{side}": shape.vertices, f"faces_{side}": shape.faces}
-        if meshes and embeddings:
-            working, embedding = embeddings[index].working, embeddings[index]
-            arrays = {
-                "working_vertices": working.shape.vertices,
-                "working_faces": working.shape.faces,
-                "working_features": embedding.features,
-                "from_file": working.from_file,
-                "to_file": working.to_file,
-            }
-            extras |= {f"{name}_{side}": array for name, array in arrays.items()}
-    match.save(path, extras)
+    match.save(path, extras, features=meshes)
 
 
 def saved_shape(path: Path, side: str) -> Shape:
@@ -63,21 +45,3 @@ def saved_shape(path: Path, side: str) -> Shape:
             )
         shape = load_shape(found[0])
     return crop(shape, stored["nearest_a_to_b" if side == "a" else "nearest_b_to_a"] < 0)
-
-
-def saved_embeddings(path: Path) -> tuple[Embedding, Embedding] | None:
-    stored = read_saved(path)
-    if "working_features_a" not in stored:
-        return None
-    a, b = (
-        Embedding(
-            WorkingCopy(
-                Shape(stored[f"working_vertices_{side}"], stored[f"working_faces_{side}"]),
-                stored[f"from_file_{side}"],
-                stored[f"to_file_{side}"],
-            ),
-            stored[f"working_features_{side}"],
-        )
-        for side in "ab"
-    )
-    return a, b

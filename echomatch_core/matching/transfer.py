@@ -6,12 +6,11 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.matching.lifting import carried, landing_points, surface_points, to_file_frame
+from echomatch_core.geometry.axes import best_similarity
+from echomatch_core.geometry.mesh import edges, lengths
+from echomatch_core.maps.lifting import carried, to_file_frame
 from echomatch_core.matching.match import Match
-from echomatch_core.matching.quality import on_working
-from echomatch_core.refinement.arap import Arap
-from echomatch_core.shapes.axes import best_similarity
-from echomatch_core.shapes.geometry import edges, lengths
+from echomatch_core.registration.arap import Arap
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 
@@ -48,9 +47,7 @@ class Transfer:
         if self.a.is_cloud:
             return self.labels(np.asarray(on_a, dtype=np.float64), np.nan)
         self._check(on_a)
-        blended = surface_points(self.match.b, self.match.b_to_a, (self.b, self.a), None).blend(
-            np.asarray(on_a), self.a
-        )
+        blended = self.match.b.on_surface(self.a, self.match.threshold).blend(np.asarray(on_a), self.a)
         blended[~self.inside] = np.nan
         return blended
 
@@ -64,7 +61,7 @@ class Transfer:
             raise InputError(
                 "Texture coordinates lie on triangles: both shapes need faces, and the first all of its own."
             )
-        points = surface_points(self.match.b, self.match.b_to_a, (self.b, self.a), None)
+        points = self.match.b.on_surface(self.a, self.match.threshold)
         places = np.where(self.inside[:, None], np.einsum("pk,pkc->pc", points.weights, on_a[points.faces]), np.nan)
         corners = places[self.b.faces]
         corners[np.isnan(corners).any(axis=(1, 2))] = np.nan
@@ -80,11 +77,11 @@ class Transfer:
     def registered(self, copies: tuple[WorkingCopy, WorkingCopy] | None = None) -> Floats:
         """(m, 3) A's vertices, bent onto B in B's frame. What has no partner follows as rigidly as it can."""
         own, other = copies or (working_copy(self.a, "centred"), working_copy(self.b, "centred"))
-        inside = (self.match.a_to_b >= 0)[own.to_file] & (on_working(self.match.a, own, other) >= 0)
+        inside = self.match.a.restricted(own, other).masked(self.match.threshold) >= 0
         inside &= own.of_the_file  # the others have no goals of their own
         if inside.sum() < 4:
             raise InputError(f"Next to nothing of {self.a.name} overlaps {self.b.name}, so it cannot be laid on it.")
-        goals = landing_points(self.match.a, (self.a, self.b), None)[own.to_file]
+        goals = self.match.a.positions(self.b)[own.to_file]
         rest = to_file_frame(own.shape.vertices, self.a, own)
         move = best_similarity(rest[inside], goals[inside], self.match.is_mirrored)
         start, origin = move(rest), goals[inside].mean(axis=0)

@@ -10,7 +10,7 @@ UNTRAINED = {"fmap": "SpectralMap", "assignment": "Assignment", "icp": "Icp"}  #
 
 
 def untrained_method(name: str) -> "Method":
-    return getattr(import_module(f"{__package__}.{name}"), UNTRAINED[name])()
+    return getattr(import_module(f"{__package__}.{name}"), UNTRAINED[name])(name)
 
 
 def refines_by_default(name: object) -> bool:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.matching.settings import EchoSettings
-from echomatch_core.methods.interface import Half
+from echomatch_core.geometry.mesh import edges, lengths, smoothed, unit
+from echomatch_core.geometry.nearest import nearest_rows
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.methods.interface import MethodResult, Query
 from echomatch_core.methods.spectra import EIGENPAIRS, Plain, Untrained
-from echomatch_core.refinement.neighbours import nearest_rows
-from echomatch_core.refinement.spectral import zoom_out
-from echomatch_core.shapes.geometry import edges, lengths, smoothed, unit
+from echomatch_core.registration.spectral import zoom_out
 
 _SIZE = 20
 _EVERY = 4  # of the descriptors, so many-th also constrain the map as operators
@@ -19,9 +19,11 @@ _NEAR_HOME = 0.05  # in the centred frame
 class SpectralMap(Untrained):
     """It knows nothing of overlap, so a vertex is in it where the two maps bring it and its neighbours back."""
 
-    def halves(self, a: Plain, b: Plain, settings: EchoSettings) -> tuple[Half, Half]:
+    def match(self, a: Plain, b: Plain, query: Query) -> MethodResult:
         a_to_b, b_to_a = _point_map(a, b), _point_map(b, a)
-        return Half(a_to_b, _returning(a, b_to_a[a_to_b])), Half(b_to_a, _returning(b, a_to_b[b_to_a]))
+        return MethodResult(
+            Correspondence(a_to_b, _returning(a, b_to_a[a_to_b])), Correspondence(b_to_a, _returning(b, a_to_b[b_to_a]))
+        )
 
 
 def _point_map(own: Plain, other: Plain) -> Indices:

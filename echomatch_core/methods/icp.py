@@ -7,13 +7,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.features.coordinates import principal_axes
-from echomatch_core.matching.settings import EchoSettings
-from echomatch_core.methods.interface import Half
+from echomatch_core.geometry.axes import nearest_rotations, principal_axes
+from echomatch_core.geometry.mesh import border_vertices, edges, even_sample, smoothed, vertex_areas, vertex_normals
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.methods.interface import MethodResult, Query
 from echomatch_core.methods.spectra import Plain, Untrained
-from echomatch_core.refinement.arap import Arap
-from echomatch_core.shapes.axes import nearest_rotations
-from echomatch_core.shapes.geometry import border_vertices, edges, even_sample, smoothed, vertex_areas, vertex_normals
+from echomatch_core.registration.arap import Arap
 from echomatch_core.shapes.shape import Shape
 
 # Lengths are in the centred frame, where an edge is about 0.015 long.
@@ -42,7 +41,7 @@ class _Target:
 class Icp(Untrained):
     """The overlap is where the two surfaces end up touching."""
 
-    def halves(self, a: Plain, b: Plain, settings: EchoSettings) -> tuple[Half, Half]:
+    def match(self, a: Plain, b: Plain, query: Query) -> MethodResult:
         source, fixed = a.working.shape, b.working.shape
         target = _Target(fixed, fixed.vertices)
         points = _rigidly_aligned(a, b, target)
@@ -51,12 +50,12 @@ class Icp(Untrained):
             found, sound = target.closest(points, vertex_normals(Shape(points, source.faces)), reach)
             points = arap.fitted(points, target.points[found], pull * sound, rounds=3)
 
-        def half(mesh: Shape, own: _Target, other: _Target) -> Half:
+        def one_way(mesh: Shape, own: _Target, other: _Target) -> Correspondence:
             found, sound = other.closest(own.points, own.normals, _TOUCHING)
-            return Half(found, smoothed(sound.astype(float), edges(mesh.faces), 8))
+            return Correspondence(found, smoothed(sound.astype(float), edges(mesh.faces), 8))
 
         moved = _Target(source, points)
-        return half(source, moved, target), half(fixed, target, moved)
+        return MethodResult(one_way(source, moved, target), one_way(fixed, target, moved))
 
 
 def _starts(a: Plain, b: Plain) -> Floats:

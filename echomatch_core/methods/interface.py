@@ -1,43 +1,92 @@
-"""What every method gives a `Matcher`. All of it lies on the working copies."""
+"""What every method is to a `Matcher`. All that goes in and comes out lies on the working copies."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
-from echomatch_core.arrays import Floats, Indices
-from echomatch_core.matching.embedding import Embedding
-from echomatch_core.matching.settings import EchoSettings
+import numpy as np
+
+from echomatch_core.arrays import Floats, Mask
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.maps.finding import Finding
+from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.progress import Progress
+from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
+if TYPE_CHECKING:
+    from echomatch_core.model.echomatch import EchoMatch
+
 
 @dataclass(frozen=True, eq=False)
-class Half:
-    """One shape's half of a match."""
+class MethodResult:
+    a_to_b: Correspondence
+    b_to_a: Correspondence
+    features: tuple[Floats, Floats] | None = None  # (w, c) of unit length: this pair's, which any echo came from
+    refined: bool = False  # it is then refined again only to fit the user's true pairs
+    finding: Finding | None = None
 
-    nearest: Indices  # (w,) on the other working copy
-    overlap: Floats  # (w,) probability
-    echo: Floats | None = None  # (w,)
-    landings: Floats | None = None  # (w, 3) on the other working copy, if they are finer than its vertices
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """What is asked of a method, beside the two shapes."""
+
+    settings: EchoSettings
+    cache: Cache  # for what a later query of the same pair may use; its keys must hold the method's identity
+    rank: int = 0  # of the hypothesis; a method that has only one gives that
+    preview: Callable[[MethodResult], None] | None = None  # takes an early result; None if nobody is watching
 
 
 class Prepared(Protocol):
     """One shape, taken as far as it can be without the other."""
 
-    def __hash__(self) -> int: ...
-
     @property
     def working(self) -> WorkingCopy: ...
 
-    @property
-    def embedding(self) -> Embedding | None: ...
 
-
+@runtime_checkable
 class Method(Protocol):
-    def key(self, shape: Shape) -> str:
-        """Equal for two shapes if they would be prepared alike."""
+    """A subclass must have `provenance`, `prepare` and `match`. It offers of the rest what it can explain."""
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What a match and a report record of it, as JSON."""
+        ...
 
     def prepare(self, shape: Shape, progress: Progress, simplify: bool) -> Prepared: ...
 
-    def halves(self, a: Any, b: Any, settings: EchoSettings) -> tuple[Half, Half]:
+    def match(self, a: Any, b: Any, query: Query) -> MethodResult:
         """From two of its own prepared shapes."""
+        ...
+
+    @property
+    def identity(self) -> str:
+        """Equal for two methods that compute alike."""
+        return json.dumps(self.provenance)
+
+    def key(self, shape: Shape) -> str:
+        """Equal for two shapes if they would be prepared alike."""
+        return shape.digest
+
+    @property
+    def model(self) -> "EchoMatch | None":
+        """The checkpoint that it runs."""
+        return None
+
+    def tuning(self, settings: EchoSettings) -> Tuning | None:
+        """What its echo uses under those settings; None if it has no echo."""
+        return None
+
+    def up(self, prepared: Any) -> Floats | None:
+        """(3,) the direction in the file in which the shape stands up."""
+        return None
+
+    def views(self, shape: Shape, prepared: Any) -> np.ndarray | None:
+        """(v, p, p, 3) uint8: the pictures that its features came from."""
+        return None
+
+    def functional_map(self, a: Any, b: Any, inside: Mask) -> Floats | None:
+        """(k, k) from B's spectrum to A's, with A pruned to the (w,) vertices `inside`."""
+        return None

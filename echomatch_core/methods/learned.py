@@ -1,34 +1,74 @@
 """The two methods that run a checkpoint: EchoMatch, and its rival DPFM."""
 
-import hashlib
+import uuid
+from typing import Any
 
 import numpy as np
 import torch
 
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.features.inputs import users_features
-from echomatch_core.matching.encoding import Encoding, encode
-from echomatch_core.matching.settings import EchoSettings
-from echomatch_core.methods.interface import Half
+from echomatch_core.geometry.axes import best_rotation
+from echomatch_core.geometry.nearest import nearest_rows
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.methods.interface import Method, MethodResult, Query
+from echomatch_core.methods.settings import EchoSettings, Tuning
+from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.model.cross_attention import within_overlap
-from echomatch_core.model.echomatch import EchoMatch, Reflection
+from echomatch_core.model.echomatch import EchoMatch, EchoOutput
+from echomatch_core.model.encoding import Encoding, encode, encoding_key
+from echomatch_core.model.features.dino import pictures
+from echomatch_core.model.features.inputs import users_features
 from echomatch_core.model.functional_map import SIZE, functional_map
 from echomatch_core.model.soft_maps import within_memory
 from echomatch_core.progress import Progress
-from echomatch_core.refinement.neighbours import nearest_rows
+from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.surface_points import closest_blends
 
 
-class Learned:
-    def __init__(self, model: EchoMatch, name: str) -> None:
-        self.model, self._name = model, name
+def learned_method(model: EchoMatch, name: str, provenance: dict[str, Any]) -> Method:
+    return (Dpfm if model.attention else Echoes)(model, name, provenance)
+
+
+class Learned(Method):
+    def __init__(self, model: EchoMatch, name: str, provenance: dict[str, Any]) -> None:
+        self._model, self._name, self._provenance = model, name, provenance
+        self._identity = f"{provenance.get('sha256') or uuid.uuid4()} on {model.device}"
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self._provenance
+
+    @property
+    def identity(self) -> str:
+        return self._identity
+
+    @property
+    def model(self) -> EchoMatch:
+        return self._model
 
     def key(self, shape: Shape) -> str:
-        own = users_features(self.model.config, shape)
-        return shape.digest + ("" if own is None else hashlib.sha256(own.tobytes()).hexdigest())
+        return encoding_key(self.model.config, shape)
 
     def prepare(self, shape: Shape, progress: Progress, simplify: bool) -> Encoding:
         return encode(self.model, shape, progress, simplify)
+
+    def up(self, prepared: Encoding) -> Floats | None:
+        if self.model.compass is None or not self.model.compass.any():
+            return None
+        places = prepared.features @ self.model.compass.cpu().numpy()
+        return best_rotation(prepared.working.shape.vertices, places)[1]
+
+    def views(self, shape: Shape, prepared: Encoding) -> np.ndarray | None:
+        if not self.model.config.dino or users_features(self.model.config, shape) is not None:
+            return None
+        return pictures(prepared.working.shape, self.model.config.dino, self.model.device)
+
+    @torch.no_grad()
+    def functional_map(self, a: Encoding, b: Encoding, inside: Mask) -> Floats:
+        pruned = a.surface.features * torch.from_numpy(inside).to(self.model.device)[:, None]
+        return functional_map(b.surface.features, pruned, b.geometry.basis, a.geometry.basis).cpu().numpy()
 
     def _probabilities(self, logits: torch.Tensor, own: Encoding) -> np.ndarray:
         if np.isnan(found := logits.sigmoid().cpu().numpy()).any():
@@ -40,52 +80,59 @@ class Learned:
 
 
 class Echoes(Learned):
-    """The last pair's echoes are kept, so that a smaller l runs only the head again."""
-
-    def __init__(self, model: EchoMatch, name: str) -> None:
-        super().__init__(model, name)
-        self._last: tuple[object, tuple[Reflection, Reflection]] | None = None
-
-    def resolved(self, settings: EchoSettings) -> tuple[int, float]:
-        """l and the temperature, with the checkpoint's own for those that are not set."""
-        return (
-            settings.neighbours or self.model.config.neighbours,
-            settings.temperature or self.model.temperature.item(),
-        )
+    def tuning(self, settings: EchoSettings) -> Tuning:
+        neighbours = settings.neighbours or self.model.config.neighbours
+        temperature = settings.temperature or self.model.temperature.item()
+        return Tuning(neighbours, temperature, settings.neighbourhood, self.model.head.any_size)
 
     @torch.no_grad()
-    def halves(self, a: Encoding, b: Encoding, settings: EchoSettings) -> tuple[Half, Half]:
-        neighbours, temperature = self.resolved(settings)
-        reach = max(1 << (neighbours - 1).bit_length(), self.model.config.neighbours)
-        key = (a, b, temperature, settings.neighbourhood)
-        if self._last is None or self._last[0] != key or self._last[1][0].echo.shape[1] < reach:
-            tilings = [own.geometry.tiling(settings.neighbourhood, reach) for own in (a, b)]
-            both = within_memory(lambda: self.model(a.surface, b.surface, *tilings, temperature), self.model.device)
-            self._last = key, both
-        of_a, of_b = self._last[1]
-        return self._half(of_a, a, b, neighbours), self._half(of_b, b, a, neighbours)
+    def match(self, a: Encoding, b: Encoding, query: Query) -> MethodResult:
+        tuning = self.tuning(query.settings)
+        of_a, of_b = self._echoes(a, b, tuning, query.cache)
 
-    def _half(self, reflection: Reflection, own: Encoding, other: Encoding, neighbours: int) -> Half:
-        overlap = self._probabilities(self.model.overlap_logits(reflection, own.geometry.basis, neighbours), own)
-        if self.model.config.head is None and other.surface.border.isinf().all():
-            overlap = np.ones_like(overlap)  # a model with no head takes a closed shape for a complete one
-        rows = reflection.echo[:, :neighbours]
-        echo = rows.sum(dim=1) if self.model.head.any_size else rows.sum(dim=1) / rows.max().clamp(min=1e-30)
-        return Half(reflection.nearest.cpu().numpy(), overlap, echo.cpu().numpy())
+        def one_way(output: EchoOutput, own: Encoding, other: Encoding) -> Correspondence:
+            overlap = self._probabilities(self.model.overlap_logits(output, own.geometry.basis, tuning.neighbours), own)
+            if self.model.config.head is None and other.surface.border.isinf().all():
+                overlap = np.ones_like(overlap)  # a model with no head takes a closed shape for a complete one
+            rows, nearest = output.echo[:, : tuning.neighbours], output.nearest.cpu().numpy()
+            echo = rows.sum(dim=1) if self.model.head.any_size else rows.sum(dim=1) / rows.max().clamp(min=1e-30)
+            key = ("points", self.identity, own.key, other.key)
+            points = query.cache.get(key, lambda: _most_alike(nearest, own, other))
+            return Correspondence(nearest, overlap, echo.cpu().numpy(), points)
+
+        return MethodResult(one_way(of_a, a, b), one_way(of_b, b, a), (a.features, b.features))
+
+    def _echoes(self, a: Encoding, b: Encoding, tuning: Tuning, cache: Cache) -> tuple[EchoOutput, EchoOutput]:
+        """A wider echo that is at hand holds a narrower one, so that a smaller l runs only the head again."""
+        key = ("echoes", self.identity, a.key, b.key, tuning.temperature, tuning.neighbourhood)
+        least = max(1 << (tuning.neighbours - 1).bit_length(), self.model.config.neighbours)
+        reach = next((wider for wider in range(least, MAX_NEIGHBOURS + 1) if (key, wider) in cache), least)
+
+        def compute() -> tuple[EchoOutput, EchoOutput]:
+            tilings = [own.geometry.tiling(tuning.neighbourhood, reach) for own in (a, b)]
+            return self.model(a.surface, b.surface, *tilings, tuning.temperature)
+
+        return cache.get((key, reach), lambda: within_memory(compute, self.model.device))
+
+
+def _most_alike(nearest: Indices, own: Encoding, other: Encoding) -> Floats:
+    """(w, 3) on the triangles around each match, the point whose blended features are most like the vertex's own."""
+    target = other.working.shape
+    return closest_blends(nearest, target, own.features, other.features).positions(target)
 
 
 class Dpfm(Learned):
     @torch.no_grad()
-    def halves(self, a: Encoding, b: Encoding, settings: EchoSettings) -> tuple[Half, Half]:
+    def match(self, a: Encoding, b: Encoding, query: Query) -> MethodResult:
         assert self.model.attention is not None
         bases = a.geometry.basis, b.geometry.basis
         refined = self.model.attention(a.surface.unit[None], b.surface.unit[None], *(x.mass[None] for x in bases))
         masked = [within_overlap(features[0], logits[0]) for features, logits in refined]
 
-        def half(y: int, own: Encoding) -> Half:
-            overlap = self._probabilities(refined[y][1][0], own)
-            x = 1 - y
+        def one_way(y: int, own: Encoding) -> Correspondence:
+            overlap, x = self._probabilities(refined[y][1][0], own), 1 - y
             in_spectrum_of_y = bases[x].values[:, :SIZE] @ functional_map(masked[x], masked[y], bases[x], bases[y]).T
-            return Half(nearest_rows(bases[y].values[:, :SIZE].cpu().numpy(), in_spectrum_of_y.cpu().numpy()), overlap)
+            nearest = nearest_rows(bases[y].values[:, :SIZE].cpu().numpy(), in_spectrum_of_y.cpu().numpy())
+            return Correspondence(nearest, overlap)
 
-        return half(0, a), half(1, b)
+        return MethodResult(one_way(0, a), one_way(1, b), (a.features, b.features))

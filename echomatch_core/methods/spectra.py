@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from echomatch_core.arrays import Floats
-from echomatch_core.matching.lifting import to_file_frame
+from echomatch_core.geometry.operators import Operators
+from echomatch_core.maps.lifting import to_file_frame
+from echomatch_core.methods.interface import Method
 from echomatch_core.progress import Progress
-from echomatch_core.shapes.operators import Operators, working_operators
+from echomatch_core.shapes.operators import working_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 
@@ -22,7 +25,6 @@ class Plain:
     working: WorkingCopy
     origin: Floats  # (3,) of the working copy, in the file
     unit: float  # its length 1 there
-    embedding = None
 
     @cached_property
     def operators(self) -> Operators:
@@ -38,9 +40,13 @@ class Plain:
         return signature / np.average(signature, axis=0, weights=operators.mass).clip(min=1e-30)
 
 
-class Untrained:
-    def key(self, shape: Shape) -> str:
-        return shape.digest
+class Untrained(Method):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return {"method": self._name}
 
     def prepare(self, shape: Shape, progress: Progress, simplify: bool) -> Plain:
         progress("Preparing the mesh", 0, 1)

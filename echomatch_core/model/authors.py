@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from echomatch_core.errors import InputError
-from echomatch_core.features.cameras import SETTINGS
 from echomatch_core.model.config import ModelConfig
+from echomatch_core.model.features.cameras import SETTINGS
 from echomatch_core.schema import validated
 
 _RENAMES = (

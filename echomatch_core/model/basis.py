@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from echomatch_core.arrays import Indices
-from echomatch_core.shapes.operators import Operators
+from echomatch_core.geometry.operators import Operators
 
 _RIDGE = 0.02
 

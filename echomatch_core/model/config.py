@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from echomatch_core.features.cameras import SETTINGS
+from echomatch_core.geometry.axes import Axis
+from echomatch_core.model.features.cameras import SETTINGS
 from echomatch_core.schema import Schema
-from echomatch_core.shapes.axes import Axis
 
 MAX_NEIGHBOURS = 1024
 Cue = Literal["similarity", "arrival", "partner_arrival", "border", "partner_border", "spread", "landing"]

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.geometry.neighbourhoods import compact_tiles
 from echomatch_core.model.products import inner, product
 from echomatch_core.model.soft_maps import SoftMap, chances, slabs
-from echomatch_core.shapes.neighbourhoods import compact_tiles
 
 Watcher = Callable[[slice, Tensor, Tensor], None]  # the slab's vertices of the other shape, `there` and `arrivals`
 

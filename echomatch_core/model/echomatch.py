@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from echomatch_core.features.inputs import input_width
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.cross_attention import CrossAttention
 from echomatch_core.model.cues import CueWatcher
 from echomatch_core.model.diffusion_net import Block, DiffusionNet
 from echomatch_core.model.echo import Tiling, echo
+from echomatch_core.model.features.inputs import input_width
 from echomatch_core.model.head import NoHead, OverlapHead
 from echomatch_core.model.soft_maps import SoftMap
 from echomatch_core.model.surface import Surface
 
 
 @dataclass(frozen=True, eq=False)
-class Reflection:
+class EchoOutput:
     """One shape's side of a pair, before the head. A narrower echo is the first columns of a wider one."""
 
     nearest: Tensor  # (m,) the most similar vertex of the other shape
@@ -44,22 +44,22 @@ class EchoMatch(nn.Module):
 
     def forward(
         self, a: Surface, b: Surface, tiling_a: Tiling, tiling_b: Tiling, temperature: float | None = None
-    ) -> tuple[Reflection, Reflection]:
+    ) -> tuple[EchoOutput, EchoOutput]:
         """Both directions of a pair, at the model's own temperature unless one is given."""
         tau = self.temperature if temperature is None else torch.full_like(self.temperature, temperature)
         a_to_b, b_to_a = SoftMap.of(a.unit, b.unit, tau), SoftMap.of(b.unit, a.unit, tau)
 
-        def side(own: Surface, other: Surface, there: SoftMap, back: SoftMap, tiling: Tiling) -> Reflection:
+        def side(own: Surface, other: Surface, there: SoftMap, back: SoftMap, tiling: Tiling) -> EchoOutput:
             watcher = CueWatcher(own, other)
             rows = echo(there, back, other.unit, tiling, watcher if self.config.cues else None)
-            return Reflection(there.nearest, rows, watcher.values(self.config.cues, there, tau), tau)
+            return EchoOutput(there.nearest, rows, watcher.values(self.config.cues, there, tau), tau)
 
         return side(a, b, a_to_b, b_to_a, tiling_a), side(b, a, b_to_a, a_to_b, tiling_b)
 
-    def overlap_logits(self, reflection: Reflection, basis: Basis, neighbours: int) -> Tensor:
+    def overlap_logits(self, output: EchoOutput, basis: Basis, neighbours: int) -> Tensor:
         """(m,) from the echo within so many neighbours."""
-        shown = self.head.echo_inputs(reflection.echo[:, : self.head_reach(neighbours)], reflection.temperature)
-        return self.head(torch.cat([shown, reflection.cues], dim=1), basis)
+        shown = self.head.echo_inputs(output.echo[:, : self.head_reach(neighbours)], output.temperature)
+        return self.head(torch.cat([shown, output.cues], dim=1), basis)
 
     def head_reach(self, neighbours: int) -> int:
         """How many neighbours the head sees when that many are asked for."""

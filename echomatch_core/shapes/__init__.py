@@ -1,1 +1,1 @@
-"""From files to shapes, their working copies, operators and geodesics. NumPy only."""
+"""`Shape`, its mending, its working copy, its crops, and the cache."""

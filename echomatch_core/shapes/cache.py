@@ -1,91 +1,75 @@
-"""Operators and features on disk, keyed by the geometry. The cache is only ever a shortcut: its faults are misses."""
+"""What has been computed, kept in memory. Whoever makes a cache owns it, and passes it to the work that it starts."""
 
-import hashlib
-import os
-import re
-import time
-import zlib
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-from platformdirs import user_cache_path
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
+if TYPE_CHECKING:  # the window starts its worker, which needs this module, before it imports NumPy
+    from echomatch_core.shapes.shape import Shape
 
-from echomatch_core.errors import InputError
-from echomatch_core.storage import write_bytes
-
-Arrays = dict[str, np.ndarray]
-_USUAL_LIMIT = 5.0  # gigabytes
-_FOLDERS = ("operators-1", "operators", "dino")
-_OURS = re.compile(r"([0-9a-f]{32}[-\w]*|\.[0-9a-f]{12}\.partial)\.safetensors")
-_LONGEST_WRITE = 600  # seconds; a scratch file that is older was left by a process that was killed
+T = TypeVar("T")
+_USUAL_LIMIT = 400_000_000
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("ECHOVIEWER_CACHE") or user_cache_path("echoviewer"))
+class Cache:
+    """Keyed by content, and bounded in bytes: what was used least lately is dropped first."""
+
+    def __init__(self, limit: int = _USUAL_LIMIT) -> None:
+        self.limit = limit
+        self._values: OrderedDict[Hashable, Any] = OrderedDict()
+        self._sizes: dict[Hashable, int] = {}
+        self._in_use: set[Hashable] | None = None
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
+    @property
+    def size(self) -> int:
+        """In bytes. An array that two entries share counts twice."""
+        return sum(self._sizes.values())
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, or gave for an equal key."""
+        with self.holding() as in_use:
+            if key not in self._values:
+                self._values[key] = make()
+            self._values.move_to_end(key)
+            in_use.add(key)
+            return self._values[key]
+
+    @contextmanager
+    def holding(self) -> Iterator[set[Hashable]]:
+        """One piece of work. All that it uses stays, even past the limit, until other work needs the room."""
+        if self._in_use is not None:
+            yield self._in_use
+            return
+        in_use: set[Hashable] = set()
+        self._in_use = in_use
+        try:
+            yield in_use
+        finally:
+            self._in_use = None
+            self._sizes |= {key: _bytes_in((key, self._values[key]), set()) for key in in_use}  # they may have grown
+            excess = self.size - self.limit
+            while excess > 0 and (oldest := next(iter(self._values))) not in in_use:
+                del self._values[oldest]
+                excess -= self._sizes.pop(oldest)
+
+    def known(self, shape: "Shape") -> "Shape":
+        """An equal shape that is here already, with all that has been derived from it; or else this one."""
+        return self.get(shape, lambda: shape)
 
 
-def cache_limit() -> int:
-    """In bytes."""
-    stated = os.environ.get("ECHOVIEWER_CACHE_GB") or _USUAL_LIMIT
-    with suppress(ValueError, OverflowError):
-        if float(stated) >= 0:
-            return int(float(stated) * 1e9)
-    raise InputError(f"ECHOVIEWER_CACHE_GB={stated}: must be a number of gigabytes, such as 2.5, or 0 for no cache.")
-
-
-def key_of(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-def cached(kind: str, key: str, make: Callable[[], Arrays]) -> Arrays:
-    """What `make` gives, from disk if it is there and whole."""
-    path, limit = cache_folder() / kind / f"{key}.safetensors", cache_limit()
-    with suppress(OSError, SafetensorError, KeyError, ValueError, TypeError):
-        arrays = load(path.read_bytes())
-        if arrays.pop("checksum").item() == _checksum(arrays):
-            with suppress(OSError):
-                path.touch()
-            return arrays
-    arrays = {name: np.ascontiguousarray(array) for name, array in make().items()}
-    with suppress(InputError):
-        if sum(array.nbytes for array in arrays.values()) < limit:
-            write_bytes(path, save(arrays | {"checksum": np.array([_checksum(arrays)])}))
-        trim(limit)
-    return arrays
-
-
-def _checksum(arrays: Arrays) -> int:
-    total = 0
-    for name, array in sorted(arrays.items()):
-        total = zlib.crc32(array.data, zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total))
-    return total
-
-
-def cache_entries() -> dict[Path, os.stat_result]:
-    """The least recently used first. Other files in the folder are not ours, and are never touched."""
-    found = {}
-    for kind in _FOLDERS:
-        for path in (cache_folder() / kind).glob("*.safetensors"):
-            with suppress(OSError):  # another process may have just removed it
-                status = path.stat()
-                being_written = path.name.startswith(".") and time.time() - status.st_mtime < _LONGEST_WRITE
-                if _OURS.fullmatch(path.name) and not being_written:
-                    found[path] = status
-    return dict(sorted(found.items(), key=lambda entry: entry[1].st_mtime_ns))
-
-
-def trim(limit: int) -> int:
-    """Remove the least recently used entries until the rest fit so many bytes. Returns the bytes freed."""
-    entries = cache_entries()
-    excess, freed = sum(status.st_size for status in entries.values()) - limit, 0
-    for path, status in entries.items():
-        if freed >= excess:
-            break
-        with suppress(OSError):
-            path.unlink()
-            freed += status.st_size
-    return freed
+def _bytes_in(value: Any, seen: set[int]) -> int:
+    """Of the arrays and tensors that a value holds, however deep."""
+    if isinstance(value, str | int | float | type | Cache | FunctionType | ModuleType) or id(value) in seen:
+        return 0
+    seen.add(id(value))
+    if hasattr(value, "nbytes"):
+        return int(value.nbytes)
+    if isinstance(value, tuple | list):
+        return sum(_bytes_in(part, seen) for part in value)
+    parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    return sum(_bytes_in(part, seen) for part in parts.values())

@@ -1,7 +1,6 @@
 """A surface for a point cloud: oriented normals, and the triangles that each point makes with its neighbours."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,8 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.geometry import (
+from echomatch_core.geometry.geodesics import distance_to
+from echomatch_core.geometry.mesh import (
     area_vectors,
     border_vertices,
     edges,
@@ -19,13 +19,12 @@ from echomatch_core.shapes.geometry import (
     lengths,
     nearest_pairs,
     neighbour_means,
-    submesh,
     surface_area,
     unit,
     vertex_normals,
 )
 from echomatch_core.shapes.mending import sound_faces
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, per_shape, submesh
 
 NEIGHBOURS, _NEAREST = 18, 12  # that a point may share triangles with; and that tell its plane and its spacing
 _OWN_SAY = 0.005  # of a point on which way it faces, where a neighbour that agrees has 1
@@ -53,7 +52,7 @@ def area_of(shape: Shape) -> float:
     return cloud_surface(shape, True).area if shape.is_cloud else surface_area(shape)
 
 
-@lru_cache(maxsize=4)
+@per_shape
 def cloud_surface(shape: Shape, simplify: bool) -> CloudSurface:
     kept = _thinned(shape.vertices, np.flatnonzero(shape.used), simplify)
     if len(kept) <= _NEAREST:
@@ -134,3 +133,8 @@ def _fans(rows: Indices, offsets: Floats, frames: Floats, near: Indices) -> Indi
     small = (np.linalg.norm(centres, axis=2) < 0.9) & (np.abs(twice) > 1e-9)
     point, pair = np.nonzero(small & usable[:, first] & usable[:, second] & ~(within & usable[:, None]).any(axis=2))
     return np.stack([rows[point], near[point, first[pair]], near[point, second[pair]]], axis=1)
+
+
+def distance_to_border(shape: Shape, of_cloud: bool = False) -> Floats:
+    """(m,) infinite on a closed piece."""
+    return distance_to(shape, cloud_border(shape) if of_cloud else border_vertices(shape))

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.arrays import Mask
-from echomatch_core.datasets.maps import read_mask
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.mesh import face_areas, groups, links
+from echomatch_core.geometry.seams import seam_partners
+from echomatch_core.io.maps import read_mask
 from echomatch_core.shapes.clouds import as_mesh
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import face_areas, groups, links
-from echomatch_core.shapes.mending import seam_partners
 from echomatch_core.shapes.shape import Shape
 
 _PLANE_RULE = re.compile(r"\s*([xyz])\s*([<>])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE)

@@ -1,16 +1,18 @@
 """Mesh files to Shape and back. Vertices always keep the file's order and count."""
 
+import re
 from pathlib import Path
 
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.glb import glb_paint, read_glb
-from echomatch_core.shapes.limits import MOST_BYTES, check_counts
-from echomatch_core.shapes.obj import obj_paint, read_obj
-from echomatch_core.shapes.off import off_paint, off_text, read_off
-from echomatch_core.shapes.ply import ply_paint, read_ply
-from echomatch_core.shapes.records import Paint
+from echomatch_core.io.folders import entries
+from echomatch_core.io.glb import glb_paint, read_glb
+from echomatch_core.io.limits import MOST_BYTES, check_counts
+from echomatch_core.io.obj import obj_paint, read_obj
+from echomatch_core.io.off import off_paint, off_text, read_off
+from echomatch_core.io.ply import ply_paint, read_ply
+from echomatch_core.io.records import Paint
+from echomatch_core.io.stl import read_stl
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.stl import read_stl
 from echomatch_core.storage import write_text
 
 _READERS = {".off": read_off, ".obj": read_obj, ".ply": read_ply, ".stl": read_stl, ".glb": read_glb}
@@ -52,3 +54,9 @@ def load_paint(path: str | Path) -> Paint:
 def save_off(shape: Shape, path: str | Path) -> None:
     """Write an OFF file that loads as exactly the same arrays."""
     write_text(Path(path), off_text(shape))
+
+
+def mesh_files(folder: Path) -> list[Path]:
+    """In natural order, so that `2` comes before `10`."""
+    files = [path for path in entries(folder) if path.suffix.lower() in MESH_SUFFIXES]
+    return sorted(files, key=lambda path: [part.zfill(20) for part in re.split(r"(\d+)", path.stem)])

@@ -1,14 +1,13 @@
 """Finding the floor that a scan stands on."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
+from echomatch_core.geometry.mesh import area_vectors, border_vertices, lengths, unit
 from echomatch_core.shapes.clouds import as_mesh
-from echomatch_core.shapes.geometry import area_vectors, border_vertices, lengths, unit
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, per_shape
 
 _THICKNESS = 0.006  # of the root of the area
 _SMALLEST = 0.1  # of the area
@@ -21,7 +20,7 @@ class Floor:
     is_open: bool  # a sheet with a border, and not the flat base of a closed object
 
 
-@lru_cache(maxsize=4)
+@per_shape
 def find_floor(shape: Shape) -> Floor | None:
     """The largest flat part, if the rest of the shape stands on it."""
     shape = as_mesh(shape)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from echomatch_core.geometry.mesh import edges_with_counts, groups, half_edges
 from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import edges_with_counts, groups, half_edges
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import mended, working_copy
 

@@ -7,19 +7,18 @@ import numpy as np
 from scipy import ndimage
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.shapes.geometry import (
+from echomatch_core.geometry.mesh import (
     edge_keys,
     edges,
     edges_with_counts,
     face_areas,
     groups,
     half_edges,
-    submesh,
     sum_at_vertices,
     unit,
     vertex_normals,
 )
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, submesh
 
 Field = Callable[[Floats], Floats]  # (p, 3) points to (p,) values
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from echomatch_core.arrays import Indices, Mask
-from echomatch_core.shapes.geometry import (
+from echomatch_core.arrays import Mask
+from echomatch_core.geometry.mesh import (
     area_vectors,
     edge_keys,
-    edges_with_counts,
     face_areas,
     groups,
     half_edges,
@@ -14,34 +13,10 @@ from echomatch_core.shapes.geometry import (
     sum_at_vertices,
     unit,
 )
+from echomatch_core.geometry.seams import equal_neighbours
 from echomatch_core.shapes.shape import Shape
 
 _EDGES_AT_ONCE = 1 << 16
-
-
-def seam_partners(shape: Shape) -> Indices:
-    """(m,) the vertex that each one becomes when triangle soup and split seams are welded.
-
-    Only border edges that lie exactly on one another are joined, so surfaces that touch stay apart.
-    """
-    pairs, counts = edges_with_counts(shape.faces)
-    if not len(border := pairs[counts == 1]):
-        return np.arange(len(shape))
-    ends, inverse = np.unique(border, return_inverse=True)
-    place = np.unique(shape.vertices[ends], axis=0, return_inverse=True)[1].ravel()[inverse].reshape(-1, 2)
-    border = np.where(place[:, :1] < place[:, 1:], border, border[:, ::-1])
-    first, second = _equal_neighbours(edge_keys(place))
-    # An edge of no length, or two edges from one vertex, are coincident vertices and no seam.
-    seam = (place[first, 0] != place[first, 1]) & (border[first] != border[second]).all(axis=1)
-    label = groups(len(shape), np.stack([border[first[seam]].ravel(), border[second[seam]].ravel()], axis=1))
-    return np.unique(label, return_index=True)[1][label]
-
-
-def _equal_neighbours(keys: Indices) -> tuple[Indices, Indices]:
-    """Pairs of positions that chain together all equal keys."""
-    order = np.argsort(keys, kind="stable")
-    same = keys[order[1:]] == keys[order[:-1]]
-    return order[:-1][same], order[1:][same]
 
 
 def sound_faces(shape: Shape) -> Mask:
@@ -62,7 +37,7 @@ def faces_to_reverse(shape: Shape) -> Mask:
     """(f,) what makes each piece's winding consistent, and outward."""
     count, directed = len(shape.faces), half_edges(shape.faces)
     keys = edge_keys(directed)
-    first, second = _equal_neighbours(keys)
+    first, second = equal_neighbours(keys)
     manifold = (np.diff(keys[first], prepend=-1) != 0) & (np.diff(keys[first], append=-1) != 0)
     first, second = first[manifold], second[manifold]
 

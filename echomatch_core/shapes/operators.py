@@ -1,6 +1,4 @@
-"""The spectral operators that DiffusionNet runs on. Their small constants suit bodies of about unit area."""
-
-from dataclasses import dataclass
+"""Solving for a shape's `Operators`, and keeping them. Their small constants suit bodies of about unit area."""
 
 import numpy as np
 import potpourri3d
@@ -11,27 +9,18 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.cache import cached, key_of
+from echomatch_core.geometry.mesh import groups, half_edges, vertex_areas
+from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
+from echomatch_core.geometry.operators import Operators, gradient_matrices
 from echomatch_core.shapes.clouds import NEIGHBOURS
+from echomatch_core.shapes.disk_cache import cached, key_of
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import edges, groups, half_edges, unit, vertex_areas, vertex_normals
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
 _VERSION = 1  # of the cache's entries; it must rise whenever the operators change
 _SHIFT = 1e-8
 _LINK_WEIGHT, _LINK_SLACK = 0.3, 0.02  # about half of an edge's weight, and a little over its length
-
-
-@dataclass(frozen=True, eq=False)
-class Operators:
-    """Diffused values lie in the span of the basis, so the basis's gradients stand in for Gx and Gy."""
-
-    mass: Floats  # (m,)
-    eigenvalues: Floats  # (k,) ascending
-    basis: Floats  # (m, k) orthonormal under the mass
-    basis_dx: Floats  # (m, k) its gradient along each vertex's first tangent
-    basis_dy: Floats  # (m, k) and along the second
 
 
 def compute_operators(
@@ -129,26 +118,11 @@ def _links_between_pieces(shape: Shape) -> Indices:
     return np.concatenate(links)
 
 
-def tangent_frames(shape: Shape) -> Floats:
-    """(m, 2, 3) two tangents a vertex. The second follows the winding, which tells left from right."""
-    normals = vertex_normals(shape)
-    normals[~normals.any(axis=1)] = (0, 0, 1)
-    axis = np.where(np.abs(normals[:, :1]) < 0.9, (1.0, 0, 0), (0, 1.0, 0))
-    first = unit(axis - normals * (axis * normals).sum(axis=1, keepdims=True))
-    return np.stack([first, np.cross(normals, first)], axis=1)
+def cached_neighbours(shape: Shape, kind: str, count: int) -> Indices:
+    """Euclidean or geodesic; kept on disk beside the operators, if they are few."""
 
+    def find() -> dict[str, np.ndarray]:
+        found = geodesic_neighbours(shape, count) if kind == "geodesic" else euclidean_neighbours(shape.vertices, count)
+        return {"neighbours": found.astype(np.int32)}
 
-def gradient_matrices(shape: Shape) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
-    """Two (m, m) matrices: the least-squares gradient over each vertex's edges, in its tangent frame."""
-    size, pairs = len(shape), edges(shape.faces)
-    tail, head = np.concatenate([pairs, pairs[:, ::-1]]).T
-    x, y = np.einsum("eij,ej->ie", tangent_frames(shape)[tail], shape.vertices[head] - shape.vertices[tail])
-    xx, xy, yy = (np.bincount(tail, product, size)[tail] for product in (x * x, x * y, y * y))
-    xx, yy = xx + 1e-5, yy + 1e-5
-    determinant = xx * yy - xy * xy
-
-    def differences(weights: Floats) -> sparse.csr_matrix:
-        matrix = sparse.csr_matrix((weights, (tail, head)), shape=(size, size))
-        return matrix - sparse.diags(np.bincount(tail, weights, size))
-
-    return differences((yy * x - xy * y) / determinant), differences((xx * y - xy * x) / determinant)
+    return (cached("operators", key_of(shape.digest, kind, count), find) if count <= 128 else find())["neighbours"]

@@ -3,9 +3,9 @@
 import fast_simplification
 import numpy as np
 
-from echomatch_core.shapes.geometry import centroid, edge_keys, groups, half_edges, submesh, surface_area
+from echomatch_core.geometry.mesh import centroid, edge_keys, groups, half_edges, surface_area
 from echomatch_core.shapes.mending import sound_faces
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, submesh
 
 
 def clustered(mesh: Shape, vertices: int) -> Shape:

@@ -1,20 +1,25 @@
 """The mesh as the user gave it."""
 
 import hashlib
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     """A triangle mesh or a point cloud, in its file's own vertex order and count. The arrays are read-only copies.
 
-    Shapes of one name and one content are equal, so what is derived from one serves its copies.
+    Shapes of one name and one content are equal, so a cache can put one that it knows in the place of its copies.
     """
 
     vertices: Floats  # (m, 3) float64
@@ -60,6 +65,14 @@ class Shape:
     def is_cloud(self) -> bool:
         return not len(self.faces)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "derived"}
+
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """What `per_shape` functions have made of it. That goes when the shape does, and is not pickled."""
+        return {}
+
     @cached_property
     def used(self) -> Mask:
         """(m,) the vertices that a face names; of a cloud, all that are not cropped."""
@@ -74,3 +87,21 @@ class Shape:
         for array in (self.vertices, self.cropped if self.is_cloud else self.faces):
             digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
+
+
+def submesh(shape: Shape, faces: Indices) -> tuple[Shape, Indices]:
+    """The mesh of these (k, 3) faces alone, and each of its vertices' index in `shape`."""
+    used = np.bincount(faces.ravel(), minlength=len(shape)) > 0
+    return Shape(shape.vertices[used], (used.cumsum() - 1)[faces], name=shape.name), np.flatnonzero(used)
+
+
+def per_shape(function: Callable[Concatenate[Shape, P], T]) -> Callable[Concatenate[Shape, P], T]:
+    """As `cached_property`, for a function of a shape that is written in a later layer."""
+
+    @wraps(function)
+    def once(shape: Shape, /, *given: P.args, **named: P.kwargs) -> T:
+        if (key := (function, given, *named.items())) not in shape.derived:
+            shape.derived[key] = function(shape, *given, **named)
+        return shape.derived[key]
+
+    return once

@@ -1,16 +1,14 @@
 """Points on a mesh's triangles."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, per_shape
 
 _MOST_FACES = 10  # that are tried around a vertex
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _BLENDS_AT_ONCE = 2048, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +31,18 @@ def at_vertices(near: Indices, mesh: Shape) -> SurfacePoints:
     return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True).clip(min=1))
 
 
-def closest_blends(near: Indices, mesh: Shape, gaps: Callable[[slice, Indices], Floats]) -> SurfacePoints:
-    """On the triangles around each of the (p,) vertices, the blend of corners whose gap is shortest.
-
-    Args:
-        gaps: from some rows and their (r, k, 3) corners, to the (r, k, 3, c) vectors from each row's goal to them.
-    """
+def closest_blends(near: Indices, mesh: Shape, wanted: Floats, values: Floats) -> SurfacePoints:
+    """On the triangles around each of the (p,) vertices, where the (n, c) values blend most nearly to the (p, c)."""
     around = np.where(near[:, None] >= 0, _faces_around(mesh)[near], -1)
     faces, weights = np.empty(len(near), dtype=np.int64), np.empty((len(near), 3))
-    for start in range(0, len(near), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        vectors = gaps(rows, mesh.faces[around[rows]])
-        gram = (vectors @ vectors.mT).astype(np.float64)
+    for start in range(0, len(near), _BLENDS_AT_ONCE):
+        rows = slice(start, start + _BLENDS_AT_ONCE)
+        vectors = values.take(mesh.faces[around[rows]], axis=0)
+        vectors -= wanted[rows, None, None]
+        gram = np.einsum("rkic,rkjc->rkij", vectors, vectors).astype(np.float64)
         ridge = 1e-6 * gram.trace(axis1=2, axis2=3)[..., None, None].clip(min=1e-200) * np.eye(3)
-        blends = np.linalg.solve(gram + ridge, np.ones(3)).clip(min=0)
+        first, second, third = np.moveaxis(gram + ridge, 2, 0)
+        blends = np.cross(second - first, third - first).clip(min=0) + 1e-300  # the rows of its adjugate, summed
         blends /= blends.sum(axis=2, keepdims=True)
         best = np.arange(len(gram)), np.einsum("rki,rkij,rkj->rk", blends, gram, blends).argmin(axis=1)
         faces[rows], weights[rows] = around[rows][best], blends[best]
@@ -88,7 +84,7 @@ def _closest(points: Floats, near: Indices, around: Indices, mesh: Shape) -> tup
     return faces, weights.clip(min=0)
 
 
-@lru_cache(maxsize=4)
+@per_shape
 def _faces_around(mesh: Shape) -> Indices:
     """(n, _MOST_FACES) repeating the last where there are fewer; -1 for an unused vertex."""
     corners = mesh.faces.ravel()

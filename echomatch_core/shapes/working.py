@@ -1,7 +1,6 @@
 """The working copy: the mesh that is computed on, and its index maps to the user's file and back."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -9,19 +8,12 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.mesh import area_vectors, centroid, groups, half_edges, surface_area, vertex_normals
+from echomatch_core.geometry.seams import seam_partners
 from echomatch_core.shapes.clouds import cloud_surface
-from echomatch_core.shapes.geometry import (
-    area_vectors,
-    centroid,
-    groups,
-    half_edges,
-    submesh,
-    surface_area,
-    vertex_normals,
-)
-from echomatch_core.shapes.mending import faces_to_reverse, seam_partners, sound_faces
+from echomatch_core.shapes.mending import faces_to_reverse, sound_faces
 from echomatch_core.shapes.remeshing import clustered, simplified, subdivided
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, per_shape, submesh
 
 CENTRED_AREA = 0.45  # about half of a body of unit area
 _FEWEST, _MOST, _SIMPLIFIED = 800, 6000, 3000  # vertices, in the centred frame
@@ -58,7 +50,7 @@ def working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: bool
     return _working_copy(shape, frame, simplify)
 
 
-@lru_cache(maxsize=6)
+@per_shape
 def _working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: bool) -> WorkingCopy:
     if frame == "file" and _usable_as_it_is(shape) and (len(shape) <= _MOST_AS_IT_IS or not simplify):
         return unchanged(Shape(shape.vertices.astype(np.float32), shape.faces, name=shape.name))

@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from echomatch_core.matching.encoding import extract
+from echomatch_core.geometry.geodesics import farthest_points
+from echomatch_core.geometry.mesh import unit
 from echomatch_core.model.basis import Basis
+from echomatch_core.model.encoding import extract
 from echomatch_core.model.products import product
-from echomatch_core.shapes.geodesics import farthest_points
-from echomatch_core.shapes.geometry import unit
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.pool import Pool

@@ -7,13 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from echomatch_core.datasets.pieces import true_map
+from echomatch_core.geometry.operators import Operators
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.cross_attention import within_overlap
 from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.functional_map import SIZE, functional_map
 from echomatch_core.model.losses import CONTRAST_TEMPERATURE
 from echomatch_core.progress import tracked
-from echomatch_core.shapes.operators import Operators
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.piece_pairs import PiecePairs
 from echomatch_core.training.pool import Piece
@@ -30,11 +30,11 @@ class AttentionObjective:
         self._pairs, self._folder = PiecePairs(stage, context), context.scratch / "features"
         numbers = tracked(range(stage.pairs), "Drawing pairs", context.progress)
         self._drawn = [self._pairs.draw(number)[0] for number in numbers]
-        for index in tracked(context.team.share(range(stage.pieces)), "Extracting features", context.progress):
+        for index in tracked(context.processes.share(range(stage.pieces)), "Extracting features", context.progress):
             if not (path := self._folder / f"{index:05}.safetensors").exists():
                 keep(path, {"features": self._pairs.features(index).half().cpu().numpy()})
         self._pairs.features.cache_clear()
-        context.team.wait()
+        context.processes.wait()
 
     def rate_factor(self, step: int) -> float:
         return warm_hold_fall(step, self._stage.steps)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats
-from echomatch_core.shapes.geometry import unit
+from echomatch_core.geometry.mesh import unit
 from echomatch_core.training.preset import Augmentation
 
 _REACH = {

@@ -9,7 +9,7 @@ from torch.nn import functional
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.pieces import Cut, true_map
-from echomatch_core.shapes.geodesics import geodesic_embedding
+from echomatch_core.geometry.geodesics import geodesic_embedding
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.pool import Piece, Pool
 from echomatch_core.training.preset import CopyStage

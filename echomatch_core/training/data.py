@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.datasets.bodies import Body
-from echomatch_core.datasets.complete import complete_bodies, held_out, mesh_files
-from echomatch_core.datasets.layouts import Dataset, Sample, open_dataset
+from echomatch_core.datasets.complete import complete_bodies, held_out
+from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.made_pairs import make_pairs
+from echomatch_core.datasets.samples import Dataset, Sample
 from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress
+from echomatch_core.shapes.files import mesh_files
 from echomatch_core.training.preset import Preset, Source
 
 _TEST_FOLDER = re.compile(r"(.*[_ -])?test(ing|[_ -]?set)?", re.IGNORECASE)

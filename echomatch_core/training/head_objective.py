@@ -7,14 +7,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from echomatch_core.arrays import Floats
+from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
+from echomatch_core.geometry.operators import Operators
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.model.echo import Tiling
 from echomatch_core.model.head import sum_inputs, summed_counts
 from echomatch_core.model.surface import Surface
 from echomatch_core.progress import tracked
-from echomatch_core.shapes.neighbourhoods import euclidean_neighbours, geodesic_neighbours
-from echomatch_core.shapes.operators import Operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.piece_pairs import UNUSUAL, PiecePairs, true_overlap
@@ -32,11 +32,11 @@ class HeadObjective:
         self._stage, self._model, self.trained = stage, context.model, context.model.head
         pairs = PiecePairs(stage, context)
         self._files = [context.scratch / "echoes" / f"{index:05}.safetensors" for index in range(stage.pairs)]
-        for index in tracked(context.team.share(range(stage.pairs)), "Computing echoes", context.progress):
+        for index in tracked(context.processes.share(range(stage.pairs)), "Computing echoes", context.progress):
             if not self._files[index].exists():
                 keep(self._files[index], self._example(pairs, index))
         pairs.features.cache_clear()
-        context.team.wait()
+        context.processes.wait()
 
     def rate_factor(self, step: int) -> float:
         return warm_hold_fall(step, self._stage.steps)
@@ -85,12 +85,12 @@ class HeadObjective:
             drawn.append((rows, sampled(operators, rows)))
 
         sides: list[dict[str, Floats]] = []
-        for side, reflection in enumerate(model(*surfaces, *tilings, temperature)):
+        for side, output in enumerate(model(*surfaces, *tilings, temperature)):
             rows, operators = drawn[side]
-            sums = reflection.echo.cumsum(dim=1)[:, [size - 1 for size in _SIZES if size <= reach]]
+            sums = output.echo.cumsum(dim=1)[:, [size - 1 for size in _SIZES if size <= reach]]
             seen = {
                 "sums": sums.cpu().numpy(),
-                "cues": reflection.cues[rows].cpu().numpy(),
+                "cues": output.cues[rows].cpu().numpy(),
                 "truth": true_overlap(pieces[side], pieces[1 - side])[:, kept[side][rows]],
                 "temperature": np.array([temperature]),
             }

@@ -9,11 +9,11 @@ import torch
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.cuts import plane_cut
-from echomatch_core.features.inputs import feature_inputs
-from echomatch_core.matching.encoding import extract
+from echomatch_core.geometry.mesh import unit, vertex_normals
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.echomatch import EchoMatch
-from echomatch_core.shapes.geometry import unit, vertex_normals
+from echomatch_core.model.encoding import extract
+from echomatch_core.model.features.inputs import feature_inputs
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import centred, unchanged

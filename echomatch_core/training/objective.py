@@ -8,8 +8,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.processes import ProcessGroup
 from echomatch_core.progress import Progress
-from echomatch_core.team import Team
 from echomatch_core.training.data import TrainingData
 from echomatch_core.training.preset import Preset
 
@@ -21,7 +21,7 @@ class Context:
     data: TrainingData
     scratch: Path  # for what is prepared
     progress: Progress
-    team: Team  # its processes share the scratch folder
+    processes: ProcessGroup  # they share the scratch folder
 
 
 class Objective(Protocol):

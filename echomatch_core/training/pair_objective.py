@@ -10,11 +10,11 @@ from torch import Tensor
 
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Pair
-from echomatch_core.features.coordinates import poses
-from echomatch_core.features.inputs import feature_inputs, joined_inputs, users_features
-from echomatch_core.matching.encoding import Geometry
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.encoding import Geometry
+from echomatch_core.model.features.coordinates import poses
+from echomatch_core.model.features.inputs import feature_inputs, joined_inputs, users_features
 from echomatch_core.model.functional_map import functional_map, true_functional_map
 from echomatch_core.model.losses import contrastive_loss, overlap_loss
 from echomatch_core.model.surface import Surface
@@ -77,10 +77,10 @@ def pair_terms(
         )
         losses["functional_map"] = weights.functional_map * (maps[0] - maps[1]).square().sum()
     if weights.overlap:
-        reflections = model(y, x, *(own.tiling("euclidean", neighbours) for own in (of_y, of_x)))
+        outputs = model(y, x, *(own.tiling("euclidean", neighbours) for own in (of_y, of_x)))
         terms = [
-            overlap_loss(model.overlap_logits(reflection, own.basis, neighbours), overlap)
-            for reflection, own, overlap in zip(reflections, (of_y, of_x), (overlap_y, overlap_x), strict=True)
+            overlap_loss(model.overlap_logits(output, own.basis, neighbours), overlap)
+            for output, own, overlap in zip(outputs, (of_y, of_x), (overlap_y, overlap_x), strict=True)
             if overlap is not None
         ]
         losses["overlap"] = weights.overlap * sum(terms, 0 * model.temperature.sum())
@@ -95,18 +95,23 @@ def _pruned(features: Tensor, overlap: Tensor | None) -> Tensor:
 
 class PairObjective:
     def __init__(self, stage: PairStage, context: Context) -> None:
-        self._stage, self._seed, self.trained, self._team = stage, context.preset.seed, context.model, context.team
+        self._stage, self._seed, self.trained, self._processes = (
+            stage,
+            context.preset.seed,
+            context.model,
+            context.processes,
+        )
         self._scratch = context.scratch
         for leaders_turn in (True, False):  # the leader cuts any pairs that the others then find
-            if leaders_turn == self._team.leads:
+            if leaders_turn == self._processes.leads:
                 samples = pair_samples(context.data, context.preset, context.scratch, context.progress)
-            self._team.wait()
+            self._processes.wait()
         self._samples = samples[: stage.samples]
         self._kept: dict[Path, ReadyShape] = {}
         paths = sorted({path for sample in self._samples for path in (sample.a, sample.b)})
-        for path in tracked(self._team.share(paths), "Computing operators", context.progress):
+        for path in tracked(self._processes.share(paths), "Computing operators", context.progress):
             self._ready(path, load_shape(path))  # so that a wrong file is named now, and not hours in
-        self._team.wait()
+        self._processes.wait()
 
     def _ready(self, path: Path, shape: Shape) -> ReadyShape:
         if path in self._kept:
@@ -125,10 +130,10 @@ class PairObjective:
         return ready
 
     def rate_factor(self, step: int) -> float:
-        return 0.5 ** (step * self._team.size // (len(self._samples) * self._stage.halve_every))
+        return 0.5 ** (step * self._processes.size // (len(self._samples) * self._stage.halve_every))
 
     def losses(self, step: int, rng: np.random.Generator) -> dict[str, Tensor]:
-        epoch, place = divmod(step * self._team.size + self._team.rank, len(self._samples))
+        epoch, place = divmod(step * self._processes.size + self._processes.rank, len(self._samples))
         sample = self._samples[np.random.default_rng([self._seed, 30, epoch]).permutation(len(self._samples))[place]]
         model, pair = self.trained, sample.load()
         neighbours = round(MAX_NEIGHBOURS ** rng.random())

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from echomatch_core.arrays import Mask
 from echomatch_core.datasets.pieces import true_map
-from echomatch_core.matching.encoding import extract
 from echomatch_core.model.basis import Basis
+from echomatch_core.model.encoding import extract
 from echomatch_core.training.augmentation import augmented, dropped
 from echomatch_core.training.objective import Context
 from echomatch_core.training.pool import Piece, Pool

@@ -12,13 +12,14 @@ from scipy.spatial.transform import Rotation
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.deformation import Deformer
 from echomatch_core.datasets.pieces import Cut, random_piece
-from echomatch_core.features.dino import dino_features, stood_up, training_setting
+from echomatch_core.geometry.mesh import vertex_normals
+from echomatch_core.geometry.operators import Operators
 from echomatch_core.model.config import DinoConfig
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.features.dino import dino_features, stood_up, training_setting
 from echomatch_core.progress import tracked
-from echomatch_core.shapes.geodesics import distance_to_border
-from echomatch_core.shapes.geometry import vertex_normals
-from echomatch_core.shapes.operators import Operators, compute_operators
+from echomatch_core.shapes.clouds import distance_to_border
+from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import centred, mended, of_usual_size
 from echomatch_core.training.objective import Context
@@ -59,7 +60,7 @@ class Pool:
         self.kin_of = np.unique(kins, return_inverse=True)[1]  # equal where the true map is known well
         deformer = lru_cache(maxsize=1)(Deformer)
         by_body = np.lexsort(np.array([numbers, self.group_of])).tolist()
-        for index in tracked(context.team.share(by_body), "Deforming and cutting", context.progress):
+        for index in tracked(context.processes.share(by_body), "Deforming and cutting", context.progress):
             if not self._path(index).exists():
                 (rng, group, _, partner), body = draw(index), self._bodies[index]
                 how = group.source
@@ -68,7 +69,7 @@ class Pool:
                 )
                 piece, cut, _ = random_piece(body, posed, how.cuts, rng)
                 keep(self._path(index), _piece_arrays(piece, cut, context.model, rng))
-        context.team.wait()
+        context.processes.wait()
 
     def __len__(self) -> int:
         return len(self.group_of)

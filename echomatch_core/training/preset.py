@@ -10,10 +10,10 @@ from pydantic import Field, model_validator
 from echomatch_core.datasets.deformation import USUAL_BEND
 from echomatch_core.datasets.pieces import CutMix
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.axes import Axis
 from echomatch_core.matching.checkpoints import stored_config
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
-from echomatch_core.shapes.axes import Axis
 
 STAGES = ("anchors", "copies", "head", "attention", "pairs")  # in the order in which they run
 

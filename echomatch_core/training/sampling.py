@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from echomatch_core.arrays import Indices
-from echomatch_core.features.coordinates import poses
-from echomatch_core.features.inputs import joined_inputs
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.features.coordinates import poses
+from echomatch_core.model.features.inputs import joined_inputs
 from echomatch_core.training.augmentation import augmented, dropped
 from echomatch_core.training.pool import Piece
 from echomatch_core.training.preset import PieceStage

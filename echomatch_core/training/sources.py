@@ -12,10 +12,10 @@ from echomatch_core.datasets.joined import labelled_bodies
 from echomatch_core.datasets.maps import read_map
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.axes import Axis, axis_vector, upright
 from echomatch_core.matching.checkpoints import checkpoint_file
 from echomatch_core.model.checkpoint import load_checkpoint
 from echomatch_core.progress import Progress, tracked
-from echomatch_core.shapes.axes import Axis, axis_vector, upright
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.data import TrainingData, source_bodies
 from echomatch_core.training.model_labels import model_labelled, place_features

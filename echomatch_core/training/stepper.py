@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from echomatch_core.model.soft_maps import within_memory
-from echomatch_core.team import Team
+from echomatch_core.processes import ProcessGroup
 from echomatch_core.training.objective import Objective
 from echomatch_core.training.optimisers import make_optimisers
 from echomatch_core.training.preset import Stage
@@ -22,8 +22,10 @@ class Outcome:
 
 
 class Stepper:
-    def __init__(self, objective: Objective, stage: Stage, team: Team, states: list[dict[str, Any]]) -> None:
-        self._objective, self._stage, self._team = objective, stage, team
+    def __init__(
+        self, objective: Objective, stage: Stage, processes: ProcessGroup, states: list[dict[str, Any]]
+    ) -> None:
+        self._objective, self._stage, self._processes = objective, stage, processes
         self.optimisers = make_optimisers(objective.trained, stage)
         for optimiser, state in zip(self.optimisers, states, strict=bool(states)):
             optimiser.load_state_dict(state)
@@ -34,10 +36,10 @@ class Stepper:
         """As in the paper, a step whose loss is NaN is skipped, and the update before it undone."""
         losses = within_memory(lambda: self._gradients(number, seed), self._weights[0].device)
         figures = torch.stack([*losses.values(), torch.full_like(losses["loss"], float(stop))]).detach()
-        if self._team.size > 1:
+        if self._processes.size > 1:
             for weight in self._weights:  # a sample with no true overlap leaves the head without one
                 weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-            self._team.average([figures, *(weight.grad for weight in self._weights if weight.grad is not None)])
+            self._processes.average([figures, *(weight.grad for weight in self._weights if weight.grad is not None)])
         norm = torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
         *values, stopping, length = torch.cat([figures, norm[None]]).tolist()  # the step's only wait for the device
 

@@ -22,9 +22,9 @@ from echomatch_core.matching.matcher import Matcher
 from echomatch_core.model.checkpoint import load_checkpoint, save_checkpoint, set_weights
 from echomatch_core.model.devices import choose_device
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.processes import ProcessGroup
 from echomatch_core.progress import Progress, silent
 from echomatch_core.storage import write_bytes
-from echomatch_core.team import Team
 from echomatch_core.training.anchor_objective import AnchorObjective
 from echomatch_core.training.attention_objective import AttentionObjective
 from echomatch_core.training.copy_objective import CopyObjective
@@ -68,25 +68,25 @@ def train(
 
     Under `torchrun` every process calls this. Each takes batches of its own, and the first keeps the folder.
     """
-    run, split, team = RunFolder(Path(out)), training_data(Path(data), preset), Team.joined()
-    record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset, processes=team.size)
+    run, split, processes = RunFolder(Path(out)), training_data(Path(data), preset), ProcessGroup.joined()
+    record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset, processes=processes.size)
     run.check_accepts(record)
     model = _new_model(preset, resuming=run.state.exists()).to(choose_device(device))
-    team.wait()
-    with run.claimed(record) if team.leads else nullcontext():
-        team.wait()
-        reporter = Reporter(run, progress, team.leads)
+    processes.wait()
+    with run.claimed(record) if processes.leads else nullcontext():
+        processes.wait()
+        reporter = Reporter(run, progress, processes.leads)
         try:
-            Trainer(Context(model, preset, split, run.scratch, reporter, team), run, reporter).run()
+            Trainer(Context(model, preset, split, run.scratch, reporter, processes), run, reporter).run()
         except Stopped:
             return reporter.end("stopped")
         except Exception as error:
-            if team.size > 1 and run.stop_requested():  # another process has stopped while this one waited for it
+            if processes.size > 1 and run.stop_requested():  # another process has stopped while this one waited for it
                 return reporter.end("stopped")
             with suppress(InputError):  # on a full disk
                 reporter.end("failed", str(error))
             raise
-        if team.leads and not keep_prepared:
+        if processes.leads and not keep_prepared:
             shutil.rmtree(run.scratch, ignore_errors=True)
         return reporter.end("finished")
 
@@ -117,7 +117,7 @@ def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
 class Trainer:
     def __init__(self, context: Context, run: RunFolder, reporter: Reporter) -> None:
         self._context, self._run, self._report = context, run, reporter
-        self._preset, self._model, self._team = context.preset, context.model, context.team
+        self._preset, self._model, self._processes = context.preset, context.model, context.processes
         self._step = 0  # counted through all stages
         self._best: float | None = None  # in this stage; higher is better
         self._optimiser_states: list[dict[str, Any]] = []
@@ -125,7 +125,7 @@ class Trainer:
         if run.state.exists():
             self._resume()
         self._validation: tuple[Sample, ...] = ()
-        if self._team.leads:
+        if self._processes.leads:
             run.rewind_log(self._step)
             if self._step < self._preset.steps:
                 self._validation = validation_samples(context.data, self._preset, run.scratch, reporter)
@@ -137,17 +137,17 @@ class Trainer:
             if self._step < start + stage.steps:
                 self._run_stage(name, stage, _STAGES[name].objective(stage, self._context), start)
             start += stage.steps
-        self._team.wait()
+        self._processes.wait()
 
     def _run_stage(self, name: str, stage: Stage, objective: Objective, start: int) -> None:
         if self._step == start:
             self._best, self._optimiser_states = None, []
-        stepper = Stepper(objective, stage, self._team, self._optimiser_states)
+        stepper = Stepper(objective, stage, self._processes, self._optimiser_states)
         recent: dict[str, list[float]] = defaultdict(list)
-        failures, saved_at, leads = 0, time.monotonic(), self._team.leads
+        failures, saved_at, leads = 0, time.monotonic(), self._processes.leads
 
         for step in range(self._step - start, stage.steps):
-            seed = [self._preset.seed, _STAGES[name].seed, step, *([] if leads else [self._team.rank])]
+            seed = [self._preset.seed, _STAGES[name].seed, step, *([] if leads else [self._processes.rank])]
             outcome = stepper.step(step, seed, self._run.stop_requested())
             self._model.keep_times_positive()
             self._step = self._report.step = start + step + 1
@@ -190,7 +190,7 @@ class Trainer:
         return {name: value for name, value in figures.items() if np.isfinite(value)}
 
     def _log(self, stage: str, entries: dict[str, Any]) -> None:
-        if self._team.leads:
+        if self._processes.leads:
             self._run.append_log({"step": self._step, "stage": stage, "seconds": self._seconds()} | entries)
 
     def _seconds(self) -> float:

@@ -17,9 +17,9 @@ from echomatch_core.errors import InputError
 from echomatch_core.shapes.files import save_off
 from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.document import Inputs, Session
-from echoviewer.session.workbench import Workbench
+from echoviewer.document.session import Inputs, Session
 from echoviewer.views.surfaces import painted_surface
+from echoviewer.workbench.workbench import Workbench
 
 if TYPE_CHECKING:
     from echomatch_core.benchmark.meter import Meter
@@ -61,7 +61,7 @@ def window_lines(folder: Path) -> Iterator[Line]:
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         return
     pair = sized_pair(2500, 2499)
-    command = [sys.executable, "-m", f"{__package__}.timed_window", *_saved((pair.a, pair.b), folder)]
+    command = [sys.executable, "-m", "echoviewer.cli.timed_window", *_saved((pair.a, pair.b), folder)]
     environment = os.environ | {"ECHOVIEWER_CACHE": str(folder / "empty"), "XDG_CONFIG_HOME": str(folder)}
     started, times = (
         time.time(),

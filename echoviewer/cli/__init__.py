@@ -14,7 +14,7 @@ def main() -> None:
     import typer
 
     from echomatch_core import InputError, __version__
-    from echoviewer.allocator import keep_freed_memory
+    from echoviewer.compute.allocator import keep_freed_memory
 
     keep_freed_memory()
     arguments = sys.argv[1:]

@@ -8,7 +8,7 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="The same as 'clear'.")] = False,
 ) -> None:
     """Show where operators and DINOv2 features are kept and how much room they take, or clear them."""
-    from echomatch_core.shapes.cache import cache_entries, cache_folder, cache_limit, trim
+    from echomatch_core.shapes.disk_cache import cache_entries, cache_folder, cache_limit, trim
 
     if clear or action == "clear":
         print(f"Freed {trim(0) / 1e6:,.1f} MB.")

@@ -19,7 +19,7 @@ def demo(
 ) -> None:
     """Open a generated animal, posed and cut in two ways, with its true map."""
     from echomatch_core.schema import validated
-    from echoviewer.session.document import DEMO, Inputs, Session
+    from echoviewer.document.session import DEMO, Inputs, Session
 
     if save:
         return _save(save, force)
@@ -34,7 +34,7 @@ def _save(folder: Path, force: bool) -> None:
     from echomatch_core.datasets.demo import demo_pair
     from echomatch_core.shapes.files import save_off
     from echomatch_core.storage import write_text
-    from echoviewer.exports.guards import check_outputs
+    from echoviewer.document.outputs import check_outputs
 
     pair, files = demo_pair(), [folder / name for name in ("a.off", "a_to_b.txt", "b.off", "b_to_a.txt")]
     check_outputs(files, [], force)

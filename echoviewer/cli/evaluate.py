@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 from echoviewer.cli.console import print_table, progress_bars
 
@@ -28,28 +29,22 @@ def evaluate(
     device: options.Device = None,
 ) -> None:
     """Score checkpoints, other methods and folders of maps on a benchmark by the authors' protocol."""
-    from echomatch_core.evaluation.report import Report, check_report_folder
+    from echomatch_core.evaluation.report import check_report_folder
+    from echomatch_core.processes import ProcessGroup
     from echomatch_core.progress import silent
-    from echomatch_core.team import Team
-    from echoviewer.session.document import Session
-    from echoviewer.worker.jobs import Evaluate
+    from echoviewer.compute.scoring import evaluation
 
     if out:
         check_report_folder(out)
     options.use_device(device)
-    session = Session().changed(
-        dataset=str(folder),
-        columns=options.columns(checkpoint, maps, map_base, methods=method, refine=refine),
-        echo=options.echo_settings(neighbours, temperature, geodesic),
-        display=Session().display.changed(threshold=threshold),
-    )
-    parts: list = []
-    team = Team.joined()
+    columns = options.columns(checkpoint, maps, map_base, methods=method, refine=refine)
+    echo, processes = options.echo_settings(neighbours, temperature, geodesic), ProcessGroup.joined()
     with progress_bars() as progress:
-        Evaluate(session, team).run(progress if team.leads else silent, parts.append)
-    report: Report = parts[0]
-    report.rows = [row for share in team.gathered(parts[1:]) for rows in share for row in rows]
-    if not team.leads:
+        shown = progress if processes.leads else silent
+        report, batches = evaluation(str(folder), columns, echo, threshold, Cache(), shown, processes)
+        own = [row for rows in batches for row in rows]
+    report.rows = [row for share in processes.gathered(own) for row in share]
+    if not processes.leads:
         return
     _print(report)
     if out:

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 from echoviewer.cli.figure import AllowChanged, checked_session
 from echoviewer.exports.kinds import KINDS, USUAL_KINDS
@@ -25,10 +26,10 @@ def export(
 ) -> None:
     """Write maps, masks, coloured meshes and features for other programs, in the files' own vertex order."""
     from echomatch_core.matching.match import is_saved_match
+    from echoviewer.compute.solved import Request
+    from echoviewer.compute.solving import solve
+    from echoviewer.document.session import Column, Inputs, Session
     from echoviewer.exports.data import export_data
-    from echoviewer.session.document import Column, Inputs, Session
-    from echoviewer.session.solved import Request
-    from echoviewer.worker.solving import solve
 
     if len(files) == 2:
         session = Session(inputs=Inputs(a=str(files[0]), b=str(files[1])))
@@ -44,7 +45,7 @@ def export(
         session = session.changed(columns=tuple(own.changed(refine=refine) for own in session.columns))
     if session.inputs is None or column > len(session.columns):
         raise InputError(f"{files[0]}: has no pair, or no column {column}.")
-    solved = solve(Request(session.inputs, session.columns, session.echo, session.dataset))
+    solved = solve(Request(session.inputs, session.columns, session.echo, session.dataset), Cache())
     chosen = tuple(KINDS) if kinds == "all" else tuple(kind.strip() for kind in kinds.split(","))
     written = export_data(session, solved, column - 1, out, chosen, base, force)
     print(f"Wrote {', '.join(path.name for path in written)} to {out}")

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 from echoviewer.cli.console import progress_bars
 
 if TYPE_CHECKING:
-    from echoviewer.session.document import Session
+    from echoviewer.document.session import Session
 
 SessionFile = Annotated[Path, Argument(metavar="SESSION.yaml", help="A saved session, or the one beside a figure.")]
 AllowChanged = Annotated[
@@ -32,8 +33,8 @@ def figure(
 ) -> None:
     """Draw a session's figure, with no display. Options replace the session's own settings."""
     from echomatch_core.schema import validated
+    from echoviewer.document.session import Session
     from echoviewer.figures.export import export_figure
-    from echoviewer.session.document import Session
 
     stored = checked_session(file, allow_changed)
     given = {"width": width, "inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells}
@@ -41,13 +42,15 @@ def figure(
     columns = options.columns(checkpoint, None, None) if checkpoint else stored.columns
     session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
     with progress_bars() as progress:
-        written = export_figure(session, out, force, progress=progress, source=file, as_stored=session == stored)
+        written = export_figure(
+            session, out, Cache(), force, progress=progress, source=file, as_stored=session == stored
+        )
     print(f"Wrote {', '.join(map(str, written[:2]))}" + (f" and {len(written) - 2} cells" if len(written) > 2 else ""))
 
 
 def checked_session(file: Path, allow_changed: bool) -> "Session":
     """A bundled checkpoint changes with the release, which is no reason to refuse a session."""
-    from echoviewer.session.files import is_built_in, load_session
+    from echoviewer.document.files import is_built_in, load_session
 
     session, changed = load_session(file)
     if (own := [name for name in changed if not is_built_in(name)]) and not allow_changed:

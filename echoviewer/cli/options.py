@@ -9,8 +9,8 @@ from typer import Option
 from echomatch_core.errors import InputError
 
 if TYPE_CHECKING:
-    from echomatch_core.matching.settings import EchoSettings
-    from echoviewer.session.document import Column
+    from echomatch_core.methods.settings import EchoSettings
+    from echoviewer.document.session import Column
 
 Checkpoint = Annotated[
     str, Option("--checkpoint", "--method", metavar="C", help="A bundled name, a method, a checkpoint file or a run.")
@@ -69,7 +69,7 @@ FeaturesB = Annotated[Path | None, Option("--features-b", help="The same for B."
 
 
 def echo_settings(neighbours: int | None, temperature: float | None, geodesic: bool) -> "EchoSettings":
-    from echomatch_core.matching.settings import EchoSettings
+    from echomatch_core.methods.settings import EchoSettings
     from echomatch_core.schema import validated
 
     given = {
@@ -91,7 +91,7 @@ def columns(
 ) -> "tuple[Column, ...]":
     """The checkpoints, the methods and the maps; `default` if there are none. `beside` holds each map's other files."""
     from echomatch_core.matching.checkpoints import checkpoint_file, method_names
-    from echoviewer.session.document import Column
+    from echoviewer.document.session import Column
 
     made = []
     for name in [*(checkpoints or []), *(methods or [])] or ([] if maps else ["default"]):
@@ -114,7 +114,7 @@ def packed_crop(file: Path, rules: list[str] | None) -> str:
         return ""
     from echomatch_core.shapes.crop import crop_by_rules
     from echomatch_core.shapes.files import load_shape
-    from echoviewer.session.document import pack_mask
+    from echoviewer.document.session import pack_mask
 
     cropped = crop_by_rules(load_shape(file), rules).cropped
     return "" if cropped is None else pack_mask(cropped)

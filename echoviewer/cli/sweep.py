@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 from echoviewer.cli.console import print_table, progress_bars
 
@@ -23,13 +24,12 @@ def sweep(
 ) -> None:
     """Plot mIoU against the neighbourhood's size l, for a pair or a dataset."""
     from echomatch_core.evaluation.sweep import SIZES
-    from echomatch_core.evaluation.tables import csv_text
+    from echomatch_core.io.tables import csv_text
     from echomatch_core.storage import write_text
-    from echoviewer.exports.guards import check_outputs, free_name
+    from echoviewer.compute.scoring import sweep_columns
+    from echoviewer.document.outputs import check_outputs, free_name
+    from echoviewer.document.session import Inputs
     from echoviewer.figures.plots import plot_sweeps
-    from echoviewer.session.document import Inputs, Session
-    from echoviewer.session.files import input_paths
-    from echoviewer.worker.jobs import SweepSizes
 
     if len(files) > 2:
         raise InputError("Give one dataset folder, or two meshes.")
@@ -38,17 +38,13 @@ def sweep(
     if out.suffix.lower() not in (".pdf", ".png"):
         raise InputError(f"{out}: the plot's name must end in .pdf or .png.")
     truths = {"truth": options.text(truth), "truth_back": options.text(truth_back), "truth_base": truth_base}
-    session = Session().changed(
-        inputs=Inputs(a=str(files[0]), b=str(files[1])).changed(**truths) if len(files) == 2 else None,
-        dataset=str(files[0]) if len(files) == 1 else None,
-        columns=options.columns(checkpoint, None, None),
-        echo=options.echo_settings(None, temperature, geodesic),
-        display=Session().display.changed(threshold=threshold),
-    )
-    check_outputs([out, out.with_suffix(".csv")], input_paths(session), force)
+    over = Inputs(a=str(files[0]), b=str(files[1])).changed(**truths) if len(files) == 2 else str(files[0])
+    columns, echo = options.columns(checkpoint, None, None), options.echo_settings(None, temperature, geodesic)
+    read = [Path(given) for given in (*files, truth, truth_back, *(checkpoint or ())) if given]
+    check_outputs([out, out.with_suffix(".csv")], read, force)
     options.use_device(device)
     with progress_bars() as progress:
-        sweeps = SweepSizes(session, over_dataset=len(files) == 1).run(progress, print)
+        sweeps = sweep_columns(over, columns, echo, threshold, Cache(), progress)
 
     curves = {f"{name}, {kind}": getattr(s, kind) for name, s in sweeps.items() for kind in ("refined", "raw")}
     print_table(

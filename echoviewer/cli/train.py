@@ -28,7 +28,7 @@ def train(
     device: options.Device = None,
 ) -> None:
     """Train a checkpoint, or resume its run. Ctrl-C stops once the step is saved."""
-    from echomatch_core.team import Team
+    from echomatch_core.processes import ProcessGroup
     from echomatch_core.training.preset import load_preset
     from echomatch_core.training.run_folder import RunFolder
 
@@ -50,7 +50,7 @@ def train(
         signal.signal(number, stop_gently)
     with progress_bars() as progress:
         status = run_trainer(recipe, data, out, device, progress, keep_prepared)
-    if not Team.joined().leads:
+    if not ProcessGroup.joined().leads:
         return
     if skipped := [str(line["step"]) for line in run.log() if "skipped" in line]:
         print(f"warning: the loss was NaN at step {', '.join(skipped[:10])}. Those steps were undone.", file=sys.stderr)

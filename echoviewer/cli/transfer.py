@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 
 
@@ -34,20 +35,19 @@ def transfer(
 
     from echomatch_core.datasets.clicks import read_clicks
     from echomatch_core.matching.match import Match
+    from echoviewer.compute.loading import load_attribute, load_inputs
+    from echoviewer.compute.solved import Request
+    from echoviewer.compute.solving import solve
+    from echoviewer.document.session import Column, Inputs, pack_mask
     from echoviewer.exports.carried import carried_files, registered_files, write_files
-    from echoviewer.exports.guards import check_outputs
-    from echoviewer.session.document import Column, Inputs, Session, pack_mask
-    from echoviewer.session.solved import Request
-    from echoviewer.views.subject import Subject
-    from echoviewer.worker.loading import load_cargo, load_inputs
-    from echoviewer.worker.solving import solve
 
     wanted = {"labels": labels, "landmarks": landmarks, "colours": colours and a, "texture": texture and a}
     if not (registered or any(wanted.values())):
         raise InputError("Say what to carry: --labels, --landmarks, --colours, --texture or --registered.")
     options.use_device(device)
     inputs = Inputs(a=str(a), b=str(b), crop_a=options.packed_crop(a, crop_a), crop_b=options.packed_crop(b, crop_b))
-    shapes, usual = load_inputs(inputs).files, 0.5
+    cache = Cache()
+    shapes, usual = load_inputs(inputs, cache).files, 0.5
     if saved and (fix or mirror or crop_a or crop_b or refine is not None):
         raise InputError(f"{saved}: a saved match keeps the crops, fixes and refinement that it was made with.")
     if saved:
@@ -58,19 +58,23 @@ def transfer(
         usual = stored.threshold
     inputs = inputs.changed(fixes=tuple(read_clicks(fix, *shapes)) if fix else (), mirror=mirror)
     threshold = usual if threshold is None else threshold
-    each = [inputs.changed(cargo=kind, cargo_file=str(file), cargo_base=base) for kind, file in wanted.items() if file]
-    cargoes = [load_cargo(own, load_inputs(inputs)) for own in each]
+    each = [
+        inputs.changed(attribute=kind, attribute_file=str(file), attribute_base=base)
+        for kind, file in wanted.items()
+        if file
+    ]
+    attributes = [load_attribute(own, load_inputs(inputs, cache), cache) for own in each]
     columns = (Column(map=str(saved)),) if saved else options.columns([checkpoint], None, None, refine=refine)
-    session = Session(inputs=inputs, columns=columns, display=Session().display.changed(threshold=threshold))
-    solved = solve(Request(inputs, columns, session.echo))
+    solved = solve(Request(inputs, columns, options.echo_settings(None, None, False)), cache)
 
     (result,) = solved.results
     files: dict[str, bytes] = {}
-    for cargo in cargoes:
-        files |= carried_files(Subject(replace(solved, cargo=cargo), session.display), result)
-    files |= registered_files(Subject(solved, session.display), result) if registered else {}
-    check_outputs([out / name for name in files], [file for file in (labels, landmarks, fix) if file], force)
-    write_files(files, session, out, force)
+    for attribute in attributes:
+        files |= carried_files(replace(solved, attribute=attribute), result, threshold)
+    files |= registered_files(solved, result, 0, threshold) if registered else {}
+    write_files(
+        files, [Path(given) for given in (a, b, saved, checkpoint, labels, landmarks, fix) if given], out, force
+    )
     print(f"{result.match.b.inside(threshold).mean():.0%} of B is in the overlap. Wrote {', '.join(files)} to {out}")
-    if result.quality and result.quality.warning:
-        print(f"warning: {result.quality.warning}", file=sys.stderr)
+    if result.match.warning:
+        print(f"warning: {result.match.warning}", file=sys.stderr)

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from echomatch_core.errors import InputError
+from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 
 if TYPE_CHECKING:
-    from echoviewer.session.document import Session
+    from echoviewer.document.session import Session
 
 Screenshot = Annotated[Path | None, Option(metavar="F.png", help="Write the opening view as a figure, and exit.")]
 
@@ -43,7 +44,7 @@ def view(
     """Open the window, with two shapes or empty. With no display, write a picture instead."""
     from echomatch_core.matching.match import is_saved_match
     from echomatch_core.schema import validated
-    from echoviewer.session.document import MOST_COLUMNS, Column, Inputs, Session
+    from echoviewer.document.session import MOST_COLUMNS, Column, Inputs, Session
 
     files = files or []
     if len(files) > 2:
@@ -79,7 +80,7 @@ def view(
 
 
 def show(session: "Session", also: Path | None, screenshot: Path | None, force: bool) -> None:
-    from echoviewer.exports.guards import free_name
+    from echoviewer.document.outputs import free_name
     from echoviewer.scene.context import NoDisplay
 
     if screenshot is None:
@@ -103,16 +104,17 @@ def show(session: "Session", also: Path | None, screenshot: Path | None, force: 
 def _write_picture(session: "Session", out: Path, force: bool) -> None:
     import sys
 
-    from echoviewer.exports.guards import check_outputs
+    from echoviewer.compute.solved import Request
+    from echoviewer.compute.solving import solve
+    from echoviewer.document.files import input_paths
+    from echoviewer.document.outputs import check_outputs
     from echoviewer.figures.export import export_figure
-    from echoviewer.session.files import input_paths
-    from echoviewer.session.solved import Request
-    from echoviewer.worker.solving import solve
 
     assert session.inputs is not None
     check_outputs([out], input_paths(session), force)
-    solved = solve(Request(session.inputs, session.columns, session.echo))
+    cache = Cache()
+    solved = solve(Request(session.inputs, session.columns, session.echo), cache)
     for result in solved.results:
-        if result.quality and result.quality.warning:
-            print(f"warning: {result.label}: {result.quality.warning}", file=sys.stderr)
-    print(f"Wrote {export_figure(session, out, force, solved)[0].absolute()}")
+        if result.match.warning:
+            print(f"warning: {result.label}: {result.match.warning}", file=sys.stderr)
+    print(f"Wrote {export_figure(session, out, cache, force, solved)[0].absolute()}")

@@ -7,16 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.errors import InputError
-from echomatch_core.matching.lifting import surface_points
+from echomatch_core.io.writing import ply_bytes
 from echomatch_core.matching.saved import save_match
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.writing import ply_bytes
 from echomatch_core.storage import write_bytes
-from echoviewer.exports.guards import check_outputs
+from echoviewer.compute.solved import Result, Solved
+from echoviewer.document.files import input_paths
+from echoviewer.document.outputs import check_outputs
+from echoviewer.document.session import Session
 from echoviewer.exports.kinds import KINDS
-from echoviewer.session.document import Session
-from echoviewer.session.files import input_paths
-from echoviewer.session.solved import Result, Solved
 from echoviewer.views.boards import shown_view
 from echoviewer.views.paintings import paint
 from echoviewer.views.subject import Subject
@@ -29,7 +28,7 @@ def export_data(
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise InputError(f"'{unknown[0]}' is not a kind of export. Choose from {', '.join(KINDS)}.")
     subject, result = Subject(solved, session.display), solved.results[column]
-    if "features" in kinds and result.embeddings is None:
+    if "features" in kinds and result.match.embeddings is None:
         raise InputError(f"{result.label}: has no features to export. Only a checkpoint has them.")
     files: dict[Path, bytes] = {}
     for side in (0, 1):
@@ -39,9 +38,9 @@ def export_data(
     check_outputs([*files, *saved], input_paths(session), force)
     for path in saved:
         match = subject.match(result)
-        if "shapes" not in match.provenance:
+        if "maps" in match.provenance or "shapes" not in match.provenance:
             raise InputError(f"{result.label}: a map made elsewhere cannot be saved as a match. Export it as a map.")
-        save_match(path, match, solved.files, result.embeddings)
+        save_match(path, match, solved.files)
     for path, content in files.items():
         write_bytes(path, content)
     return [*saved, *files]
@@ -57,26 +56,20 @@ def _table(rows: np.ndarray, formats: str, header: str) -> bytes:
     return text.getvalue()
 
 
-def _matches(subject: Subject, result: Result, side: int) -> np.ndarray:
-    return result.side(side).masked(subject.display.threshold)
-
-
 def _map(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
     if not result.side(side).has_overlap:
         return {}
     header = f"{base}-based: for each vertex of {'AB'[side]}, its vertex of {'BA'[side]}, or {base - 1} if it has none"
-    return {f"{_direction(side)}.txt": _table(_matches(subject, result, side) + base, "%d", header)}
+    return {f"{_direction(side)}.txt": _table(result.side(side).masked(subject.display.threshold) + base, "%d", header)}
 
 
 def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
     if not result.side(side).has_overlap:
         return {}
     target, whole = subject.solved.shapes[1 - side], subject.solved.files[1 - side]
-    embeddings = result.embeddings and (result.embeddings[side], result.embeddings[1 - side])
     if target.is_cloud:
         return {}
-    shapes = subject.solved.shapes[side], target
-    points = surface_points(result.side(side), _matches(subject, result, side), shapes, embeddings)
+    points = result.side(side).on_surface(target, subject.display.threshold)
     kept = (
         np.arange(len(whole.faces))
         if target.cropped is None
@@ -103,8 +96,8 @@ def _mask(subject: Subject, result: Result, side: int, base: int) -> dict[str, b
 
 
 def _features(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
-    assert result.embeddings is not None
-    embedding = result.embeddings[side]
+    assert result.match.embeddings is not None
+    embedding = result.match.embeddings[side]
     arrays = {"features": embedding.working.on_file(embedding.features), "overlap": result.side(side).overlap[:, None]}
     files = {}
     for name, array in arrays.items():

@@ -1,6 +1,6 @@
 """A board, drawn: as pixels, or as a PDF whose shapes are pictures and whose words are text."""
 
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 
 import matplotlib
@@ -12,12 +12,13 @@ from PIL import Image
 
 from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress, tracked
+from echomatch_core.shapes.cache import Cache
+from echoviewer.document.session import Figure
 from echoviewer.figures.layout import Posed, lay_out
 from echoviewer.figures.lettering import Lettering
 from echoviewer.figures.shadows import shadow
 from echoviewer.figures.styles import LOOKS
 from echoviewer.scene.offscreen import render
-from echoviewer.session.document import Figure
 from echoviewer.views.boards import Board, Place
 from echoviewer.views.surfaces import painted_surface
 
@@ -40,7 +41,7 @@ class Drawing:
                 f"The figure would be {width:,} by {self.size[1]:,} pixels. Use fewer pairs, or less width."
             )
         self._oversample = min(oversample, 2) if width > 4000 else oversample
-        self._surface = lru_cache(maxsize=16)(painted_surface)
+        self._surfaces = Cache()  # for the frames of a turntable
 
     def cells(self, progress: Progress, frame: int = 0) -> Cells:
         """Each shape over its shadow, on a clear ground."""
@@ -49,9 +50,8 @@ class Drawing:
         for place, cell in tracked(list(self._board.cells.items()), "Drawing", progress):
             if cell.matrix is None:
                 placement, line = self._page.frames[frame][place], 0.045 * self._page.text
-                picture = render(
-                    self._surface(cell.shape, cell.painting), placement, self._look.lit, self._oversample, line
-                )
+                surface = self._surfaces.get(cell, partial(painted_surface, cell.shape, cell.painting))
+                picture = render(surface, placement, self._look.lit, self._oversample, line)
                 if self._look.shadow:
                     key = (place[0], cell.side)
                     shadows[key] = shadows.get(key) or shadow(placement, self._look.shadow)

@@ -7,18 +7,19 @@ from PIL import Image
 
 from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress, silent, tracked
+from echomatch_core.shapes.cache import Cache
 from echomatch_core.storage import replacing
-from echoviewer.exports.guards import check_outputs
+from echoviewer.compute.solved import Request, Solved
+from echoviewer.compute.solving import solve
+from echoviewer.document.files import input_paths, save_session
+from echoviewer.document.outputs import check_outputs
+from echoviewer.document.session import WIDEST_FIGURE, FigurePair, Session, as_pose
 from echoviewer.figures.drawing import Drawing
 from echoviewer.figures.layout import Posed
 from echoviewer.figures.styles import LOOKS
-from echoviewer.session.document import WIDEST_FIGURE, FigurePair, Session, as_pose
-from echoviewer.session.files import input_paths, save_session
-from echoviewer.session.solved import Request, Solved
 from echoviewer.views.boards import Board, current_board, methods_board, views_board
 from echoviewer.views.poses import TILT, opening_poses, turn
 from echoviewer.views.subject import Subject
-from echoviewer.worker.solving import solve
 
 STILLS, ANIMATIONS = (".png", ".pdf"), (".gif", ".webp")
 _FRAMES, _FRAME_MILLISECONDS, _WIDEST_ANIMATION = 48, 80, 960
@@ -26,7 +27,7 @@ _PREVIEW_WIDTH = 1400
 
 
 def compose(
-    session: Session, known: Solved | None, progress: Progress, frames: int = 1
+    session: Session, known: Solved | None, cache: Cache, progress: Progress, frames: int = 1
 ) -> tuple[Board, list[Posed], Session]:
     """The board, its pairs' poses in each frame, and the session with those poses fixed."""
     figure, display = session.figure, session.display
@@ -42,14 +43,14 @@ def compose(
     subjects, posed, fixed = [], [], []
     for entry in entries:
         request = Request(entry.inputs, session.columns, session.echo, session.dataset)
-        solved = known if known and known.results and known.request == request else solve(request, progress)
+        solved = known if known and known.results and known.request == request else solve(request, cache, progress)
         poses = entry.poses or tuple(map(as_pose, opening_poses(solved, display.up)))
         spins = [turn(0, TILT) @ turn(1, 2 * np.pi * frame / frames) @ turn(0, -TILT) for frame in range(frames)]
         a, b = (tuple(spin @ np.array(pose) for spin in spins) for pose in poses)
         posed.append(
             Posed(solved.shapes, (a, b)) if listed else Posed(solved.shapes, (a, b), display.zoom, display.pans)
         )
-        subjects.append(Subject(solved, display.changed(picked=None) if listed else display))
+        subjects.append(Subject(solved, display.changed(picked=None) if listed else display, cache))
         fixed.append(entry.changed(poses=poses))
 
     if figure.layout == "current":
@@ -61,9 +62,11 @@ def compose(
     return board, posed, session.changed(display=display.changed(poses=fixed[0].poses))
 
 
-def preview(session: Session, known: Solved | None, progress: Progress) -> tuple[np.ndarray, tuple[int, int]]:
+def preview(
+    session: Session, known: Solved | None, cache: Cache, progress: Progress
+) -> tuple[np.ndarray, tuple[int, int]]:
     """A small RGBA picture, and the size in pixels that the figure will have."""
-    board, posed, _ = compose(session, known, progress)
+    board, posed, _ = compose(session, known, cache, progress)
     drawing = Drawing(board, posed, session.figure, _PREVIEW_WIDTH, oversample=1)
     return np.asarray(drawing.picture(drawing.cells(progress))), Drawing(
         board, posed, session.figure, _width(session)
@@ -71,7 +74,7 @@ def preview(session: Session, known: Solved | None, progress: Progress) -> tuple
 
 
 def figure_picture(session: Session, known: Solved | None = None) -> Image.Image:
-    board, posed, _ = compose(session, known, silent)
+    board, posed, _ = compose(session, known, Cache(), silent)
     drawing = Drawing(board, posed, session.figure, _width(session))
     return drawing.picture(drawing.cells(silent))
 
@@ -79,6 +82,7 @@ def figure_picture(session: Session, known: Solved | None = None) -> Image.Image
 def export_figure(
     session: Session,
     out: Path,
+    cache: Cache,
     force: bool = False,
     known: Solved | None = None,
     progress: Progress = silent,
@@ -99,7 +103,7 @@ def export_figure(
         raise InputError(f"{source}: would no longer describe {out}, and is an input. Give the figure another name.")
     check_outputs([out, *records], input_paths(session), force)
     width = min(_width(session), _WIDEST_ANIMATION) if suffix in ANIMATIONS else _width(session)
-    board, posed, session = compose(session, known, progress, _FRAMES if suffix in ANIMATIONS else 1)
+    board, posed, session = compose(session, known, cache, progress, _FRAMES if suffix in ANIMATIONS else 1)
     singles = {}
     if figure.cells and suffix in STILLS:
         singles = {place: out.with_name(f"{out.stem}-r{place[0] + 1}c{place[1] + 1}.png") for place in board.cells}

@@ -6,8 +6,8 @@ import numpy as np
 
 from echomatch_core.arrays import Floats
 from echomatch_core.shapes.shape import Shape
+from echoviewer.document.session import Figure
 from echoviewer.figures.shadows import on_floor
-from echoviewer.session.document import Figure
 from echoviewer.views.boards import Board, Cell, Place
 from echoviewer.views.placement import Placement, Rect, fitting_scales
 from echoviewer.views.surfaces import form

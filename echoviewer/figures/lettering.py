@@ -6,9 +6,9 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
+from echoviewer.document.session import Figure
 from echoviewer.figures.layout import Page
 from echoviewer.figures.styles import Look
-from echoviewer.session.document import Figure
 from echoviewer.views.boards import Board, Place
 from echoviewer.views.colours import Colour, ramp
 from echoviewer.views.legends import Bar

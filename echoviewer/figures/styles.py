@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from echoviewer.session.document import Style
+from echoviewer.document.session import Style
 
 
 @dataclass(frozen=True)

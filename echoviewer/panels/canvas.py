@@ -9,20 +9,20 @@ import numpy as np
 import polyscope.imgui as im
 
 from echomatch_core.arrays import Floats
+from echoviewer.document.session import as_pose
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.matrix import draw_matrix
 from echoviewer.panels.theme import MUTED, WHITE, packed, px
 from echoviewer.panels.tools import Tools
 from echoviewer.scene.smoothing import Smoothing
 from echoviewer.scene.stage import Stage
-from echoviewer.session.document import as_pose
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import Board, Cell, Place
 from echoviewer.views.colours import INK, Colour
 from echoviewer.views.links import placed_links
 from echoviewer.views.placement import Placement, Rect, extent, fitting_scales
 from echoviewer.views.poses import TILT, opening_poses, turn
 from echoviewer.views.surfaces import Surface, painted_surface
+from echoviewer.workbench.workbench import Workbench
 
 T = TypeVar("T")
 _CLICK_SLOP = 5  # pixels that a click may move

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polyscope.imgui as im
 
-from echomatch_core.datasets.samples import entries
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import entries
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.theme import ACCENT, BAD, px
 

@@ -7,15 +7,15 @@ import polyscope.imgui as im
 from echomatch_core.evaluation.tables import HEADLINES
 from echomatch_core.matching.checkpoints import method_names
 from echomatch_core.training.run_folder import RunFolder
+from echoviewer.compute.methods import labels
+from echoviewer.document.session import MOST_COLUMNS, Column
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.dataset import draw_pck
 from echoviewer.panels.legend import swatch
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import px
-from echoviewer.session.document import MOST_COLUMNS, Column
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.colours import SERIES
-from echoviewer.worker.methods import labels
+from echoviewer.workbench.workbench import Workbench
 
 _BESIDE_A_MAP = {"mask": "Mask on A", "map_back": "Map from B", "mask_back": "Mask on B"}
 _LARGEST_SHOWN = 4
@@ -97,7 +97,10 @@ class ComparePanel:
         )
         width = ui.share(3)
         if ui.button(
-            "Side by side", "All columns (Esc).", width, lit=display.only is None and display.view != "difference"
+            "Correspondence by side",
+            "All columns (Esc).",
+            width,
+            lit=display.only is None and display.view != "difference",
         ):
             bench.pair.display(only=None, view="error" if display.view == "difference" else display.view)
         im.SameLine()

@@ -12,10 +12,10 @@ from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import ACCENT, BAD, WHITE, px, rgba
-from echoviewer.session.failures import Entry, Failures
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.colours import INK, SERIES
-from echoviewer.worker.jobs import WriteReport
+from echoviewer.workbench.export_jobs import WriteReport
+from echoviewer.workbench.failures import Entry, Failures
+from echoviewer.workbench.workbench import Workbench
 
 _PLOTS = {
     "iou": ("IoU by overlap", "Each sample. Click a point to open it."),

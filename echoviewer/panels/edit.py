@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import polyscope.imgui as im
 
-from echomatch_core.shapes.axes import AXES, Axis
+from echomatch_core.geometry.axes import AXES, Axis
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.tools import Tool, Tools
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.subject import Subject
+from echoviewer.workbench.workbench import Workbench
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
     "inspect": ("Look", "A click follows a vertex there and back."),

@@ -5,7 +5,8 @@ from typing import Any
 
 import polyscope.imgui as im
 
-from echoviewer.exports.guards import free_name
+from echoviewer.document.outputs import free_name
+from echoviewer.document.session import WIDEST_FIGURE, FigurePair, Session, View
 from echoviewer.exports.kinds import KINDS, USUAL_KINDS
 from echoviewer.figures.styles import LOOKS
 from echoviewer.panels import widgets as ui
@@ -14,10 +15,9 @@ from echoviewer.panels.opening import Opening
 from echoviewer.panels.picture import Picture
 from echoviewer.panels.theme import MUTED, RULE, px
 from echoviewer.panels.toolbar import BUTTONS
-from echoviewer.session.document import WIDEST_FIGURE, FigurePair, Session, View
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.placement import Rect
-from echoviewer.worker.jobs import DrawFigure, WriteData
+from echoviewer.workbench.export_jobs import DrawFigure, WriteData
+from echoviewer.workbench.workbench import Workbench
 
 _LAYOUTS = {
     "current": ("As shown", "The view that the window shows."),

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from echoviewer.compute.process import Worker
+from echoviewer.document.session import Session
 from echoviewer.scene.context import NoDisplay, start_polyscope
-from echoviewer.session.document import Session
-from echoviewer.worker.process import Worker
 
 SIZE = (1366, 768)
 watchers: list[Callable[[Any], None]] = []  # called after every frame: with the workbench, once there is one
@@ -25,7 +25,7 @@ def launch(session: Session, also: Path | None = None) -> None:
         start_polyscope(*SIZE, offscreen=False)
         _show_early()
         from echoviewer.panels.window import Window
-        from echoviewer.session.workbench import Workbench
+        from echoviewer.workbench.workbench import Workbench
 
         bench = Workbench(session, worker=worker)
         if also:

@@ -4,22 +4,22 @@ from pathlib import Path
 
 import polyscope.imgui as im
 
-from echomatch_core.datasets.annotations import ANNOTATION_SUFFIXES
 from echomatch_core.evaluation.map_quality import MEASURES
+from echomatch_core.io.annotations import ANNOTATION_SUFFIXES
 from echomatch_core.methods.catalogue import refines_by_default
+from echoviewer.compute.solved import Result
+from echoviewer.document.session import AttributeKind
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.tools import Tools
-from echoviewer.session.document import CargoKind
-from echoviewer.session.solved import Result
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.legends import MEASURE_MEANINGS
 from echoviewer.views.subject import Subject
-from echoviewer.worker.jobs import WriteTransfer
+from echoviewer.workbench.export_jobs import WriteTransfer
+from echoviewer.workbench.workbench import Workbench
 
-_CARGO: dict[CargoKind, tuple[str, str]] = {
+_ATTRIBUTES: dict[AttributeKind, tuple[str, str]] = {
     "labels": ("Labels…", "A file with a number or a word for each vertex."),
     "landmarks": ("Landmarks…", "A file with a vertex's number, or x, y and z, on each line."),
     "colours": ("Colours", "The vertex colours in the mesh's own file."),
@@ -88,17 +88,22 @@ class MapPanel:
 
     def _carrying(self, subject: Subject, result: Result) -> None:
         ui.heading("Carry across")
-        bench, cargo = self._bench, subject.solved.cargo
+        bench, attribute = self._bench, subject.solved.attribute
         self._side = side = ui.segments(self._side, _DIRECTIONS)
         width = ui.share(4)
-        for index, (kind, (title, hint)) in enumerate(_CARGO.items()):
+        for index, (kind, (title, hint)) in enumerate(_ATTRIBUTES.items()):
             if index:
                 im.SameLine()
-            lit = bool(cargo and (cargo.kind, cargo.side) == (kind, side)) and subject.display.view == "carried"
+            lit = (
+                bool(attribute and (attribute.kind, attribute.side) == (kind, side))
+                and subject.display.view == "carried"
+            )
             if ui.button(title, hint, width, lit):
-                self._opening.cargo(kind, side, ANNOTATION_SUFFIXES) if title.endswith("…") else bench.carry(kind, side)
+                self._opening.attribute(kind, side, ANNOTATION_SUFFIXES) if title.endswith("…") else bench.carry(
+                    kind, side
+                )
         if ui.button(
-            "Save what arrives…", f"By {result.label}. The rest is marked as outside.", -1, enabled=bool(cargo)
+            "Save what arrives…", f"By {result.label}. The rest is marked as outside.", -1, enabled=bool(attribute)
         ):
             self._save(subject, result, registered=False)
 

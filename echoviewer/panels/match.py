@@ -10,15 +10,15 @@ from echomatch_core.datasets.truth import Pair
 from echomatch_core.evaluation.diagnosis import failure_kind
 from echomatch_core.evaluation.metrics import mean_of_known, score
 from echomatch_core.evaluation.sweep import SIZES
+from echomatch_core.geometry.axes import AXES
 from echomatch_core.model.config import MAX_NEIGHBOURS
-from echomatch_core.shapes.axes import AXES
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import CAUTION, MUTED, px, rgba
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.colours import SERIES
 from echoviewer.views.subject import Subject
+from echoviewer.workbench.workbench import Workbench
 
 _KINDS = {
     "euclidean": ("Euclidean", "Nearest through space, as in the paper. It leaks between parts that touch."),
@@ -86,7 +86,7 @@ class MatchPanel:
                         if sparse
                         else subject.error(result, subject.source)
                     )
-                    trust = result.quality.confidence if result.quality else np.nan
+                    trust = result.match.confidence
                     ui.table_row(
                         (result.label, overlap, ui.figure(100 * agreement), ui.figure(100 * error), ui.figure(trust, 2))
                     )
@@ -109,18 +109,16 @@ class MatchPanel:
     def _failure(self, subject: Subject) -> str:
         if self._diagnosed[0] is not subject:
             result, truth, kind = shown_columns(subject, "error")[0], subject.solved.truth, ""
-            if truth and result.quality:
+            if truth and result.match.quality:
                 pair, match = Pair(*subject.solved.files, truth), subject.match(result)
-                kind = failure_kind(pair, match, score(pair, match, result.errors[0]), result.quality)
+                kind = failure_kind(pair, match, score(pair, match, result.errors[0]))
             self._diagnosed = subject, kind
         return self._diagnosed[1]
 
     def _neighbourhood(self, subject: Subject) -> None:
         ui.heading("Echo")
         bench, echo = self._bench, self._bench.session.echo
-        tuned = [
-            (result.label, result.tuning) for result in subject.solved.results if result.tuning and result.tuning.live
-        ]
+        tuned = [(result.label, result.tuning) for result in subject.solved.results if result.tuning and result.live]
         if not tuned:
             ui.note("Tuning the echo needs an EchoMatch checkpoint. Add one under Compare.")
             return

@@ -8,13 +8,13 @@ from pathlib import Path
 import polyscope.imgui as im
 
 from echomatch_core.model.config import MAX_NEIGHBOURS
+from echoviewer.document.recent import recent
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import px
 from echoviewer.panels.toolbar import BUTTONS, reverse_direction
-from echoviewer.session.recent import recent
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.catalogue import TITLES
+from echoviewer.workbench.workbench import Workbench
 
 _KEY_NAMES = {"[": "LeftBracket", "]": "RightBracket", "↑": "UpArrow", "↓": "DownArrow", "Esc": "Escape"}
 _MOUSE = {
@@ -130,8 +130,8 @@ class Menus:
         bench = self._bench
         if bench.error:
             bench.error = None
-        elif bench.session.display.picked or bench.editing.half:
-            bench.editing.half = None
+        elif bench.session.display.picked or bench.editing.first_click:
+            bench.editing.first_click = None
             bench.unpick()
         else:
             bench.pair.display(only=None)

@@ -8,10 +8,10 @@ from echoviewer.panels import widgets as ui
 from echoviewer.panels.menus import recent_title
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, CAUTION, CAUTION_GROUND, MUTED, WHITE, packed, px
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.colours import Colour
 from echoviewer.views.placement import Rect
+from echoviewer.workbench.workbench import Workbench
 
 
 def draw_welcome(bench: Workbench, opening: Opening, area: Rect, recent: list[tuple[str, ...]]) -> None:
@@ -74,7 +74,7 @@ def draw_warning(bench: Workbench, area: Rect) -> float:
     results = shown_columns(subject, "error") if subject and subject.solved.results else []
     doubted: dict[str, list[str]] = {}
     for result in results:
-        if result.quality and (warning := result.quality.warning):
+        if warning := result.match.warning:
             doubted.setdefault(warning, []).append(result.label)
     if not doubted:
         return 0

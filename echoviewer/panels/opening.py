@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from echomatch_core.datasets.maps import MAP_SUFFIXES
+from echomatch_core.io.maps import MAP_SUFFIXES
 from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES
 from echomatch_core.shapes.files import MESH_SUFFIXES
+from echoviewer.document.files import SESSION_SUFFIXES
+from echoviewer.document.session import AttributeKind, Column
 from echoviewer.panels.chooser import Chooser, Question
-from echoviewer.session.document import CargoKind, Column
-from echoviewer.session.files import SESSION_SUFFIXES
-from echoviewer.session.workbench import Workbench
+from echoviewer.workbench.workbench import Workbench
 
 
 class Opening:
@@ -49,7 +49,7 @@ class Opening:
     def beside_map(self, column: int, key: str, title: str) -> None:
         self.ask(Question(title, lambda path: self._bench.pair.change_column(column, **{key: str(path)}), MAP_SUFFIXES))
 
-    def cargo(self, kind: CargoKind, side: int, suffixes: tuple[str, ...]) -> None:
+    def attribute(self, kind: AttributeKind, side: int, suffixes: tuple[str, ...]) -> None:
         def then(path: Path) -> None:
             self._bench.carry(kind, side, path, self._chooser.base)
 

@@ -2,12 +2,12 @@
 
 import polyscope.imgui as im
 
+from echoviewer.document.session import View
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.theme import px
-from echoviewer.session.document import View
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import shown_view
 from echoviewer.views.catalogue import TITLES, obstacle
+from echoviewer.workbench.workbench import Workbench
 
 # Each view's button and key.
 BUTTONS: dict[View, tuple[str, str]] = {

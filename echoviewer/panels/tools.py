@@ -7,15 +7,15 @@ import numpy as np
 import polyscope.imgui as im
 
 from echomatch_core.arrays import Mask
-from echomatch_core.shapes.axes import Axis, axis_vector
+from echomatch_core.geometry.axes import Axis, axis_vector
 from echomatch_core.shapes.floor import find_floor
 from echoviewer.panels.theme import packed, px
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.boards import Board, Link
 from echoviewer.views.colours import ABOUT_TO_GO, OUTSIDE, TRUE_MARK
 from echoviewer.views.painting import masked
 from echoviewer.views.placement import Placement
 from echoviewer.views.poses import TILT, turn
+from echoviewer.workbench.workbench import Workbench
 
 Tool = Literal["inspect", "plane", "piece", "brush", "pairs", "fix"]
 _GRAB = 9  # pixels within which a true pair's dot is taken hold of
@@ -84,7 +84,7 @@ class Tools:
             return []
         pairs = editing.fixes if self.tool == "fix" else editing.clicks
         dots = [(side, pair[side], str(number)) for number, pair in enumerate(pairs, 1) for side in (0, 1)]
-        dots += [(*editing.half, "?")] if editing.half else []
+        dots += [(*editing.first_click, "?")] if editing.first_click else []
         return [
             Link((place, vertex), None, TRUE_MARK, True, label)
             for side, vertex, label in dots

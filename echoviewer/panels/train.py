@@ -11,15 +11,15 @@ import polyscope.implot as ip
 
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.training.preset import Preset, bundled_presets, flattened, load_preset
-from echoviewer.exports.guards import free_name
+from echoviewer.document.files import SESSION_SUFFIXES
+from echoviewer.document.outputs import free_name
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import BAD, px
-from echoviewer.session.files import SESSION_SUFFIXES
-from echoviewer.session.training import train_arguments
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.colours import SERIES
+from echoviewer.workbench.training import train_arguments
+from echoviewer.workbench.workbench import Workbench
 
 _ROTATIONS = {
     "none": "None",

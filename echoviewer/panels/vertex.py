@@ -1,15 +1,15 @@
 """The clicked vertex: its numbers, and how far from home its echo returns."""
 
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 import polyscope.imgui as im
 import polyscope.implot as ip
 
 from echomatch_core.arrays import Floats
-from echomatch_core.matching.embedding import RoundTrip
-from echomatch_core.shapes.geodesics import distances_from
-from echomatch_core.shapes.geometry import surface_area
+from echomatch_core.geometry.geodesics import distances_from
+from echomatch_core.geometry.mesh import surface_area
+from echomatch_core.maps.embedding import RoundTrip
 from echomatch_core.shapes.shape import Shape
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.legend import swatch
@@ -45,7 +45,7 @@ def draw_numbers(subject: Subject) -> None:
                 ui.text(ui.elided(result.label, im.GetContentRegionAvail()[0]), wrap=False)
                 for cell in (
                     match,
-                    ui.figure(own.echo[vertex], 2),
+                    ui.figure(own.echo_or_nan[vertex], 2),
                     ui.figure(own.overlap[vertex], 2),
                     ui.figure(error),
                 ):
@@ -70,13 +70,13 @@ def draw_returns(subject: Subject) -> None:
             ip.SetupAxesLimits(_DISTANCES[0], _DISTANCES[-1], 0, 1.04, ip.ImPlotCond_Always)
             ip.SetupAxisTicks(ip.ImAxis_Y1, ui.doubles([0, 0.5, 1]))
             for result, trip in trips:
-                assert result.embeddings is not None and result.tuning is not None
+                assert result.match.embeddings is not None and result.tuning is not None
                 colour = SERIES[subject.solved.results.index(result)]
                 mesh, geodesic = (
-                    result.embeddings[subject.picked[0]].working.shape,
+                    result.match.embeddings[subject.picked[0]].working.shape,
                     result.tuning.neighbourhood == "geodesic",
                 )
-                within, radius = _returned_within(mesh, trip, geodesic)
+                within, radius = subject.cache.get(("returns", trip), partial(_returned_within, mesh, trip, geodesic))
                 ip.SetNextFillStyle(rgba(colour, 0.14))
                 ip.PlotShaded(
                     "##near", ui.doubles([_DISTANCES[0], max(radius, _DISTANCES[0])]), ui.doubles([1.04, 1.04])
@@ -88,7 +88,6 @@ def draw_returns(subject: Subject) -> None:
     )
 
 
-@lru_cache(maxsize=8)
 def _returned_within(mesh: Shape, trip: RoundTrip, geodesic: bool) -> tuple[Floats, float]:
     straight = np.linalg.norm(mesh.vertices - mesh.vertices[trip.home], axis=1)
     distances = (

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import polyscope.imgui as im
 
+from echoviewer.compute.solved import Result
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.picture import Picture
 from echoviewer.panels.theme import px
-from echoviewer.session.solved import Result
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.placement import Rect
 from echoviewer.views.subject import Subject

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import polyscope as ps
 import polyscope.imgui as im
 
+from echoviewer.document.recent import recent
 from echoviewer.panels import messages, vertex
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.canvas import Canvas
@@ -27,9 +28,8 @@ from echoviewer.panels.tools import Tools
 from echoviewer.panels.train import TrainPanel
 from echoviewer.panels.view_sheet import ViewSheet
 from echoviewer.scene.smoothing import Smoothing
-from echoviewer.session.recent import recent
-from echoviewer.session.workbench import Workbench
 from echoviewer.views.placement import Rect
+from echoviewer.workbench.workbench import Workbench
 
 _SIDE, _TOOLBAR, _STRIP, _STATUS = 400, 41, 150, 32  # pixels
 _ACTIVE_PAUSE, _BUSY_PAUSE, _IDLE_PAUSE = 0.004, 0.05, 0.09  # seconds between frames
@@ -136,7 +136,7 @@ class Window:
         self._seen = seen
         self.tab = ui.tabs(self.tab, {name: hint for name, (_, hint) in self._tabs.items()})
         if self.tab != ("Map" if self._tools.tool == "fix" else "Edit"):
-            self._tools.tool, bench.editing.half = "inspect", None
+            self._tools.tool, bench.editing.first_click = "inspect", None
         with ui.child(self.tab), self._guarded():
             self._tabs[self.tab][0]()
 

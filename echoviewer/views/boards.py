@@ -6,8 +6,8 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.document import View
-from echoviewer.session.solved import Result
+from echoviewer.compute.solved import Result
+from echoviewer.document.session import View
 from echoviewer.views import colours
 from echoviewer.views.catalogue import TITLES, TRANSFERS, obstacle
 from echoviewer.views.colours import Colour
@@ -90,7 +90,7 @@ def current_board(subject: Subject) -> Board:
             (kind, result, TITLES[kind] if len(results) == 1 else f"{result.label}: {kind}")
             for result in results
             for kind in kinds
-            if kind == "overlap" or result.match.a.has_echo
+            if kind == "overlap" or result.match.a.echo is not None
         ]
     else:
         groups = [(view, result, result.label) for result in results]
@@ -184,12 +184,12 @@ def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Pl
         tints = colours.place_colours(shapes[1 - source], shapes[1 - source].vertices[nearest[chosen]]) * 0.8
         for vertex, tint in zip(chosen.tolist(), tints.tolist(), strict=True):
             links.append(Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint)))
-    if view == "carried" and (cargo := subject.solved.cargo) and cargo.kind == "landmarks":
-        ends = subject.transfer(result, cargo.side).landmarks(cargo.values).tolist()
-        for name, start, end in zip(cargo.names, cargo.values.tolist(), ends, strict=True):
-            there = (places[1 - cargo.side], end) if end >= 0 else None
+    if view == "carried" and (attribute := subject.solved.attribute) and attribute.kind == "landmarks":
+        ends = subject.transfer(result, attribute.side).landmarks(attribute.values).tolist()
+        for name, start, end in zip(attribute.names, attribute.values.tolist(), ends, strict=True):
+            there = (places[1 - attribute.side], end) if end >= 0 else None
             links.append(
-                Link((places[cargo.side], start), there, colours.TRUE_MARK if there else colours.MARK, True, name)
+                Link((places[attribute.side], start), there, colours.TRUE_MARK if there else colours.MARK, True, name)
             )
     if subject.picked:
         side, vertex = subject.picked

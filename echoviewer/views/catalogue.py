@@ -1,7 +1,7 @@
 """The views by name, and when each can be shown."""
 
-from echoviewer.session.document import View
-from echoviewer.session.solved import Solved
+from echoviewer.compute.solved import Solved
+from echoviewer.document.session import View
 
 TITLES: dict[View, str] = {
     "colour": "Colour transfer",
@@ -28,11 +28,13 @@ def obstacle(view: View, solved: Solved) -> str | None:
     results, truth = solved.results, solved.truth
     if view == "hits" and (truth is None or (truth.a.overlap is None and truth.b.overlap is None)):
         return "This view needs the true overlap. Open a truth map."
-    if view in ("echo", "both") and not any(result.match.a.has_echo for result in results):
+    if view in ("echo", "both") and not any(result.match.a.echo is not None for result in results):
         return "Only EchoMatch has an echo: other methods, and maps made elsewhere, have none."
-    if view == "carried" and solved.cargo is None:
+    if view == "carried" and solved.attribute is None:
         return "Choose what to carry, under Map."
-    if view in ("features", "trip") and not any(r.embeddings and (r.tuning or view == "features") for r in results):
+    if view in ("features", "trip") and not any(
+        r.match.embeddings and (r.tuning or view == "features") for r in results
+    ):
         return "This needs features: a checkpoint, or a match saved with --features."
     if view == "fmap" and not any(result.functional_maps for result in results):
         return "The functional map needs a checkpoint."

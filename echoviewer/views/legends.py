@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from echoviewer.session.document import Measure, View
+from echoviewer.document.session import Measure, View
 from echoviewer.views import colours
 from echoviewer.views.catalogue import TITLES, TRANSFERS
 from echoviewer.views.colours import BACK, NO_TRUTH, OUTSIDE, Colour
@@ -101,10 +101,10 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 f"{source}, bent {display.morph:.0%} of the way onto {target}. What has no partner follows stiffly."
             )
             return meaning, (), (_OUTSIDE,)
-        case "carried" if cargo := subject.solved.cargo:
-            what = "texture coordinates, shown as a checkerboard," if cargo.kind == "texture" else cargo.kind
-            lost = ((colours.MARK, "has no partner"),) if cargo.kind == "landmarks" else ()
-            return f"The {what} of {'AB'[cargo.side]}, carried to {'BA'[cargo.side]}.", (), (_OUTSIDE, *lost)
+        case "carried" if attribute := subject.solved.attribute:
+            what = "texture coordinates, shown as a checkerboard," if attribute.kind == "texture" else attribute.kind
+            lost = ((colours.MARK, "has no partner"),) if attribute.kind == "landmarks" else ()
+            return f"The {what} of {'AB'[attribute.side]}, carried to {'BA'[attribute.side]}.", (), (_OUTSIDE, *lost)
         case "features":
             return (
                 "The features' three leading components: like colours are what the model takes for like places.",

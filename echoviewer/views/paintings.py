@@ -8,13 +8,13 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.axes import best_similarity
+from echomatch_core.geometry.axes import best_similarity
 from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.document import Measure, View
-from echoviewer.session.solved import Result
+from echoviewer.compute.solved import Result
+from echoviewer.document.session import Measure, View
 from echoviewer.views import colours
-from echoviewer.views.cargo import cargo_painting, checkerboard
+from echoviewer.views.attributes import attribute_painting, checkerboard
 from echoviewer.views.coarse import drawn_mesh
 from echoviewer.views.colours import NO_TRUTH, OUTSIDE, ramp
 from echoviewer.views.painting import PLAIN, Painting, masked
@@ -51,7 +51,7 @@ def _carried(subject: Subject, result: Result, side: int) -> tuple[Mask, Shape, 
         return subject.inside(result, side) | (not own.has_overlap), shapes[side], shapes[side].vertices
     if not (own.nearest >= 0).any():
         return None
-    return subject.inside(result, side) & (own.nearest >= 0), shapes[1 - side], result.landings[side]
+    return subject.inside(result, side) & (own.nearest >= 0), shapes[1 - side], own.positions(shapes[1 - side])
 
 
 def _colour(subject: Subject, result: Result, side: int) -> Painting:
@@ -79,8 +79,8 @@ def _lines(subject: Subject, result: Result, side: int) -> Painting:
 
 
 def _echo(subject: Subject, result: Result, side: int) -> Painting:
-    own = result.side(side)
-    return Painting((ramp("echo", own.echo / subject.echo_top),)) if own.has_echo else _overlap(subject, result, side)
+    echo = result.side(side).echo
+    return _overlap(subject, result, side) if echo is None else Painting((ramp("echo", echo / subject.echo_top),))
 
 
 def _overlap(subject: Subject, result: Result, side: int) -> Painting:
@@ -129,17 +129,17 @@ def _difference(subject: Subject, _: Result, side: int) -> Painting:
 
 
 def _features(subject: Subject, result: Result, side: int) -> Painting:
-    if result.embeddings is None:
+    if result.match.embeddings is None:
         return PLAIN
-    both = colours.feature_colours(*(embedding.features for embedding in result.embeddings))
-    return Painting((result.embeddings[side].working.on_file(both[side]),))
+    both = colours.feature_colours(*(embedding.features for embedding in result.match.embeddings))
+    return Painting((result.match.embeddings[side].working.on_file(both[side]),))
 
 
 def _trip(subject: Subject, result: Result, side: int) -> Painting:
     trip = subject.trip(result)
-    if trip is None or result.embeddings is None or subject.picked is None:
+    if trip is None or result.match.embeddings is None or subject.picked is None:
         return PLAIN
-    working, at_home = result.embeddings[side].working, side == subject.picked[0]
+    working, at_home = result.match.embeddings[side].working, side == subject.picked[0]
     chances = trip.back if at_home else trip.there
     heat = ramp("echo", working.on_file(np.sqrt(chances / chances.max())))
     if not at_home:
@@ -180,6 +180,6 @@ _PAINTERS: dict[View, Callable[[Subject, Result, int], Painting]] = {
     "features": _features,
     "trip": _trip,
     "quality": _quality,
-    "carried": cargo_painting,
+    "carried": attribute_painting,
     "morph": _morph,
 }

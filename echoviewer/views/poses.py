@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echomatch_core.arrays import Floats
-from echomatch_core.shapes.axes import AXES, Axis, axis_vector, best_rotation, upright
+from echomatch_core.geometry.axes import AXES, Axis, axis_vector, best_rotation, upright
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
-from echoviewer.session.solved import Solved
+from echoviewer.compute.solved import Solved
 from echoviewer.views.surfaces import form, outward_area_vectors
 
 _SNAP = np.cos(np.radians(32))  # a compass this near to one of the file's axes means that axis
@@ -34,7 +34,10 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
         weights = [w + 0.7 * result.side(s).inside(0.5)[faces[s][:, 0]] for s, w in enumerate(weights)]
         inside = result.match.a.inside(0.5) & (result.match.a.nearest >= 0)
         if linked := inside.sum() >= 20:
-            on_a, on_b = (solved.shapes[0].vertices[inside] @ stands[0].T, result.landings[0][inside] @ stands[1].T)
+            on_a, on_b = (
+                solved.shapes[0].vertices[inside] @ stands[0].T,
+                result.match.a.positions(solved.shapes[1])[inside] @ stands[1].T,
+            )
             if up is None and solved.ups is None:
                 stands[1] = best_rotation(on_b, on_a) @ stands[1]
             else:
@@ -54,8 +57,8 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
 def _found_up(solved: Solved, side: int) -> Floats:
     if floor := find_floor(solved.files[side]):
         return floor.up
-    quality = solved.results[0].quality if solved.results else None
-    if solved.ups is not None and not (quality and quality.overlap > 0.03 and quality.warning):
+    match = solved.results[0].match if solved.results else None
+    if solved.ups is not None and not (match and match.warning and match.quality and match.quality.overlap > 0.03):
         up = solved.ups[side]
         nearest = max(map(axis_vector, AXES), key=lambda axis: float(axis @ up))
         return nearest if nearest @ up > _SNAP else up

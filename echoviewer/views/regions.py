@@ -1,19 +1,18 @@
 """Regions with crisp, smooth borders: triangles are split where a field changes sign."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.shapes.geometry import edge_keys, edges, neighbour_means
-from echomatch_core.shapes.mending import seam_partners
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.geometry.mesh import edge_keys, edges, neighbour_means
+from echomatch_core.geometry.seams import seam_partners
+from echomatch_core.shapes.shape import Shape, per_shape
 from echoviewer.views.coarse import drawn_mesh
 
 
-@lru_cache(maxsize=4)
+@per_shape
 def averaging(shape: Shape) -> sparse.csr_array:
     """(m, m) gives each vertex the mean of itself and its neighbours, across seams too."""
     mesh = drawn_mesh(shape)

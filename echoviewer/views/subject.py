@@ -1,24 +1,26 @@
 """A solved pair under a display's settings, with what several views derive from the two."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.evaluation.map_quality import MapQuality, map_quality
 from echomatch_core.evaluation.metrics import mean_of_known, overlap_scores
-from echomatch_core.matching.embedding import RoundTrip, round_trip
+from echomatch_core.maps.embedding import RoundTrip, round_trip
 from echomatch_core.matching.match import Match
 from echomatch_core.matching.transfer import Transfer
-from echoviewer.session.document import Display
-from echoviewer.session.solved import Result, Solved
+from echomatch_core.shapes.cache import Cache
+from echoviewer.compute.solved import Result, Solved
+from echoviewer.document.session import Display
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     solved: Solved
     display: Display
+    cache: Cache = field(default_factory=Cache)  # for what outlives a change of the display
 
     @property
     def source(self) -> int:
@@ -48,7 +50,7 @@ class Subject:
     def echo_top(self) -> float:
         """A round number that few echoes exceed, the same for all columns."""
         sides = [result.side(index) for result in self.solved.results for index in (0, 1)]
-        high = max((float(np.percentile(side.echo, 99)) for side in sides if side.has_echo), default=1.0)
+        high = max((float(np.percentile(side.echo, 99)) for side in sides if side.echo is not None), default=1.0)
         decade = 10 ** np.floor(np.log10(max(high, 1e-6)))
         return float(next(step * decade for step in (1, 2, 5, 10, 20) if step * decade >= high * 0.999))
 
@@ -70,19 +72,31 @@ class Subject:
         )
 
     def trip(self, result: Result) -> RoundTrip | None:
-        return _trip(result, *self.picked) if self.picked else None
+        embeddings, tuning = result.match.embeddings, result.tuning
+        if self.picked is None or embeddings is None or tuning is None:
+            return None
+        side, vertex = self.picked
+        return self.cache.get(
+            ("trip", result, side, vertex),
+            lambda: round_trip(embeddings[side], embeddings[1 - side], vertex, **tuning.recorded),
+        )
 
     def map_quality(self, result: Result, side: int) -> MapQuality:
         """Of the map from that side."""
-        return _map_quality(self.solved, result, side, self.display.threshold)
+        copies = self.solved.copies
+        return self.cache.get(
+            ("map quality", result, side, self.display.threshold),
+            lambda: map_quality(copies[side], copies[1 - side], self.transfer(result, side).match),
+        )
 
     def transfer(self, result: Result, side: int) -> Transfer:
         """From that side to the other."""
-        return _transfer(self.solved, result, side, self.display.threshold)
+        return self.solved.transfer(result, side, self.display.threshold)
 
     def registered(self, result: Result) -> Floats:
         """(m, 3) the map's source, bent onto its target."""
-        return _registered(self.solved, result, self.source, self.display.threshold)
+        asked = (result, self.source, self.display.threshold)
+        return self.cache.get(("registered", asked), lambda: self.solved.registered(*asked))
 
     def iou(self, result: Result, side: int | None = None) -> float:
         """Of one side, or the mean of both; NaN with no truth."""
@@ -104,26 +118,3 @@ class Subject:
         if truth.overlap is None or not result.side(side).has_overlap:
             return errors
         return np.maximum(errors, 0.6 * (self.inside(result, side) != truth.overlap))
-
-
-def _transfer(solved: Solved, result: Result, side: int, threshold: float) -> Transfer:
-    match = result.landed(threshold)
-    return Transfer(match.swapped() if side else match, solved.shapes[side], solved.shapes[1 - side])
-
-
-@lru_cache(maxsize=10)
-def _map_quality(solved: Solved, result: Result, side: int, threshold: float) -> MapQuality:
-    return map_quality(solved.copies[side], solved.copies[1 - side], _transfer(solved, result, side, threshold).match)
-
-
-@lru_cache(maxsize=5)
-def _registered(solved: Solved, result: Result, side: int, threshold: float) -> Floats:
-    return _transfer(solved, result, side, threshold).registered((solved.copies[side], solved.copies[1 - side]))
-
-
-@lru_cache(maxsize=8)
-def _trip(result: Result, side: int, vertex: int) -> RoundTrip | None:
-    if result.embeddings is None or (tuning := result.tuning) is None:
-        return None
-    own, other = result.embeddings[side], result.embeddings[1 - side]
-    return round_trip(own, other, vertex, tuning.neighbours, tuning.temperature, tuning.neighbourhood)

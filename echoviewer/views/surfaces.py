@@ -1,16 +1,16 @@
 """A painted shape as the mesh that is drawn: wound outward, smooth across seams, and of unit size."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.geometry.mesh import area_vectors, sum_at_vertices, unit
+from echomatch_core.geometry.seams import seam_partners
 from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.geometry import area_vectors, sum_at_vertices, unit
-from echomatch_core.shapes.mending import faces_to_reverse, seam_partners
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.mending import faces_to_reverse
+from echomatch_core.shapes.shape import Shape, per_shape
 from echoviewer.views.coarse import drawn_mesh
 from echoviewer.views.painting import Painting
 from echoviewer.views.regions import averaging, contour, split
@@ -41,7 +41,7 @@ class Surface:
     outline: tuple[Floats, Indices] | None
 
 
-@lru_cache(maxsize=32)
+@per_shape
 def form(shape: Shape) -> Form:
     base = _mesh_form(drawn_mesh(shape))
     if not shape.is_cloud:

@@ -1,0 +1,1 @@
+"""Measurements on plain arrays: normals, neighbours, geodesics, operators and rigid fits."""

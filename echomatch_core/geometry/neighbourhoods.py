@@ -1,0 +1,52 @@
+"""Each vertex's nearest vertices: where its echo counts as having come home."""
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
+
+from echomatch_core.arrays import Floats, Indices
+from echomatch_core.geometry.geodesics import edge_graph
+from echomatch_core.geometry.mesh import Mesh, surface_area
+
+
+def euclidean_neighbours(points: Floats, count: int, rows: Indices | None = None) -> Indices:
+    """(rows, count) nearest first, the vertex itself included; -1 where there are too few."""
+    _, found = KDTree(points).query(points if rows is None else points[rows], count)
+    found = found.reshape(-1, count)
+    return np.where(found < len(points), found, -1)
+
+
+def geodesic_neighbours(shape: Mesh, count: int, rows: Indices | None = None) -> Indices:
+    """As `euclidean_neighbours`, along the edges, so that nothing leaks between parts that only touch."""
+    graph = edge_graph(shape)
+    rows = np.arange(len(shape)) if rows is None else rows
+    kept = min(count, len(shape))
+    result = np.full((len(rows), count), -1)
+    usual_radius = np.sqrt(surface_area(shape) * kept / len(shape))
+    for start in range(0, len(rows), 256):
+        sources = rows[start : start + 256]
+        distances = dijkstra(graph, indices=sources, limit=usual_radius)
+        short = np.isfinite(distances).sum(axis=1) < kept
+        distances[short] = dijkstra(graph, indices=sources[short])
+        near = np.argpartition(distances, kept - 1, axis=1)[:, :kept]
+        near = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1)
+        reached = np.isfinite(np.take_along_axis(distances, near, 1))
+        result[start : start + 256, :kept] = np.where(reached, near, -1)
+    return result
+
+
+def compact_tiles(points: Floats, size: int = 64) -> list[Indices]:
+    """Split the points' indices into compact groups of `size` or a little less, as a k-d tree does."""
+    waiting: list[Indices] = [np.arange(len(points))]
+    tiles: list[Indices] = []
+    columns = np.ascontiguousarray(points.T)
+    while waiting:
+        group = waiting.pop()
+        if len(group) <= size:
+            tiles.append(group)
+        else:
+            coordinates, parts = columns.take(group, axis=1), -(-len(group) // size)
+            along = coordinates[np.ptp(coordinates, axis=1).argmax()]
+            ordered, cut = group[np.argsort(along, kind="stable")], len(group) * (parts // 2) // parts
+            waiting += [ordered[:cut], ordered[cut:]]
+    return tiles

@@ -1,0 +1,1 @@
+"""From bytes to arrays and back: meshes, maps, landmarks and tables."""

@@ -1,0 +1,1 @@
+"""`Correspondence`, and all that is done alike to any map: lifting it, and judging it."""

@@ -1,0 +1,1 @@
+"""Laying one surface on another, and making a rough map smooth by it."""

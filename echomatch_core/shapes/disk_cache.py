@@ -1,0 +1,91 @@
+"""Operators and features on disk, keyed by the geometry. The cache is only ever a shortcut: its faults are misses."""
+
+import hashlib
+import os
+import re
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from echomatch_core.errors import InputError
+from echomatch_core.storage import write_bytes
+
+Arrays = dict[str, np.ndarray]
+_USUAL_LIMIT = 5.0  # gigabytes
+_FOLDERS = ("operators-1", "operators", "dino")
+_OURS = re.compile(r"([0-9a-f]{32}[-\w]*|\.[0-9a-f]{12}\.partial)\.safetensors")
+_LONGEST_WRITE = 600  # seconds; a scratch file that is older was left by a process that was killed
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ECHOVIEWER_CACHE") or user_cache_path("echoviewer"))
+
+
+def cache_limit() -> int:
+    """In bytes."""
+    stated = os.environ.get("ECHOVIEWER_CACHE_GB") or _USUAL_LIMIT
+    with suppress(ValueError, OverflowError):
+        if float(stated) >= 0:
+            return int(float(stated) * 1e9)
+    raise InputError(f"ECHOVIEWER_CACHE_GB={stated}: must be a number of gigabytes, such as 2.5, or 0 for no cache.")
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def cached(kind: str, key: str, make: Callable[[], Arrays]) -> Arrays:
+    """What `make` gives, from disk if it is there and whole."""
+    path, limit = cache_folder() / kind / f"{key}.safetensors", cache_limit()
+    with suppress(OSError, SafetensorError, KeyError, ValueError, TypeError):
+        arrays = load(path.read_bytes())
+        if arrays.pop("checksum").item() == _checksum(arrays):
+            with suppress(OSError):
+                path.touch()
+            return arrays
+    arrays = {name: np.ascontiguousarray(array) for name, array in make().items()}
+    with suppress(InputError):
+        if sum(array.nbytes for array in arrays.values()) < limit:
+            write_bytes(path, save(arrays | {"checksum": np.array([_checksum(arrays)])}))
+        trim(limit)
+    return arrays
+
+
+def _checksum(arrays: Arrays) -> int:
+    total = 0
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(array.data, zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total))
+    return total
+
+
+def cache_entries() -> dict[Path, os.stat_result]:
+    """The least recently used first. Other files in the folder are not ours, and are never touched."""
+    found = {}
+    for kind in _FOLDERS:
+        for path in (cache_folder() / kind).glob("*.safetensors"):
+            with suppress(OSError):  # another process may have just removed it
+                status = path.stat()
+                being_written = path.name.startswith(".") and time.time() - status.st_mtime < _LONGEST_WRITE
+                if _OURS.fullmatch(path.name) and not being_written:
+                    found[path] = status
+    return dict(sorted(found.items(), key=lambda entry: entry[1].st_mtime_ns))
+
+
+def trim(limit: int) -> int:
+    """Remove the least recently used entries until the rest fit so many bytes. Returns the bytes freed."""
+    entries = cache_entries()
+    excess, freed = sum(status.st_size for status in entries.values()) - limit, 0
+    for path, status in entries.items():
+        if freed >= excess:
+            break
+        with suppress(OSError):
+            path.unlink()
+            freed += status.st_size
+    return freed

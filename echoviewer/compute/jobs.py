@@ -1,0 +1,60 @@
+"""What a worker can be asked. Each job imports what it needs when it runs, in the worker's process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from echomatch_core.processes import ProcessGroup
+from echomatch_core.progress import Progress
+from echomatch_core.shapes.cache import Cache
+from echoviewer.compute.solved import Request, Solved
+from echoviewer.document.session import Session
+
+Send = Callable[[Any], None]  # passes a partial answer to the window
+
+
+class Job(Protocol):
+    def run(self, progress: Progress, send: Send, cache: Cache) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Solve:
+    request: Request
+    show_early: bool
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> Solved:
+        from echoviewer.compute.solving import solve
+
+        return solve(self.request, cache, progress, send if self.show_early else None)
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Sends an empty report, and then its rows, a pair of shapes at a time."""
+
+    session: Session
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> None:
+        from echoviewer.compute.scoring import evaluation
+
+        own = self.session
+        asked = own.dataset or "", own.columns, own.echo, own.display.threshold
+        report, batches = evaluation(*asked, cache, progress, ProcessGroup())
+        send(report)
+        for rows in batches:
+            send(rows)
+
+
+@dataclass(frozen=True)
+class SweepSizes:
+    """Answers with a sweep for each checkpoint, over the session's dataset or its pair."""
+
+    session: Session
+    over_dataset: bool
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> dict[str, Any]:
+        from echoviewer.compute.scoring import sweep_columns
+
+        own = self.session
+        over = (own.dataset or "") if self.over_dataset or own.inputs is None else own.inputs
+        return sweep_columns(over, own.columns, own.echo, own.display.threshold, cache, progress)

@@ -1,0 +1,119 @@
+"""From a session's inputs to shapes and their truth."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from echomatch_core.datasets.clicks import check_clicks, clicked_truth
+from echomatch_core.datasets.layouts import find_truth
+from echomatch_core.datasets.maps import read_truth
+from echomatch_core.datasets.truth import Pair, Truth
+from echomatch_core.errors import InputError
+from echomatch_core.io.annotations import read_labels, read_landmarks
+from echomatch_core.io.records import Paint
+from echomatch_core.matching.saved import saved_shape
+from echomatch_core.model.features.own import with_features
+from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.crop import crop
+from echomatch_core.shapes.files import load_paint, load_shape
+from echomatch_core.shapes.shape import Shape
+from echoviewer.compute.solved import Attribute
+from echoviewer.document.session import DEMO, AttributeKind, Inputs, unpack_mask
+
+Stamp = tuple[tuple[int, int] | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """In the order in which the shapes were opened."""
+
+    shapes: tuple[Shape, Shape]  # cropped
+    files: tuple[Shape, Shape]
+    truth: Truth | None
+    key: Hashable = None  # equal for two that were read from the same files, in the same state
+
+
+def stamp(*paths: str | Path | None) -> Stamp:
+    """Changes when any of the files does, so that nothing stale is taken from memory."""
+    found = [Path(path).stat() if path and Path(path).exists() else None for path in paths]
+    return tuple(status and (status.st_mtime_ns, status.st_size) for status in found)
+
+
+def _demo(cache: Cache) -> Pair:
+    from echomatch_core.datasets.demo import demo_pair  # slow to import, and the window's process has no use for it
+
+    return cache.get("demo", demo_pair)
+
+
+def load_inputs(inputs: Inputs, cache: Cache) -> Loaded:
+    paths = (inputs.a, inputs.b, inputs.truth, inputs.truth_back, inputs.features_a, inputs.features_b)
+    key = ("inputs", inputs.files_only, stamp(*paths))
+    return cache.get(key, lambda: _load(inputs, key, cache))
+
+
+def _load(inputs: Inputs, key: Hashable, cache: Cache) -> Loaded:
+    a, b = _shape(inputs.a, "a", inputs.features_a, cache), _shape(inputs.b, "b", inputs.features_b, cache)
+    cropped_a, cropped_b = (
+        cache.known(crop(shape, unpack_mask(packed, len(shape), shape.name)))
+        for shape, packed in ((a, inputs.crop_a), (b, inputs.crop_b))
+    )
+    truth = _truth(inputs, a, b, cache)
+    return Loaded((cropped_a, cropped_b), (a, b), truth and truth.cropped(cropped_a, cropped_b), key)
+
+
+def load_attribute(inputs: Inputs, loaded: Loaded, cache: Cache) -> Attribute | None:
+    if inputs.attribute is None:
+        return None
+    side = "ab".index(inputs.attribute_from)
+    source = inputs.attribute_file if inputs.attribute in ("labels", "landmarks") else loaded.files[side].name
+    if source is None:
+        raise InputError(f"There is no file of {inputs.attribute} to carry.")
+    asked = (inputs.attribute, side, Path(source), inputs.attribute_base)
+    return cache.get((asked, loaded.key, stamp(source)), lambda: _attribute(*asked, loaded))
+
+
+def _attribute(kind: AttributeKind, side: int, source: Path, base: int | None, loaded: Loaded) -> Attribute:
+    shape = loaded.files[side]
+    if kind == "labels":
+        return Attribute(kind, side, read_labels(source, shape))
+    if kind == "landmarks":
+        marks = read_landmarks(source, shape, base)
+        return Attribute(kind, side, marks.vertices, marks.names, marks.base)
+    whole = load_shape(source) if source.is_file() else shape  # that of a saved match may be cropped, or elsewhere
+    paint = load_paint(source) if source.is_file() and np.array_equal(whole.vertices, shape.vertices) else Paint()
+    if (values := paint.colours if kind == "colours" else paint.texture) is None:
+        what = "vertex colours" if kind == "colours" else "texture coordinates"
+        raise InputError(f"{source}: has no {what} to carry.")
+    return Attribute(
+        kind, side, values if kind == "colours" else values[loaded.shapes[side].used[whole.faces].all(axis=1)]
+    )
+
+
+def _shape(name: str, side: str, features: str | None, cache: Cache) -> Shape:
+    shape = cache.get(("file", name, side, stamp(name)), lambda: _read(name, side, cache))
+    return with_features(shape, features) if features else shape
+
+
+def _read(name: str, side: str, cache: Cache) -> Shape:
+    if name in DEMO:
+        return _demo(cache).a if name == DEMO[0] else _demo(cache).b
+    return saved_shape(Path(name), side) if Path(name).suffix.lower() == ".npz" else load_shape(name)
+
+
+def _truth(inputs: Inputs, a: Shape, b: Shape, cache: Cache) -> Truth | None:
+    forward, back = (Path(path) if path else None for path in (inputs.truth, inputs.truth_back))
+    loose = (
+        read_truth(a, b, forward, back, inputs.scale, inputs.truth_base) if forward or back or inputs.clicks else None
+    )
+    truth = _demo(cache).truth if (inputs.a, inputs.b) == DEMO else find_truth(a.name, b.name)
+    if truth and inputs.scale:
+        scaled = read_truth(a, b, None, None, inputs.scale, None)
+        truth = Truth(replace(truth.a, scale=inputs.scale), replace(truth.b, scale=inputs.scale), scaled.normalisation)
+    if loose and (forward or back or not truth):
+        truth = loose
+    if truth and inputs.clicks:
+        check_clicks(inputs.clicks, a, b, "The session's clicked pairs")
+        return clicked_truth(inputs.clicks, truth)
+    return truth

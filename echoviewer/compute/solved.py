@@ -1,0 +1,118 @@
+"""What a worker has computed for the open pair. Every pair of values is (A, B), as they are shown."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from echomatch_core.arrays import Floats
+from echomatch_core.datasets.truth import SideTruth, Truth
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.matching.match import Match
+from echomatch_core.matching.transfer import Transfer
+from echomatch_core.methods.settings import EchoSettings, Tuning
+from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import WorkingCopy
+from echoviewer.document.session import AttributeKind, Column, Inputs
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that decides a result."""
+
+    inputs: Inputs
+    columns: tuple[Column, ...]
+    echo: EchoSettings
+    dataset: str | None = None  # which names the files of a folder of maps
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One column."""
+
+    label: str
+    match: Match
+    errors: tuple[Floats, Floats]  # (p,) for each side's true pairs
+    functional_maps: tuple[Floats, Floats] | None = None  # with rows for A, and with rows for B
+    tuning: Tuning | None = None
+    live: bool = True  # false for a saved match, whose echo cannot be computed again
+    views: tuple[np.ndarray, np.ndarray] | None = None  # (v, p, p, 3) uint8: what DINOv2 was shown
+
+    def side(self, index: int) -> Correspondence:
+        return (self.match.a, self.match.b)[index]
+
+    def swapped(self) -> "Result":
+        return replace(
+            self,
+            match=self.match.swapped(),
+            errors=self.errors[::-1],
+            functional_maps=self.functional_maps[::-1] if self.functional_maps else None,
+            views=self.views[::-1] if self.views else None,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    """What lies on one shape, to be carried to the other."""
+
+    kind: AttributeKind
+    side: int
+    values: np.ndarray  # (m,) labels, (k,) landmarks' vertices, (m, 3) colours, or (f, 3, 2) texture coordinates
+    names: tuple[str, ...] = ()  # of the landmarks
+    base: int = 0  # of the landmarks' file
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    request: Request
+    shapes: tuple[Shape, Shape]  # cropped
+    files: tuple[Shape, Shape]  # as they were read
+    truth: Truth | None
+    copies: tuple[WorkingCopy, WorkingCopy]  # in the centred frame; their notes say what was mended
+    results: tuple[Result, ...] = ()  # none while the match is still being computed
+    ups: tuple[Floats, Floats] | None = None  # by a model's compass
+    attribute: Attribute | None = None
+
+    def side_truth(self, index: int) -> SideTruth | None:
+        return (self.truth.a, self.truth.b)[index] if self.truth else None
+
+    def vertex_errors(self, result: Result, index: int) -> Floats:
+        """(m,) NaN where a vertex has no true match."""
+        errors = np.full(len(self.shapes[index]), np.nan)
+        if truth := self.side_truth(index):
+            errors[truth.sources] = result.errors[index]
+        return errors
+
+    def truth_as_result(self) -> Result | None:
+        """The truth as one more column; None if it is only a few pairs."""
+        if self.truth is None or (self.truth.a.overlap is None and self.truth.b.overlap is None):
+            return None
+        a, b = self.truth.a.as_correspondence(len(self.shapes[0])), self.truth.b.as_correspondence(len(self.shapes[1]))
+        errors = np.zeros(len(self.truth.a.sources)), np.zeros(len(self.truth.b.sources))
+        return Result("Truth", Match(a, b), errors)
+
+    def transfer(self, result: Result, side: int, threshold: float) -> Transfer:
+        """From that side to the other."""
+        match = replace(result.match, threshold=threshold)
+        return Transfer(match.swapped() if side else match, self.shapes[side], self.shapes[1 - side])
+
+    def registered(self, result: Result, side: int, threshold: float) -> Floats:
+        """(m, 3) that side, bent onto the other."""
+        return self.transfer(result, side, threshold).registered((self.copies[side], self.copies[1 - side]))
+
+    def sharing(self, cache: Cache) -> "Solved":
+        """After a trip between processes: with the shapes that this one knows, and has derived its drawings from."""
+        a, b, file_a, file_b = map(cache.known, (*self.shapes, *self.files))
+        return replace(self, shapes=(a, b), files=(file_a, file_b))
+
+    def swapped(self) -> "Solved":
+        return replace(
+            self,
+            shapes=self.shapes[::-1],
+            files=self.files[::-1],
+            truth=self.truth and self.truth.swapped(),
+            results=tuple(result.swapped() for result in self.results),
+            ups=self.ups[::-1] if self.ups else None,
+            copies=self.copies[::-1],
+            attribute=self.attribute and replace(self.attribute, side=1 - self.attribute.side),
+        )

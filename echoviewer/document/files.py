@@ -1,0 +1,120 @@
+"""Session files: paths that survive moving the folder, and checksums that name a changed input."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+
+from echomatch_core.errors import InputError
+from echomatch_core.matching.checkpoints import checkpoint_file, method_names
+from echomatch_core.methods.catalogue import UNTRAINED
+from echomatch_core.schema import check_version, read_yaml, validated
+from echomatch_core.storage import file_digest, write_text
+from echoviewer.document.session import DEMO, FORMAT, Column, Inputs, Session
+
+SESSION_SUFFIXES = (".yaml", ".yml")
+_INPUT_PATHS = ("a", "b", "truth", "truth_back", "features_a", "features_b", "attribute_file")
+_COLUMN_PATHS = ("checkpoint", "map", "map_back", "mask", "mask_back")
+_MOST_STEPS_UP = 2  # a file further from the session than this does not travel with it
+
+
+def is_built_in(name: str) -> bool:
+    return name in DEMO or name in method_names()
+
+
+def with_paths(session: Session, change: Callable[[str], str]) -> Session:
+    """With `change` applied to every path in it."""
+
+    def changes(part: Inputs | Column, names: tuple[str, ...]) -> dict[str, str]:
+        return {name: change(path) for name in names if (path := getattr(part, name)) and not is_built_in(path)}
+
+    def inputs(old: Inputs) -> Inputs:
+        return old.changed(**changes(old, _INPUT_PATHS))
+
+    pairs = tuple(pair.changed(inputs=inputs(pair.inputs)) for pair in session.figure.pairs)
+    return session.changed(
+        inputs=session.inputs and inputs(session.inputs),
+        columns=tuple(column.changed(**changes(column, _COLUMN_PATHS)) for column in session.columns),
+        dataset=session.dataset and change(session.dataset),
+        figure=session.figure.changed(pairs=pairs),
+        checksums={path if is_built_in(path) else change(path): digest for path, digest in session.checksums.items()},
+    )
+
+
+def column_file(column: Column) -> Path:
+    """The weights that a checkpoint's column stands for."""
+    from echomatch_core.training.run_folder import RunFolder
+
+    assert column.checkpoint is not None
+    if column.step is None or not Path(column.checkpoint).is_dir():
+        return checkpoint_file(column.checkpoint)
+    run = RunFolder(Path(column.checkpoint))
+    return run.last if column.step == "last" else run.step_file(column.step)
+
+
+def input_paths(session: Session) -> list[Path]:
+    """Every file and folder that the session reads."""
+    found: list[str] = []
+
+    def note(path: str) -> str:
+        found.append(path)
+        return path
+
+    with_paths(session.changed(checksums={}), note)
+    return [Path(path) for path in dict.fromkeys(found)]
+
+
+def checksums(session: Session) -> dict[str, str]:
+    """Of its files, its folders of maps and its checkpoints' weights."""
+    digests = {str(path): file_digest(path) for path in input_paths(session) if path.is_file()}
+    for column in (column for column in session.columns if column.checkpoint not in UNTRAINED):
+        if column.checkpoint and (is_built_in(column.checkpoint) or Path(column.checkpoint).is_dir()):
+            file = column_file(column)
+            digests[column.checkpoint if is_built_in(column.checkpoint) else str(file)] = file_digest(file)
+        elif column.map and Path(column.map).is_dir():
+            each = (file_digest(path) for path in sorted(Path(column.map).glob("[!.]*")) if path.is_file())
+            digests[column.map] = hashlib.sha256("".join(each).encode()).hexdigest()
+    return digests
+
+
+def is_session_file(path: Path) -> bool:
+    try:
+        return {"format", "columns"} <= read_yaml(path).keys()
+    except InputError:
+        return False
+
+
+def save_session(session: Session, path: Path) -> None:
+    if path.exists() and not is_session_file(path):
+        raise InputError(f"{path}: exists, and is not a session. Choose another name.")
+    home = path.parent.resolve()
+
+    def nearby(text: str) -> str:
+        file = Path(text).parent.resolve() / Path(text).name
+        relative = Path(os.path.relpath(file, home)) if file.drive == home.drive else file
+        if relative.parts.count("..") > _MOST_STEPS_UP:
+            return file.as_posix()
+        return f"./{relative}" if is_built_in(str(relative)) else relative.as_posix()
+
+    stored = with_paths(session.changed(checksums=checksums(session)), nearby).model_dump(mode="json", by_alias=True)
+    stored["columns"] = [{key: value for key, value in c.items() if value is not None} for c in stored["columns"]]
+    write_text(path, yaml.safe_dump(stored, sort_keys=False, allow_unicode=True, default_flow_style=None))
+
+
+def load_session(path: Path) -> tuple[Session, list[str]]:
+    """The session, and its inputs that have changed since it was saved. One that has gone is an error."""
+    content = read_yaml(path)
+    check_version(content.get("format"), FORMAT, path, "a session")
+    home = path.parent.resolve()
+    session = with_paths(
+        validated(Session, content, path), lambda text: os.path.normpath(home / Path(text).expanduser())
+    )
+    if session.dataset and not Path(session.dataset).exists():  # nothing that is drawn depends on it
+        session = session.changed(dataset=None)
+    if gone := [str(file) for file in input_paths(session) if not file.exists()]:
+        raise InputError(f"{path}: needs {', '.join(gone)}, moved or deleted since. Put it back, or edit its path.")
+    now = checksums(session)
+    changed = [name for name, digest in session.checksums.items() if now.get(name, digest) != digest]
+    return session.changed(checksums={}), changed

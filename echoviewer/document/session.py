@@ -1,0 +1,188 @@
+"""A session, as plain data: files, checkpoints, poses, views and settings."""
+
+import base64
+import zlib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from echomatch_core.arrays import Mask
+from echomatch_core.errors import InputError
+from echomatch_core.geometry.axes import Axis
+from echomatch_core.methods.settings import EchoSettings
+from echomatch_core.schema import Schema
+
+FORMAT = 1
+MOST_COLUMNS = 4
+DEMO = ("demo:a", "demo:b")
+WIDEST_FIGURE = 7680
+
+SideName = Literal["a", "b"]
+View = Literal[
+    "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip",
+    "quality", "carried", "morph",
+]  # fmt: skip
+Measure = Literal["dirichlet", "geodesic_distortion", "conformal_distortion", "bijectivity", "flipped"]
+AttributeKind = Literal["labels", "landmarks", "colours", "texture"]
+Style = Literal["paper", "flat", "slides", "dark"]
+
+
+def _is_rotation(rows: tuple[tuple[float, float, float], ...]) -> tuple[tuple[float, float, float], ...]:
+    matrix = np.array(rows)
+    if matrix.shape != (3, 3) or not np.allclose(matrix @ matrix.T, np.eye(3), atol=0.02) or np.linalg.det(matrix) < 0:
+        raise ValueError("a pose must be a 3 x 3 rotation matrix")
+    return rows
+
+
+Pose = Annotated[tuple[tuple[float, float, float], ...], AfterValidator(_is_rotation)]  # file to screen
+
+
+class Part(Schema):
+    def changed(self, **values: Any) -> Self:
+        return self.model_copy(update=values)
+
+
+class Inputs(Part):
+    """A pair. All but `swapped` speak of the shapes in the order in which they were opened."""
+
+    model_config = ConfigDict(populate_by_name=True)  # an alias is the key in a session's file
+
+    a: str  # a mesh file, a saved match, or "demo:a"
+    b: str
+    truth: str | None = None
+    truth_back: str | None = None
+    truth_base: Literal[0, 1] | None = None
+    scale: float | None = Field(default=None, gt=0)
+    clicks: tuple[tuple[int, int], ...] = ()  # true pairs, which take the place of any other truth
+    crop_a: str = ""  # from `pack_mask`
+    crop_b: str = ""
+    features_a: str | None = None  # .npy files, for a checkpoint that takes the user's own features
+    features_b: str | None = None
+    swapped: bool = False
+    fixes: tuple[tuple[int, int], ...] = ()  # true pairs that every method's map is bent to
+    mirror: bool = False  # A is matched with B's mirror image
+    attribute: Annotated[AttributeKind | None, Field(alias="cargo")] = None  # what is carried across the map
+    attribute_from: Annotated[SideName, Field(alias="cargo_from")] = "a"
+    attribute_file: Annotated[str | None, Field(alias="cargo_file")] = None  # of labels or landmarks
+    attribute_base: Annotated[Literal[0, 1] | None, Field(alias="cargo_base")] = None
+
+    @property
+    def files_only(self) -> "Inputs":
+        """Without what changes neither the shapes nor their truth."""
+        return Inputs(**{name: getattr(self, name) for name in _READ})
+
+
+_READ = (
+    "a",
+    "b",
+    "truth",
+    "truth_back",
+    "truth_base",
+    "scale",
+    "clicks",
+    "crop_a",
+    "crop_b",
+    "features_a",
+    "features_b",
+)
+
+
+class Column(Part):
+    """A checkpoint, another method, or a map made elsewhere."""
+
+    checkpoint: str | None = None  # or a method's name
+    refine: bool | None = None  # None: as is usual for it
+    step: int | Literal["last"] | None = None  # of a run folder; None is its best
+    map: str | None = None  # from A to B; or a saved match; or a folder of a dataset's maps
+    map_back: str | None = None
+    mask: str | None = None
+    mask_back: str | None = None
+    base: Literal[0, 1] | None = None
+    label: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if (self.checkpoint is None) == (self.map is None):
+            raise ValueError("a column needs either 'checkpoint' or 'map'")
+        return self
+
+    @property
+    def is_for_one_pair(self) -> bool:
+        return self.map is not None and not Path(self.map).is_dir()
+
+
+class Display(Part):
+    """Sides are named as they are shown, so after any swap."""
+
+    view: View = "colour"
+    source: SideName = "a"  # whose map is shown
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    error_scale: float = Field(default=0.25, gt=0)
+    measure: Measure = "geodesic_distortion"  # that the view "quality" shows
+    morph: float = Field(default=1, ge=0, le=1)  # how far the view "morph" has bent the source onto the target
+    truth_column: bool | None = None  # None: when there are several columns
+    compared: tuple[int, int] = (0, 1)  # the columns of the difference and the flip
+    only: int | None = Field(default=None, ge=0)  # show this column alone
+    picked: tuple[SideName, int] | None = None
+    up: Axis | None = None  # None: found for each shape
+    poses: tuple[Pose, Pose] | None = None  # None: the opening view
+    together: bool = True  # a drag turns both shapes
+    zoom: float = Field(default=1, ge=0.25, le=8)
+    pans: tuple[tuple[float, float], tuple[float, float]] = ((0, 0), (0, 0))  # in each shape's radii
+
+
+class FigurePair(Part):
+    inputs: Inputs
+    poses: tuple[Pose, Pose] | None = None
+
+
+class Figure(Part):
+    layout: Literal["current", "methods", "views"] = "current"
+    pairs: tuple[FigurePair, ...] = ()  # the rows of a grid; if none, the open pair
+    views: tuple[View, ...] = Field(default=("colour", "echo", "overlap", "error"), min_length=1)
+    style: Style = "paper"
+    transparent: bool = False
+    width: int = Field(default=2400, ge=200, le=WIDEST_FIGURE)  # pixels, unless `inches` is given
+    inches: float | None = Field(default=None, ge=1, le=60)
+    dpi: int = Field(default=350, ge=50, le=2400)
+    labels: bool = True
+    scores: bool = True
+    legend: bool = True
+    cells: bool = False  # also write each cell as a PNG of its own
+
+    @property
+    def pixels(self) -> int:
+        return round(self.inches * self.dpi) if self.inches else self.width
+
+
+class Session(Part):
+    format: int = FORMAT
+    inputs: Inputs | None = None
+    columns: tuple[Column, ...] = Field(default=(Column(checkpoint="default"),), min_length=1, max_length=MOST_COLUMNS)
+    dataset: str | None = None
+    echo: EchoSettings = EchoSettings()
+    display: Display = Display()
+    figure: Figure = Figure()
+    checksums: dict[str, str] = Field(default_factory=dict)  # SHA-256 of each input, when it was saved
+
+
+def pack_mask(mask: Mask) -> str:
+    return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode() if mask.any() else ""
+
+
+def unpack_mask(text: str, count: int, name: str) -> Mask:
+    if not text:
+        return np.zeros(count, dtype=bool)
+    try:
+        packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype=np.uint8)
+    except (ValueError, zlib.error) as error:
+        raise InputError(f"{name}: its crop in the session is damaged.") from error
+    if len(packed) != (count + 7) // 8:
+        raise InputError(f"{name}: its crop in the session was made for a mesh with another number of vertices.")
+    return np.unpackbits(packed, count=count).astype(bool)
+
+
+def as_pose(rotation: np.ndarray) -> Any:
+    return tuple(map(tuple, np.round(rotation, 7).tolist()))

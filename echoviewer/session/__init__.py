@@ -1,1 +1,0 @@
-"""All that is open and chosen. Nothing here needs a window."""

@@ -1,0 +1,1 @@
+"""The window's state and actions, with no window."""

@@ -1,0 +1,156 @@
+"""Cropping and clicking true pairs, with undo. Both are part of the session, and never touch a file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from echomatch_core.arrays import Mask
+from echomatch_core.datasets.clicks import clicks_text, is_clicks_file
+from echomatch_core.errors import InputError
+from echomatch_core.matching.match import is_saved_match
+from echomatch_core.shapes.crop import crop, floor_of, piece_of
+from echomatch_core.storage import write_text
+from echoviewer.document.session import Inputs, pack_mask, unpack_mask
+from echoviewer.workbench.pair_state import PairState
+
+_EDITED = ("crop_a", "crop_b", "clicks", "truth", "fixes", "mirror")
+
+
+class Editing:
+    """Sides are 0 and 1, as they are shown."""
+
+    def __init__(self, pair: PairState) -> None:
+        self._pair = pair
+        self._undo: list[Inputs] = []
+        self.first_click: tuple[int, int] | None = None  # the side and vertex of a pair's first click
+
+    @property
+    def _inputs(self) -> Inputs:
+        if self._pair.session.inputs is None or self._pair.solved is None:
+            raise InputError("Open two shapes first.")
+        return self._pair.session.inputs
+
+    @property
+    def can_undo(self) -> bool:
+        now = self._pair.session.inputs
+        return bool(now and self._undo and (self._undo[-1].a, self._undo[-1].b) == (now.a, now.b))
+
+    def undo(self) -> None:
+        self.first_click = None
+        if self.can_undo:
+            earlier = self._undo.pop()
+            self._pair.change_inputs(**{name: getattr(earlier, name) for name in _EDITED})
+
+    def _change(self, **values: Any) -> None:
+        if self._inputs.changed(**values) != self._inputs:
+            self._undo.append(self._inputs)
+            self._pair.change_inputs(**values)
+
+    def _crop_key(self, side: int) -> str:
+        return "crop_" + "ab"[side ^ self._inputs.swapped]
+
+    def removed(self, side: int) -> Mask:
+        key, solved = self._crop_key(side), self._pair.solved
+        assert solved is not None
+        return unpack_mask(getattr(self._inputs, key), len(solved.files[side]), solved.files[side].name)
+
+    def remove(self, side: int, vertices: Mask) -> None:
+        assert self._pair.solved is not None
+        if any(column.map and is_saved_match(Path(column.map)) for column in self._pair.session.columns):
+            raise InputError(
+                "A saved match cannot follow a crop. Under Compare, add a checkpoint and remove the match."
+            )
+        removed = self.removed(side) | vertices
+        crop(self._pair.solved.files[side], removed)  # refuses a crop that leaves nothing
+        self._change(**{self._crop_key(side): pack_mask(removed)})
+
+    def remove_piece(self, side: int, vertex: int) -> None:
+        assert self._pair.solved is not None
+        self.remove(side, piece_of(self._pair.solved.shapes[side], vertex))
+
+    def keep_largest_piece(self, side: int) -> None:
+        assert self._pair.solved is not None
+        self.remove(side, ~piece_of(self._pair.solved.shapes[side]))
+
+    def remove_floor(self, side: int) -> None:
+        assert self._pair.solved is not None
+        if not (floor := floor_of(self._pair.solved.shapes[side])).any():
+            raise InputError(f"No floor was found under {'AB'[side]}. Try the plane or the brush.")
+        self.remove(side, floor)
+
+    def restore(self, side: int) -> None:
+        self._change(**{self._crop_key(side): ""})
+
+    @property
+    def clicks(self) -> list[tuple[int, int]]:
+        """Those of a file of pairs too, until they are edited."""
+        inputs, solved = self._pair.session.inputs, self._pair.solved
+        if inputs is None or solved is None:
+            return []
+        if not inputs.clicks and self._truth_is_clicks():
+            assert solved.truth is not None
+            return list(zip(solved.truth.a.sources.tolist(), solved.truth.a.targets.tolist(), strict=True))
+        return [(b, a) if inputs.swapped else (a, b) for a, b in inputs.clicks]
+
+    def _truth_is_clicks(self) -> bool:
+        solved = self._pair.solved
+        sparse = solved and solved.truth and solved.truth.a.overlap is None and solved.truth.b.overlap is None
+        return bool(sparse and self._inputs.truth and solved and solved.request.inputs.truth == self._inputs.truth)
+
+    def set_clicks(self, clicks: list[tuple[int, int]]) -> None:
+        stored = tuple((b, a) if self._inputs.swapped else (a, b) for a, b in clicks)
+        from_file = not self._inputs.clicks and self._truth_is_clicks()
+        self._change(clicks=stored, **({"truth": None} if from_file else {}))
+
+    @property
+    def fixes(self) -> list[tuple[int, int]]:
+        inputs = self._pair.session.inputs
+        return [(b, a) if inputs.swapped else (a, b) for a, b in inputs.fixes] if inputs else []
+
+    def set_fixes(self, fixes: list[tuple[int, int]]) -> None:
+        self._check_fixable()
+        self._change(fixes=tuple((b, a) if self._inputs.swapped else (a, b) for a, b in fixes))
+
+    def toggle_mirror(self) -> None:
+        self._check_fixable()
+        self._change(mirror=not self._inputs.mirror)
+
+    def _check_fixable(self) -> None:
+        if not any(column.checkpoint for column in self._pair.session.columns):
+            raise InputError(
+                "A map that was made elsewhere, or saved, cannot be fixed. Add a checkpoint under Compare."
+            )
+
+    def click(self, side: int, vertex: int, fixing: bool = False) -> None:
+        """A pair is made by a click on each shape: a true one to score with, or one that fixes the map."""
+        if self.first_click is None or self.first_click[0] == side:
+            self.first_click = (side, vertex)
+        else:
+            other, self.first_click = self.first_click[1], None
+            pair = (vertex, other) if side == 0 else (other, vertex)
+            self.set_fixes([*self.fixes, pair]) if fixing else self.set_clicks([*self.clicks, pair])
+
+    def move_click(self, index: int, side: int, vertex: int) -> None:
+        clicks = self.clicks
+        clicks[index] = (vertex, clicks[index][1]) if side == 0 else (clicks[index][0], vertex)
+        self.set_clicks(clicks)
+
+    def delete_click(self, index: int) -> None:
+        self.set_clicks([pair for at, pair in enumerate(self.clicks) if at != index])
+
+    def save_clicks(self, path: Path) -> None:
+        assert self._pair.solved is not None
+        if path.exists() and not is_clicks_file(path):
+            raise InputError(f"{path}: exists, and is not a file of pairs. Choose another name.")
+        if path.suffix.lower() not in (".txt", ".csv"):
+            raise InputError(f"{path}: a file of pairs must end in .txt.")
+        write_text(path, clicks_text(self.clicks, *self._pair.solved.files))
+
+    def beyond_plane(self, side: int, normal: np.ndarray, share: float) -> Mask:
+        """The vertices in the lowest `share` of the shape's extent along `normal`."""
+        assert self._pair.solved is not None
+        shape = self._pair.solved.shapes[side]
+        heights = shape.vertices @ normal
+        used = heights[shape.used]
+        return heights < used.min() + share * np.ptp(used)

@@ -1,0 +1,123 @@
+"""The table of a dataset's pairs, filled in the background; or of a folder that a batch has matched."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from echomatch_core.evaluation.comparison import Difference
+from echomatch_core.evaluation.map_quality import MEASURES
+from echomatch_core.evaluation.report import Report
+from echomatch_core.matching.batch import read_batch
+from echoviewer.compute.jobs import Evaluate
+from echoviewer.compute.process import Worker
+from echoviewer.document.session import Column, Inputs, Session
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the table. Figures are times 100, but for the confidence, and NaN where there are none."""
+
+    name: str
+    inputs: Inputs
+    iou: float = math.nan
+    error: float = math.nan
+    true_share: float = math.nan
+    confidence: float = math.nan
+    failure: str = ""
+    fault: str = ""
+    columns: tuple[Column, ...] | None = None  # the saved match, in a batch
+    measures: dict[str, float] = field(default_factory=dict)  # of the map's quality
+
+    def value(self, key: str) -> Any:
+        return self.measures.get(key, math.nan) if key in MEASURES else getattr(self, key)
+
+
+class Failures:
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+        self.report: Report | None = None
+        self.batch: Path | None = None
+        self.method = ""  # whose rows are listed
+        self.filter = ""
+        self.measure = "confidence"  # or one of the map's quality: the table's column that needs no truth
+        self.order = ("iou", False)  # the key, and whether it descends
+        self._batch_entries: list[Entry] = []
+        self._derived: dict[tuple[object, ...], Any] = {}  # until more rows come
+
+    def evaluate(self, session: Session) -> None:
+        self.worker.stop()
+        self.worker.submit(Evaluate(session))
+
+    def open_batch(self, folder: Path) -> None:
+        self._batch_entries = [
+            Entry(
+                row.name,
+                Inputs(a=str(row.file), b=str(row.file)),
+                confidence=row.confidence,
+                failure="failed" if row.fault else "not trusted" if row.warning else "",
+                fault=row.fault,
+                columns=(Column(map=str(row.file), label="saved match"),),
+            )
+            for row in read_batch(folder)
+        ]
+        self.worker.stop()
+        self.report, self.batch, self.order, self._derived = None, folder, ("confidence", False), {}
+
+    def poll(self) -> None:
+        for answer in self.worker.poll():
+            if answer.kind == "failed":
+                raise answer.value
+            if isinstance(answer.value, Report):
+                self.order = ("iou", False) if self.batch else self.order
+                self.report, self.batch, self.method = answer.value, None, next(iter(answer.value.methods))
+            elif answer.kind == "partial" and self.report:
+                self.report.rows += answer.value
+            self._derived = {}
+
+    def kept(self, *key: object, make: Callable[[], T]) -> T:
+        """What `make` gives, computed once for the rows that there are."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        return self._derived[key]
+
+    def entries(self) -> list[Entry]:
+        """Filtered and sorted. Pairs with a fault come first, and other missing figures last."""
+        return self.kept("entries", self.method, self.filter, self.order, make=self._entries)
+
+    def difference(self, first: str, second: str, metric: str) -> Difference | None:
+        if (report := self.report) is None:
+            return None
+        return self.kept(first, second, metric, make=lambda: report.difference(first, second, metric))
+
+    def _entries(self) -> list[Entry]:
+        words = self.filter.lower().split()
+        found = [e for e in self.all_entries() if all(word in f"{e.name} {e.failure}".lower() for word in words)]
+        key, descending = self.order
+
+        def missing(entry: Entry) -> bool:
+            return isinstance(value := entry.value(key), float) and math.isnan(value)
+
+        known = sorted((e for e in found if not missing(e)), key=lambda e: e.value(key), reverse=descending)
+        return sorted([*known, *filter(missing, found)], key=lambda entry: not entry.fault)
+
+    def all_entries(self) -> list[Entry]:
+        if self.report is None:
+            return self._batch_entries if self.batch else []
+        return [
+            Entry(
+                row.sample,
+                Inputs(a=row.a, b=row.b),
+                iou=100 * row.score.iou if row.score else math.nan,
+                error=100 * row.score.geodesic_error if row.score else math.nan,
+                true_share=100 * row.score.true_share if row.score else math.nan,
+                confidence=row.confidence,
+                failure="failed" if row.fault else row.failure,
+                fault=row.fault,
+                measures=row.measures,
+            )
+            for row in self.report.rows_of(self.method)
+        ]

@@ -1,0 +1,183 @@
+"""The session and its open pair: what is wanted, what has been computed, and the way back after an error."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from echomatch_core.errors import InputError
+from echomatch_core.methods.settings import EchoSettings
+from echomatch_core.schema import validated
+from echomatch_core.shapes.cache import Cache
+from echoviewer.compute.jobs import Solve
+from echoviewer.compute.process import Answer, Worker
+from echoviewer.compute.solved import Request, Solved
+from echoviewer.document.files import is_built_in
+from echoviewer.document.recent import remember
+from echoviewer.document.session import DEMO, MOST_COLUMNS, Column, Inputs, Session, as_pose
+from echoviewer.views.boards import Board, current_board
+from echoviewer.views.coarse import draw_coarsely
+from echoviewer.views.poses import opening_poses
+from echoviewer.views.subject import Subject
+
+_NEW_PAIR = {"picked": None, "poses": None, "zoom": 1.0, "pans": ((0, 0), (0, 0))}
+_POSE_ONLY = _NEW_PAIR.keys() - {"picked"} | {"up", "together"}
+
+
+def _shapes_of(inputs: Inputs | None) -> tuple[str, ...]:
+    return () if inputs is None else (inputs.b, inputs.a) if inputs.swapped else (inputs.a, inputs.b)
+
+
+class PairState:
+    def __init__(self, session: Session, worker: Worker) -> None:
+        self.session, self.worker = session, worker
+        self.solved: Solved | None = None
+        self._good: tuple[Session, Solved | None] = (Session(), None)
+        self._poses: dict[tuple[str, ...], Any] = {}  # of the pairs that were open before
+        self._cache = Cache()
+        self._subject: Subject | None = None
+        self._board: Board | None = None
+        self.refresh()
+
+    @property
+    def subject(self) -> Subject | None:
+        """The same object for as long as only the poses change, so that what is derived from it can be kept."""
+        if self.solved is None:
+            return None
+        shown = self.session.display
+        if self._subject is None or self._subject.solved is not self.solved or self._differs(self._subject):
+            self._subject, self._board = Subject(self.solved, shown, self._cache), None
+        return self._subject
+
+    def _differs(self, subject: Subject) -> bool:
+        old, new = vars(subject.display), vars(self.session.display)
+        return any(old[key] != new[key] for key in old.keys() - _POSE_ONLY)
+
+    @property
+    def board(self) -> Board | None:
+        if (subject := self.subject) and self._board is None:
+            self._board = current_board(subject)
+        return self._board if subject else None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether what is shown is the full answer to what is wanted."""
+        return bool(self.solved and self.solved.results and self.solved.request == self._request())
+
+    @property
+    def shows_wanted_shapes(self) -> bool:
+        return bool(self.solved and _shapes_of(self.solved.request.inputs) == _shapes_of(self.session.inputs))
+
+    @property
+    def lone_label(self) -> str:
+        """The name of the column that is shown alone, of several."""
+        only, results = self.session.display.only, self.solved.results if self.solved else ()
+        return results[only].label if only is not None and only < len(results) else ""
+
+    def display(self, **values: Any) -> None:
+        self.session = self.session.changed(display=self.session.display.changed(**values))
+
+    def replace(self, session: Session) -> None:
+        """Any change that may need computing."""
+        before = self._request()
+        self.session = session
+        if self._request() != before:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Compute again: the worker reads anew whatever has changed on disk."""
+        if request := self._request():
+            self.worker.submit(Solve(request, show_early=not self.shows_wanted_shapes))
+
+    def open(self, inputs: Inputs, columns: tuple[Column, ...] | None = None) -> None:
+        """Another pair. Columns that were one pair's maps go with the old one."""
+        old = self.session
+        self._poses[_shapes_of(old.inputs)] = old.display.poses
+        if _shapes_of(old.inputs) == _shapes_of(self._good[0].inputs):
+            self._good = (self._good[0].changed(display=old.display), self._good[1])
+        kept = columns or tuple(c for c in old.columns if not c.is_for_one_pair) or Session().columns
+        display = old.display.changed(**_NEW_PAIR | {"poses": self._poses.get(_shapes_of(inputs))})
+        self.session = old.changed(inputs=inputs, columns=kept, display=display)
+        self.refresh()
+
+    def open_demo(self) -> None:
+        self.open(Inputs(a=DEMO[0], b=DEMO[1]))
+
+    def change_inputs(self, **values: Any) -> None:
+        if self.session.inputs is None:
+            raise InputError("Open two shapes first.")
+        self.replace(self.session.changed(inputs=self.session.inputs.changed(**values)))
+
+    def swap(self) -> None:
+        if (inputs := self.session.inputs) and self.solved and self.is_current:
+            shown = self.session.display
+            picked = shown.picked and ("a" if shown.picked[0] == "b" else "b", shown.picked[1])
+            self.display(poses=shown.poses and shown.poses[::-1], pans=shown.pans[::-1], picked=picked)
+            swapped = inputs.changed(swapped=not inputs.swapped)
+            self.session = self.session.changed(inputs=swapped)
+            self._take(replace(self.solved.swapped(), request=replace(self.solved.request, inputs=swapped)))
+
+    def tune(self, **values: Any) -> None:
+        self.replace(self.session.changed(echo=validated(EchoSettings, vars(self.session.echo) | values, "The echo")))
+
+    def set_columns(self, columns: tuple[Column, ...]) -> None:
+        if len(columns) > MOST_COLUMNS:
+            raise InputError(f"At most {MOST_COLUMNS} columns fit. Remove one first.")
+        if len(columns) != len(self.session.columns):
+            self.display(only=None, compared=(0, 1))
+        self.replace(self.session.changed(columns=columns))
+
+    def add_column(self, column: Column) -> None:
+        self.set_columns((*self.session.columns, column))
+
+    def change_column(self, index: int, **values: Any) -> None:
+        columns = self.session.columns
+        self.set_columns((*columns[:index], columns[index].changed(**values), *columns[index + 1 :]))
+
+    def reset_pose(self) -> None:
+        self.display(**_NEW_PAIR | {"picked": self.session.display.picked})
+        if self.solved and self.solved.results:
+            self.display(poses=tuple(map(as_pose, opening_poses(self.solved, self.session.display.up))))
+
+    def poll(self) -> None:
+        """Take the worker's answers. After a failure all is as it last was, and the error is raised."""
+        for answer in self.worker.poll():
+            if answer.kind != "failed":
+                if self._still_wanted(answer):
+                    self._take(answer.value)
+            elif answer.number == self.worker.latest:
+                self._go_back()
+                raise answer.value
+
+    def _request(self) -> Request | None:
+        session = self.session
+        dataset = session.dataset if any(column.map for column in session.columns) else None
+        return Request(session.inputs, session.columns, session.echo, dataset) if session.inputs else None
+
+    def _still_wanted(self, answer: Answer) -> bool:
+        """An old answer is dropped, but for one that a moving slider has overtaken: that keeps the picture live."""
+        wanted, got = self._request(), answer.value.request
+        if wanted is None or got.inputs != wanted.inputs:
+            return False
+        unstepped = ([column.changed(step=None) for column in request.columns] for request in (got, wanted))
+        return answer.number == self.worker.latest or next(unstepped) == next(unstepped)
+
+    def _take(self, solved: Solved) -> None:
+        with self._cache.holding():
+            self.solved = solved = solved.sharing(self._cache)
+        for shape, copy in zip(solved.shapes, solved.copies, strict=True):
+            draw_coarsely(shape, copy.drawn)
+        if solved.results and solved.request == self._request():
+            if self.session.display.poses is None:
+                self.reset_pose()
+            files = solved.request.inputs.a, solved.request.inputs.b
+            if set(files) != set(_shapes_of(self._good[0].inputs)) and not any(map(is_built_in, files)):
+                remember(*(files[:1] if Path(files[0]).suffix == ".npz" and files[0] == files[1] else files))
+            self._good = (self.session, solved)
+
+    def _go_back(self) -> None:
+        good, self.solved = self._good
+        now, wanted = self.session, _shapes_of(self.session.inputs)
+        display = now.display
+        if wanted != _shapes_of(good.inputs):
+            display = display.changed(**{key: getattr(good.display, key) for key in _NEW_PAIR})
+        self.session = now.changed(inputs=good.inputs, columns=good.columns, echo=good.echo, display=display)

@@ -1,0 +1,263 @@
+"""Everything that the window shows and does, with no window."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from echomatch_core.datasets.clicks import is_clicks_file
+from echomatch_core.datasets.layouts import open_dataset
+from echomatch_core.errors import InputError
+from echomatch_core.evaluation.diagnosis import worst_vertex
+from echomatch_core.evaluation.sweep import Sweep
+from echomatch_core.io.maps import MAP_SUFFIXES
+from echomatch_core.matching.batch import is_batch
+from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES
+from echomatch_core.matching.match import is_saved_match
+from echomatch_core.shapes.files import MESH_SUFFIXES
+from echomatch_core.training.run_folder import RunFolder
+from echoviewer.compute.jobs import SweepSizes
+from echoviewer.compute.process import Worker
+from echoviewer.document.files import SESSION_SUFFIXES, load_session, save_session
+from echoviewer.document.recent import remember
+from echoviewer.document.session import MOST_COLUMNS, AttributeKind, Column, Inputs, Session, View, as_pose
+from echoviewer.views.boards import shown_columns
+from echoviewer.views.catalogue import obstacle
+from echoviewer.views.poses import facing
+from echoviewer.workbench.editing import Editing
+from echoviewer.workbench.exporting import Exporting
+from echoviewer.workbench.failures import Entry, Failures
+from echoviewer.workbench.pair_state import PairState
+from echoviewer.workbench.training import Training
+
+
+class Workbench:
+    def __init__(self, session: Session | None = None, inline: bool = False, worker: Worker | None = None) -> None:
+        """With `inline`, work is done within `poll` and not by other processes."""
+        self.pair = PairState(session or Session(), worker or Worker(inline))
+        self.editing = Editing(self.pair)
+        self.failures = Failures(Worker(inline))
+        self.exporting = Exporting(Worker(inline))
+        self.training = Training()
+        self.sweeper = Worker(inline)
+        self.sweeps: dict[str, Sweep] = {}
+        self.swept = ""  # what they are of
+        self.follow_training = True  # redraw the pair with a run's latest weights
+        self.first_shape: str | None = None  # opened alone, and waiting for its partner
+        self.error: str | None = None
+        self.notice: str | None = None
+        self._view_before_trip: View = "colour"
+        self._open_first_entry = False
+
+    @property
+    def session(self) -> Session:
+        return self.pair.session
+
+    @property
+    def workers(self) -> tuple[Worker, ...]:
+        return self.pair.worker, self.exporting.worker, self.sweeper, self.failures.worker
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Whatever the user got wrong becomes the window's message."""
+        try:
+            yield
+        except InputError as error:
+            self.error, self.notice = str(error), None
+
+    def tell(self, notice: str) -> None:
+        self.error, self.notice = None, notice
+
+    def poll(self) -> None:
+        for poll in (self.pair.poll, self._poll_failures, self._poll_exports, self._poll_sweep, self._poll_training):
+            with self.attempt():
+                poll()
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.stop()
+
+    def open_paths(self, names: Sequence[str]) -> None:
+        """Whatever was dropped or chosen: each file or folder is taken for what it is."""
+        self.error = self.notice = None
+        paths = [Path(name).expanduser() for name in names]
+        if gone := [path for path in paths if not path.exists()]:
+            raise InputError(f"{gone[0]}: does not exist.")
+        meshes = [str(path) for path in paths if path.is_file() and path.suffix.lower() in MESH_SUFFIXES]
+        if len(meshes) > 2:
+            raise InputError(f"{len(meshes)} meshes were given, and a match takes two.")
+        if len(meshes) == 1 and self.first_shape is None:
+            self.first_shape = meshes[0]
+            self.tell(f"{Path(meshes[0]).name} will be A. Now open or drop B.")
+        elif meshes:
+            a, b = meshes if len(meshes) == 2 else (self.first_shape or "", meshes[0])
+            self.first_shape = None
+            self.pair.open(Inputs(a=a, b=b))
+        for path in (path for path in paths if str(path) not in meshes):
+            self._open_other(path)
+
+    def _open_other(self, path: Path) -> None:
+        suffix = path.suffix.lower()
+        if path.is_dir() and RunFolder(path).exists:
+            self.training.attach(path)
+        elif path.is_dir():
+            self.open_folder(path)
+        elif suffix in SESSION_SUFFIXES:
+            self.open_session(path)
+        elif suffix in CHECKPOINT_SUFFIXES:
+            self.pair.add_column(Column(checkpoint=str(path)))
+        elif is_saved_match(path):
+            self.pair.open(Inputs(a=str(path), b=str(path)), (Column(map=str(path), label="saved match"),))
+        elif suffix in MAP_SUFFIXES:
+            solved = self.pair.solved
+            if solved and len(solved.files[0]) == len(solved.files[1]) and not is_clicks_file(path):
+                raise InputError(
+                    f"{path}: could run from A to B or from B to A, since both have as many vertices. "
+                    "Open it from the File menu, or with --truth or --truth-back."
+                )
+            self.open_truth(path)
+        else:
+            raise InputError(f"{path}: is not a mesh, a map, a checkpoint, a saved match or a session.")
+
+    def open_truth(self, path: Path, back: bool = False, base: int | None = None) -> None:
+        """From the shape that is shown as A, or with `back`, from B."""
+        swapped = bool(self.session.inputs and self.session.inputs.swapped)
+        known = {} if base is None else {"truth_base": base}
+        self.pair.change_inputs(**{"truth_back" if back != swapped else "truth": str(path)}, clicks=(), **known)
+
+    def carry(self, kind: AttributeKind, side: int, file: Path | None = None, base: int | None = None) -> None:
+        """Show what lies on the shape at that side, carried to the other."""
+        swapped = bool(self.session.inputs and self.session.inputs.swapped)
+        self.pair.change_inputs(
+            attribute=kind, attribute_from="ab"[side ^ swapped], attribute_file=file and str(file), attribute_base=base
+        )
+        self.pair.display(view="carried")
+
+    def add_map(self, path: Path, base: int | None = None) -> None:
+        if self.session.inputs and self.session.inputs.swapped and path.is_file():
+            raise InputError("Swap the shapes back first: a map's column runs from the first shape that was opened.")
+        self.pair.add_column(Column.model_validate({"map": str(path), "base": base}))
+
+    def open_folder(self, folder: Path) -> None:
+        """A dataset, which is evaluated; or the output of a batch."""
+        if is_batch(folder):
+            self.failures.open_batch(folder)
+        else:
+            open_dataset(folder)
+            self.pair.replace(self.session.changed(dataset=str(folder)))
+            self.failures.evaluate(self.session)
+        self._open_first_entry = self.session.inputs is None
+        remember(str(folder))
+
+    def open_entry(self, entry: Entry) -> None:
+        if entry.fault and entry.columns:
+            raise InputError(entry.fault)
+        self.error = None
+        self.pair.open(entry.inputs, entry.columns)
+
+    def step_entry(self, by: int) -> None:
+        entries = [entry for entry in self.failures.entries() if not entry.fault]
+        at = next((index for index, entry in enumerate(entries) if self.is_open(entry)), None)
+        if entries and (to := 0 if at is None else min(max(at + by, 0), len(entries) - 1)) != at:
+            self.open_entry(entries[to])
+
+    def is_open(self, entry: Entry) -> bool:
+        inputs = self.session.inputs
+        return inputs is not None and (inputs.a, inputs.b) == (entry.inputs.a, entry.inputs.b)
+
+    def open_session(self, path: Path) -> None:
+        session, changed = load_session(path)
+        self.pair.session = session
+        if session.inputs is None:
+            self.pair.solved = None
+        self.pair.refresh()
+        remember(str(path))
+        if changed:
+            self.error = f"Changed since this session was saved: {', '.join(changed)}. The picture may differ."
+
+    def save_session(self, path: Path) -> None:
+        path = path if path.suffix.lower() in SESSION_SUFFIXES else Path(f"{path}.yaml")
+        save_session(self.session, path)
+        remember(str(path))
+        self.tell(f"Saved {path}")
+
+    def show(self, view: View) -> None:
+        if self.pair.solved and self.pair.solved.results and (reason := obstacle(view, self.pair.solved)):
+            self.tell(reason)
+        else:
+            self.pair.display(view=view, only=None if view == "difference" else self.session.display.only)
+
+    def pick(self, side: int, vertex: int, trip: bool = True) -> None:
+        view, solved = self.session.display.view, self.pair.solved
+        if trip and view != "trip" and solved and not obstacle("trip", solved):
+            self._view_before_trip, view = view, "trip"
+        self.pair.display(picked=("ab"[side], vertex), view=view)
+
+    def unpick(self) -> None:
+        view = self.session.display.view
+        self.pair.display(picked=None, view=self._view_before_trip if view == "trip" else view)
+
+    def flip(self) -> None:
+        """Show one of the two compared columns in place of the other."""
+        shown = self.session.display
+        if len(self.session.columns) < 2:
+            raise InputError("Flipping needs two columns. Add one under Compare.")
+        first, second = shown.compared
+        self.pair.display(
+            only=second if shown.only == first else first, view="error" if shown.view == "difference" else shown.view
+        )
+
+    def jump_to_worst(self) -> None:
+        """Mark the worst region of the first column that is shown, and turn it toward the viewer."""
+        subject, poses = self.pair.subject, self.session.display.poses
+        if subject is None or poses is None or not subject.solved.results:
+            return
+        result, shapes = shown_columns(subject, "error")[0], subject.solved.shapes
+        found = [worst_vertex(shapes[side].vertices, subject.badness(result, side)) for side in (0, 1)]
+        side = int(found[1][1] > found[0][1])
+        turned = as_pose(facing(shapes[side], found[side][0], poses[side]))
+        self.pair.display(
+            poses=(turned, poses[1]) if side == 0 else (poses[0], turned), zoom=1.0, pans=((0, 0), (0, 0))
+        )
+        self.pick(side, found[side][0], trip=False)
+
+    def sweep(self, over_dataset: bool) -> None:
+        self.sweeps, self.swept = {}, "the dataset" if over_dataset else self.pair_name
+        self.sweeper.submit(SweepSizes(self.session, over_dataset))
+
+    @property
+    def pair_name(self) -> str:
+        solved = self.pair.solved
+        return " and ".join(Path(shape.name).stem for shape in solved.shapes) if solved else ""
+
+    def _poll_failures(self) -> None:
+        self.failures.poll()
+        if self._open_first_entry and self.failures.entries():
+            self._open_first_entry = False
+            if self.session.inputs is None:
+                self.step_entry(0)
+
+    def _poll_exports(self) -> None:
+        if written := self.exporting.poll():
+            self.tell(f"Wrote {written[0]}" + (f" and {len(written) - 1} more beside it" if len(written) > 1 else ""))
+
+    def _poll_sweep(self) -> None:
+        for answer in self.sweeper.poll():
+            if answer.kind == "failed":
+                raise answer.value
+            if answer.number == self.sweeper.latest:
+                self.sweeps = answer.value
+
+    def _poll_training(self) -> None:
+        if self.training.poll() and self.follow_training:
+            self.show_run()
+
+    def show_run(self) -> None:
+        """Give the attached run a column, which follows its latest weights."""
+        run, columns = self.training.run, self.session.columns
+        if run is None or not run.last.exists():
+            return
+        steps = [column.step for column in columns if column.checkpoint == str(run.path)]
+        if "last" in steps:
+            self.pair.refresh()
+        elif not steps and len(columns) < MOST_COLUMNS:
+            self.pair.add_column(Column(checkpoint=str(run.path), step="last"))

@@ -1,1 +1,0 @@
-"""The processes that compute, and their requests and answers."""
