@@ -57,13 +57,11 @@ class ProcessGroup:
         """Until all have come here."""
         self.gathered(None)
 
-    def average(self, tensors: Sequence["torch.Tensor"]) -> None:
-        """In place, with one message. All get the same bits, which is what keeps the replicas equal."""
-        if self.size > 1:
-            import torch
-            from torch import distributed
+    def mean(self, tensor: "torch.Tensor") -> "torch.Tensor":
+        """Over the processes, all of which get the same bits."""
+        if self.size == 1:
+            return tensor
+        from torch import distributed
 
-            flat = torch.cat([tensor.flatten() for tensor in tensors])
-            distributed.all_reduce(flat)
-            for tensor, part in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
-                tensor.copy_(part.view_as(tensor) / self.size)
+        distributed.all_reduce(total := tensor.clone())
+        return total / self.size

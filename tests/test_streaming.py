@@ -16,7 +16,7 @@ from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.model import echo as echo_module
 from echomatch_core.model.diffusion_net import Dropout
 from echomatch_core.model.echo import Tiling
-from echomatch_core.model.products import Linear
+from echomatch_core.model.products import Linear, product
 from echomatch_core.model.soft_maps import slab_entries
 from echomatch_core.model.surface import Surface
 from echomatch_core.shapes.remeshing import subdivided
@@ -118,6 +118,8 @@ def test_the_quick_layers_equal_torchs():
     ours, theirs = layer(x), torch.nn.functional.linear(*inputs)
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(*(torch.autograd.grad(y, inputs, weights) for y in (ours, theirs)), atol=1e-3, rtol=1e-3)
+    (alone,) = torch.autograd.grad(product(x.detach(), layer.weight.detach(), layer.bias).sum(), layer.bias)
+    assert (alone == 700).all() and torch.allclose(product(x, layer.weight[None], layer.bias)[0], theirs, atol=1e-4)
     dropped = Dropout(0.2)(torch.ones(301, 333))
     assert dropped.unique().tolist() == [0, 1.25] and dropped.mean().item() == pytest.approx(1, abs=0.01)
 

@@ -1,4 +1,4 @@
-"""The paper's overlap and contrastive losses. That of the functional map is a plain sum of squares."""
+"""The overlap loss and the contrastive loss. That of the functional map is a plain sum of squares."""
 
 import math
 
@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from echomatch_core.model.products import product
 from echomatch_core.model.soft_maps import SoftMap
 
 CONTRAST_TEMPERATURE = 0.07
+_SPREAD = 0.025  # of soft labels
 
 
 def overlap_loss(logits: Tensor, overlap: Tensor) -> Tensor:
@@ -18,14 +20,30 @@ def overlap_loss(logits: Tensor, overlap: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, overlap.float(), weights)
 
 
-def contrastive_loss(x: Tensor, y: Tensor, on_y: Tensor, on_x: Tensor) -> Tensor:
-    """Of unit features: each true pair (on_y[i], on_x[i]) should find each other, and each vertex itself."""
+def contrastive_loss(
+    queries: Tensor, keys: Tensor, answers: Tensor, temperature: float, weights: Tensor | None = None
+) -> Tensor:
+    """The mean cross-entropy of (q, c) unit features finding their answers among (k, c) others.
 
-    def finding(queries: Tensor, among: Tensor, answers: Tensor) -> Tensor:
-        found = SoftMap.of(queries, among, CONTRAST_TEMPERATURE)
-        return (found.log_sum - (found.scaled * answers).sum(dim=1)).mean() * math.log(2)
+    Args:
+        answers: (q,) indices, and then no (q, k) array is ever whole; or (q, k) soft labels, with any leading axes.
+        weights: (q,) of each query.
+    """
+    if answers.is_floating_point():
+        each = -(answers * product(queries, keys / temperature).log_softmax(dim=-1)).sum(dim=-1)
+    else:
+        found = SoftMap.of(queries, keys, temperature)
+        each = (found.log_sum - (found.scaled * keys[answers]).sum(dim=1)) * math.log(2)
+    return each.mean() if weights is None else (each * weights).sum() / weights.sum().clamp(min=1)
 
-    loss = finding(x, x, x) + finding(y, y, y)
-    if len(on_y):
-        loss = loss + finding(y[on_y], x, x[on_x]) + finding(x[on_x], y, y[on_y])
-    return 0.1 * loss
+
+def soft_labels(squared_distances: Tensor) -> Tensor:
+    """(..., k) that fall off with the distance from the true match, on a body of about unit area."""
+    return torch.softmax((squared_distances / (-2 * _SPREAD**2)).clamp(min=-60), dim=-1)
+
+
+def pair_contrast(x: Tensor, y: Tensor, on_y: Tensor, on_x: Tensor) -> Tensor:
+    """The paper's, of unit features: each true pair (on_y[i], on_x[i]) finds each other, and each vertex itself."""
+    asked = [(own, own, torch.arange(len(own), device=own.device)) for own in (x, y)]
+    asked += [(y[on_y], x, on_x), (x[on_x], y, on_y)] if len(on_y) else []
+    return 0.1 * torch.stack([contrastive_loss(*each, CONTRAST_TEMPERATURE) for each in asked]).sum()

@@ -3,13 +3,12 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from echomatch_core.geometry.geodesics import farthest_points
 from echomatch_core.geometry.mesh import unit
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.encoding import extract
-from echomatch_core.model.products import product
+from echomatch_core.model.losses import contrastive_loss
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.pool import Pool
@@ -75,6 +74,5 @@ class AnchorObjective:
         bodies = [(piece.cut.body, origin) for piece, origin in zip(pieces, origins, strict=True)]
         label = torch.from_numpy(np.stack([body.labels[origin] for body, origin in bodies])).to(features.device)
         counted = torch.from_numpy(np.stack([body.reliable[origin] for body, origin in bodies])).to(features.device)
-        logits = product(features.flatten(0, 1), self._codes / _TEMPERATURE)
-        each = functional.cross_entropy(logits, self._targets[label.flatten()], reduction="none")
-        return {"anchors": (each * counted.flatten()).sum() / counted.sum().clamp(min=1)}
+        labels, weights = self._targets[label.flatten()], counted.flatten()
+        return {"anchors": contrastive_loss(features.flatten(0, 1), self._codes, labels, _TEMPERATURE, weights)}

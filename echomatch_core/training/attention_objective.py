@@ -12,15 +12,13 @@ from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.cross_attention import within_overlap
 from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.functional_map import SIZE, functional_map
-from echomatch_core.model.losses import CONTRAST_TEMPERATURE
+from echomatch_core.model.losses import CONTRAST_TEMPERATURE, contrastive_loss, soft_labels
 from echomatch_core.progress import tracked
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.piece_pairs import PiecePairs
 from echomatch_core.training.pool import Piece
 from echomatch_core.training.prepared import keep
 from echomatch_core.training.preset import AttentionStage
-
-_SPREAD = 0.025  # of the contrastive loss's soft labels
 
 
 class AttentionObjective:
@@ -59,16 +57,14 @@ class AttentionObjective:
         true = basis_y.project[:, :SIZE] @ (y_["basis_there"] * y_["overlap"][..., None])
         spectral = (functional_map(masked_x, masked_y, basis_x, basis_y) - true).square().sum(dim=(1, 2)).mean()
 
-        squares = torch.cdist(y_["point_there"], x_["point"]).square()
-        targets = torch.softmax((squares / (-2 * _SPREAD**2)).clamp(min=-60), dim=2)
-        likeness = functional.normalize(features_y, dim=2) @ functional.normalize(features_x, dim=2).mT
-        counted = y_["overlap"] * y_["trusted"]
-        finding = -(targets * torch.log_softmax(likeness / CONTRAST_TEMPERATURE, dim=2)).sum(dim=2)
+        labels = soft_labels(torch.cdist(y_["point_there"], x_["point"]).square())
+        unit_y, unit_x = (functional.normalize(features, dim=2) for features in (features_y, features_x))
+        contrast = contrastive_loss(unit_y, unit_x, labels, CONTRAST_TEMPERATURE, y_["overlap"] * y_["trusted"])
         weights = self._stage.losses
         return {
             "functional_map": weights.functional_map * spectral,
             "overlap": weights.overlap * torch.as_tensor(overlap),
-            "contrastive": weights.contrastive * (finding * counted).sum() / counted.sum().clamp(min=1),
+            "contrastive": weights.contrastive * contrast,
         }
 
     def _side(self, index: int, own: Piece, other: Piece, rng: np.random.Generator) -> tuple[Operators, dict]:

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
-from torch.nn import functional
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.pieces import Cut, true_map
 from echomatch_core.geometry.geodesics import geodesic_embedding
+from echomatch_core.model.losses import contrastive_loss, soft_labels
 from echomatch_core.training.objective import Context, warm_hold_fall
 from echomatch_core.training.pool import Piece, Pool
 from echomatch_core.training.preset import CopyStage
@@ -17,7 +17,6 @@ from echomatch_core.training.sampling import sampled_features
 from echomatch_core.training.sources import load_groups
 
 _TEMPERATURE = 0.05
-_SPREAD = 0.025  # of the soft labels, along a body of unit area
 
 
 class CopyObjective:
@@ -41,9 +40,7 @@ class CopyObjective:
         known = np.flatnonzero(np.isfinite(places[:, 0]))
         asking = rng.permutation(known)[: self._stage.vertices]
         squares = torch.from_numpy(cdist(places[asking], places[known], "sqeuclidean")).float().to(flat.device)
-        targets = torch.softmax((squares / (-2 * _SPREAD**2)).clamp(min=-30), dim=1)
-        logits = (flat[asking] / _TEMPERATURE) @ flat[known].T
-        return {"copies": functional.cross_entropy(logits, targets)}
+        return {"copies": contrastive_loss(flat[asking], flat[known], soft_labels(squares), _TEMPERATURE)}
 
     def _draw_pieces(self, rng: np.random.Generator) -> list[Piece]:
         """Of one body, or of bodies that are registered with one another."""

@@ -16,7 +16,7 @@ from echomatch_core.model.encoding import Geometry
 from echomatch_core.model.features.coordinates import poses
 from echomatch_core.model.features.inputs import feature_inputs, joined_inputs, users_features
 from echomatch_core.model.functional_map import functional_map, true_functional_map
-from echomatch_core.model.losses import contrastive_loss, overlap_loss
+from echomatch_core.model.losses import overlap_loss, pair_contrast
 from echomatch_core.model.surface import Surface
 from echomatch_core.progress import tracked
 from echomatch_core.shapes.files import load_shape
@@ -85,7 +85,7 @@ def pair_terms(
         ]
         losses["overlap"] = weights.overlap * sum(terms, 0 * model.temperature.sum())
     if weights.contrastive:
-        losses["contrastive"] = weights.contrastive * contrastive_loss(x.unit, y.unit, on_y, on_x)
+        losses["contrastive"] = weights.contrastive * pair_contrast(x.unit, y.unit, on_y, on_x)
     return PairTerms(losses, maps)
 
 

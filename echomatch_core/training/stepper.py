@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from echomatch_core.model.soft_maps import within_memory
 from echomatch_core.processes import ProcessGroup
@@ -21,11 +22,25 @@ class Outcome:
     stopping: bool  # one of the processes has been asked to
 
 
+class _Losses(nn.Module):
+    """An objective as the module that `DistributedDataParallel` needs."""
+
+    def __init__(self, objective: Objective) -> None:
+        super().__init__()
+        self._objective, self.trained = objective, objective.trained
+
+    def forward(self, step: int, rng: np.random.Generator) -> dict[str, Tensor]:
+        return self._objective.losses(step, rng)
+
+
 class Stepper:
     def __init__(
         self, objective: Objective, stage: Stage, processes: ProcessGroup, states: list[dict[str, Any]]
     ) -> None:
         self._objective, self._stage, self._processes = objective, stage, processes
+        self._losses: nn.Module = _Losses(objective)
+        if processes.size > 1:  # a sample with no true overlap leaves the head unused
+            self._losses = DistributedDataParallel(self._losses, find_unused_parameters=True)
         self.optimisers = make_optimisers(objective.trained, stage)
         for optimiser, state in zip(self.optimisers, states, strict=bool(states)):
             optimiser.load_state_dict(state)
@@ -35,11 +50,8 @@ class Stepper:
     def step(self, number: int, seed: list[int], stop: bool) -> Outcome:
         """As in the paper, a step whose loss is NaN is skipped, and the update before it undone."""
         losses = within_memory(lambda: self._gradients(number, seed), self._weights[0].device)
-        figures = torch.stack([*losses.values(), torch.full_like(losses["loss"], float(stop))]).detach()
-        if self._processes.size > 1:
-            for weight in self._weights:  # a sample with no true overlap leaves the head without one
-                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-            self._processes.average([figures, *(weight.grad for weight in self._weights if weight.grad is not None)])
+        own = torch.stack([*losses.values(), torch.full_like(losses["loss"], float(stop))]).detach()
+        figures = self._processes.mean(own)
         norm = torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
         *values, stopping, length = torch.cat([figures, norm[None]]).tolist()  # the step's only wait for the device
 
@@ -56,7 +68,7 @@ class Stepper:
         rng = np.random.default_rng(seed)
         torch.manual_seed(int(rng.integers(1 << 31)))
         self._objective.trained.train().zero_grad()
-        losses = self._objective.losses(number, rng)
+        losses = self._losses(number, rng)
         total = torch.stack(list(losses.values())).sum()
         total.backward()
         return losses | {"loss": total}
