@@ -63,7 +63,7 @@ def test_each_is_refused_by_name_within_the_caps(tmp_path):
 
 
 def test_an_obj_is_counted_before_it_is_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr("echomatch_core.shapes.limits.MOST_VERTICES", 10)
+    monkeypatch.setattr("echomatch_core.io.limits.MOST_VERTICES", 10)
     (tmp_path / "m.obj").write_text("# made up\n" + "v not a number\n" * 11)
     with pytest.raises(InputError, match="holds 11 vertices, past the limit"):
         load_shape(tmp_path / "m.obj")

@@ -103,7 +103,7 @@ class Matcher:
             early = None if preview is None else lambda result: preview(finished(result))
             result = self.method.match(first, second, Query(settings, self._cache, rank, early))
             if len(hints.pairs) or ((self.refine or hints) and not result.refined):
-                result = self._refined(result, shapes, hints, rank)
+                result = self._refined(result, shapes, settings, hints, rank)
             return finished(result)
 
     def up(self, shape: Shape) -> Floats | None:
@@ -130,13 +130,16 @@ class Matcher:
         tuning = self.method.tuning(settings)
         return self.provenance | {"settings": tuning.recorded if tuning else {}, "shapes": described}
 
-    def _refined(self, result: MethodResult, shapes: Shapes, hints: Hints, rank: int) -> MethodResult:
+    def _refined(
+        self, result: MethodResult, shapes: Shapes, settings: EchoSettings, hints: Hints, rank: int
+    ) -> MethodResult:
         """The map is refined from the method's own settings, whatever the match's are."""
         a, b = map(self.encode, shapes)
         pairs = hints.on_copies(a.working, b.working)
 
         def refine() -> list[Refinement]:
-            usual = self.method.match(a, b, Query(EchoSettings(), self._cache, rank))
+            is_usual = self.method.tuning(settings) == self.method.tuning(EchoSettings())
+            usual = result if is_usual else self.method.match(a, b, Query(EchoSettings(), self._cache, rank))
             true = np.array(pairs, dtype=np.int64).reshape(-1, 2)
             return refined((usual.a_to_b, usual.b_to_a), (a.working, b.working), true, usual.features)
 

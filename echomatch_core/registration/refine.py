@@ -49,7 +49,7 @@ def refined(
     """All on the working copies. `pairs` are (p, 2) true ones, and any `features` help to bend the maps to them."""
     frames = [copy.centring for copy in copies]
     meshes = [Shape((c.shape.vertices - at) * by, c.shape.faces) for c, (at, by) in zip(copies, frames, strict=True)]
-    maps, trusts = [own.nearest for own in rough], [_trust(own) for own in rough]
+    maps, trusts = [own.nearest.clip(min=0) for own in rough], [_trust(own) for own in rough]
     overlaps = [np.full(len(mesh), np.nan) for mesh in meshes]
     if len(pairs):
         maps, overlaps = _guided_both(maps, meshes, pairs, features)
@@ -75,9 +75,10 @@ def refined(
 
 def _trust(own: Correspondence) -> Floats:
     """(w,) the probability of overlap, times the echo against what is usual in the overlap. Never quite zero."""
-    if own.echo is None or not (inside := own.overlap > 0.5).any():
-        return own.overlap + 1e-3
-    return own.overlap * (own.echo / (np.median(own.echo[inside]) + 1e-30)).clip(max=1.5) + 1e-3
+    trust = own.overlap
+    if own.echo is not None and (inside := own.overlap > 0.5).any():
+        trust = trust * (own.echo / (np.median(own.echo[inside]) + 1e-30)).clip(max=1.5)
+    return np.where(own.nearest >= 0, trust + 1e-3, 1e-9)
 
 
 def _guided_both(

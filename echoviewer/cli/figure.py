@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from echomatch_core.errors import InputError
-from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
 from echoviewer.cli.console import progress_bars
 
@@ -42,9 +41,7 @@ def figure(
     columns = options.columns(checkpoint, None, None) if checkpoint else stored.columns
     session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
     with progress_bars() as progress:
-        written = export_figure(
-            session, out, Cache(), force, progress=progress, source=file, as_stored=session == stored
-        )
+        written = export_figure(session, out, force, progress=progress, source=file, as_stored=session == stored)
     print(f"Wrote {', '.join(map(str, written[:2]))}" + (f" and {len(written) - 2} cells" if len(written) > 2 else ""))
 
 

@@ -112,9 +112,8 @@ def _write_picture(session: "Session", out: Path, force: bool) -> None:
 
     assert session.inputs is not None
     check_outputs([out], input_paths(session), force)
-    cache = Cache()
-    solved = solve(Request(session.inputs, session.columns, session.echo), cache)
+    solved = solve(Request(session.inputs, session.columns, session.echo), Cache())
     for result in solved.results:
         if result.match.warning:
             print(f"warning: {result.label}: {result.match.warning}", file=sys.stderr)
-    print(f"Wrote {export_figure(session, out, cache, force, solved)[0].absolute()}")
+    print(f"Wrote {export_figure(session, out, force, solved)[0].absolute()}")

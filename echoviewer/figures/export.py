@@ -82,12 +82,12 @@ def figure_picture(session: Session, known: Solved | None = None) -> Image.Image
 def export_figure(
     session: Session,
     out: Path,
-    cache: Cache,
     force: bool = False,
     known: Solved | None = None,
     progress: Progress = silent,
     source: Path | None = None,
     as_stored: bool = True,
+    cache: Cache | None = None,
 ) -> list[Path]:
     """Write a PNG, a PDF or a turntable, and its session beside it.
 
@@ -103,7 +103,7 @@ def export_figure(
         raise InputError(f"{source}: would no longer describe {out}, and is an input. Give the figure another name.")
     check_outputs([out, *records], input_paths(session), force)
     width = min(_width(session), _WIDEST_ANIMATION) if suffix in ANIMATIONS else _width(session)
-    board, posed, session = compose(session, known, cache, progress, _FRAMES if suffix in ANIMATIONS else 1)
+    board, posed, session = compose(session, known, cache or Cache(), progress, _FRAMES if suffix in ANIMATIONS else 1)
     singles = {}
     if figure.cells and suffix in STILLS:
         singles = {place: out.with_name(f"{out.stem}-r{place[0] + 1}c{place[1] + 1}.png") for place in board.cells}

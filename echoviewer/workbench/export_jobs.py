@@ -27,7 +27,7 @@ class DrawFigure:
         known = self.known and self.known.sharing(cache)
         if self.out is None:
             return preview(self.session, known, cache, progress)
-        return export_figure(self.session, self.out, cache, self.force, known, progress)
+        return export_figure(self.session, self.out, self.force, known, progress, cache=cache)
 
 
 @dataclass(frozen=True)
