@@ -56,6 +56,18 @@ def test_fmap_follows_a_change_of_pose(body):
     assert np.linalg.norm(b.vertices[Matcher("fmap").match(a, b).nearest_a_to_b] - b.vertices, axis=1).mean() < 0.04
 
 
+@pytest.mark.parametrize("name", ["fmap", "icp"])
+def test_most_vertices_are_found_exactly_in_another_pose(name, body):
+    """That takes ZoomOut and telling left from right; or bending."""
+    match = Matcher(name).match(body.posed(0), body.posed(4))
+    assert (match.nearest_a_to_b == np.arange(1500)).mean() > 0.55
+
+
+def test_an_assignment_gives_no_vertex_twice(body):
+    matched = Matcher("assignment").match(body.posed(1), body.posed(6)).a_to_b
+    assert np.bincount(matched[matched >= 0]).max() == 1
+
+
 def test_zoom_out_recovers_a_map_that_is_mostly_noise(body):
     operators, rng = compute_operators(body.posed(1), 40), np.random.default_rng(0)
     noisy = np.where(rng.random(1500) < 0.6, rng.integers(1500, size=1500), np.arange(1500))
@@ -92,6 +104,13 @@ def test_dpfm_matches_the_demo():
     pair = demo_pair()
     scored = score(pair, Matcher("dpfm").match(pair.a, pair.b))
     assert scored.iou > 0.75 and scored.geodesic_error < 0.1
+
+
+def test_the_map_of_dpfm_comes_through_its_attention(small_pair):
+    matcher = Matcher("dpfm")
+    before = matcher.match(small_pair.a, small_pair.b).nearest_a_to_b
+    matcher.model.attention.last.weight.data *= 30
+    assert (matcher.match(small_pair.a, small_pair.b).nearest_a_to_b == before).mean() < 0.9
 
 
 def test_dpfm_learns_on_the_extractor_that_it_is_given(poses_folder, tmp_path):

@@ -95,7 +95,8 @@ def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
     """A CSV file with two meshes in each row, relative to itself: A first, unless a heading says otherwise."""
     text, order = read_text(file), 1
     pairs: list[tuple[Path, Path]] = []
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter_of(text), skipinitialspace=True)
+    delimiter = max(",;\t", key=text.count)  # the first line may be a title, which has none
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     for row in rows:
         cells = [cell.strip().replace("\\", "/") for cell in row if cell.strip()]
         meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
