@@ -12,7 +12,7 @@ from echomatch_core.shapes.working import WorkingCopy
 @dataclass(frozen=True, eq=False)
 class Embedding:
     working: WorkingCopy
-    features: Floats  # (w, c) of unit length, on the working copy
+    features: Floats  # (w, c) on the working copy; the nearer two are, the more alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,7 @@ def round_trip(
 
 
 def _soft_map(source: Floats, target: Floats, temperature: float) -> Floats:
-    logits = source @ target.T / np.float32(temperature)
+    """For features of unit length, these logits are their products, less a constant."""
+    logits = (source @ target.T - (target**2).sum(axis=1) / 2) / np.float32(temperature)
     weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -35))
     return weights / weights.sum(axis=1, keepdims=True)

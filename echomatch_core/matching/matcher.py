@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 
 if TYPE_CHECKING:
-    from echomatch_core.model.echomatch import EchoMatch
+    from echomatch_core.model.checkpoint import Model
 
 
 class Matcher:
@@ -38,7 +39,7 @@ class Matcher:
 
     def __init__(
         self,
-        name: "str | Path | EchoMatch | Method | None" = None,
+        name: "str | Path | Model | Method | None" = None,
         device: str | None = None,
         refine: bool | None = None,
         simplify: bool = True,
@@ -50,7 +51,7 @@ class Matcher:
         self.method, self._cache = _loaded(name, self.name, device), cache or Cache()
 
     @property
-    def model(self) -> "EchoMatch | None":
+    def model(self) -> "Model | None":
         """None for a method that runs no checkpoint."""
         return self.method.model
 
@@ -97,12 +98,13 @@ class Matcher:
 
             def finished(result: MethodResult) -> Match:
                 match = _on_files(result, shapes, (first.working, second.working))
-                provenance = self._provenance(given, settings) | {"refined": result.refined}
+                provenance = self._provenance(given, settings, result)
                 return hints.restored(replace(match, provenance=provenance)).judged(*given)
 
             early = None if preview is None else lambda result: preview(finished(result))
-            result = self.method.match(first, second, Query(settings, self._cache, rank, early))
-            if len(hints.pairs) or ((self.refine or hints) and not result.refined):
+            pairs = hints.on_copies(first.working, second.working)
+            result = self.method.match(first, second, Query(settings, self._cache, rank, early, pairs))
+            if (pairs and not result.fits_pairs) or ((self.refine or hints) and not result.refined):
                 result = self._refined(result, shapes, settings, hints, rank)
             return finished(result)
 
@@ -122,13 +124,14 @@ class Matcher:
     def _key(self, what: str, *shapes: Shape) -> tuple[object, ...]:
         return what, self.method.identity, self.simplify, *map(self.method.key, shapes)
 
-    def _provenance(self, shapes: Shapes, settings: EchoSettings) -> dict[str, Any]:
+    def _provenance(self, shapes: Shapes, settings: EchoSettings, result: MethodResult) -> dict[str, Any]:
         described = [
-            {"name": shape.name, "digest": shape.digest, "up": None if (up := self.up(shape)) is None else up.tolist()}
-            for shape in shapes
+            {"name": shape.name, "digest": shape.digest, "up": None if up is None else up.tolist()}
+            for shape, up in zip(shapes, result.ups or map(self.up, shapes), strict=True)
         ]
-        tuning = self.method.tuning(settings)
-        return self.provenance | {"settings": tuning.recorded if tuning else {}, "shapes": described}
+        tuning = result.tuning or self.method.tuning(settings)
+        recorded = tuning.recorded if tuning else {}
+        return self.provenance | {"refined": result.refined, "settings": recorded, "shapes": described}
 
     def _refined(
         self, result: MethodResult, shapes: Shapes, settings: EchoSettings, hints: Hints, rank: int
@@ -139,7 +142,9 @@ class Matcher:
 
         def refine() -> list[Refinement]:
             is_usual = self.method.tuning(settings) == self.method.tuning(EchoSettings())
-            usual = result if is_usual else self.method.match(a, b, Query(EchoSettings(), self._cache, rank))
+            usual = (
+                result if is_usual else self.method.match(a, b, Query(EchoSettings(), self._cache, rank, pairs=pairs))
+            )
             true = np.array(pairs, dtype=np.int64).reshape(-1, 2)
             return refined((usual.a_to_b, usual.b_to_a), (a.working, b.working), true, usual.features)
 
@@ -157,7 +162,7 @@ def _on_files(result: MethodResult, shapes: Shapes, copies: Copies) -> Match:
     )
 
 
-def _loaded(given: "str | Path | EchoMatch | Method", name: str, device: str | None) -> Method:
+def _loaded(given: "str | Path | Model | Method", name: str, device: str | None) -> Method:
     if isinstance(given, Method):
         return given
     if isinstance(given, str) and given in UNTRAINED:
@@ -166,9 +171,17 @@ def _loaded(given: "str | Path | EchoMatch | Method", name: str, device: str | N
     from echomatch_core.methods.learned import learned_method
     from echomatch_core.model.checkpoint import load_checkpoint
     from echomatch_core.model.devices import choose_device
+    from echomatch_core.model.scan_model import ScanModel
 
-    if not isinstance(given, str | Path):
-        return learned_method(given, name, {})
-    checkpoint = load_checkpoint(checkpoint_file(given))
-    origin = {"checkpoint": str(given), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
-    return learned_method(checkpoint.model.to(choose_device(device)), name, origin)
+    if isinstance(given, str | Path):
+        checkpoint = load_checkpoint(checkpoint_file(given))
+        model = checkpoint.model.to(choose_device(device))
+        origin = {"checkpoint": str(given), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
+    else:
+        model, origin = given, {}
+    if not isinstance(model, ScanModel):
+        return learned_method(model, name, origin)
+    from echomatch_core.methods.scans import Scans
+
+    plan = model.config.body_plan
+    return Scans(model, origin, partial(_loaded, plan, plan, str(model.device)) if plan else None)

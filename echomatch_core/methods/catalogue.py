@@ -14,5 +14,5 @@ def untrained_method(name: str) -> "Method":
 
 
 def refines_by_default(name: object) -> bool:
-    """Benchmark checkpoints and baselines are scored as they are; the one for everyday use is refined."""
-    return name == "default"
+    """Benchmark checkpoints and baselines are scored as they are; those for everyday use are refined."""
+    return name in ("default", "bodies")

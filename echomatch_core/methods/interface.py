@@ -17,16 +17,19 @@ from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
 if TYPE_CHECKING:
-    from echomatch_core.model.echomatch import EchoMatch
+    from echomatch_core.model.checkpoint import Model
 
 
 @dataclass(frozen=True, eq=False)
 class MethodResult:
     a_to_b: Correspondence
     b_to_a: Correspondence
-    features: tuple[Floats, Floats] | None = None  # (w, c) of unit length: this pair's, which any echo came from
+    features: tuple[Floats, Floats] | None = None  # (w, c) this pair's, which any echo came from
     refined: bool = False  # it is then refined again only to fit the user's true pairs
     finding: Finding | None = None
+    fits_pairs: bool = False  # it has taken in the query's true pairs
+    tuning: Tuning | None = None  # of its echo, if that is not the method's own
+    ups: tuple[Floats | None, Floats | None] | None = None  # if the pair tells more than each shape does by itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Query:
     cache: Cache  # for what a later query of the same pair may use; its keys must hold the method's identity
     rank: int = 0  # of the hypothesis; a method that has only one gives that
     preview: Callable[[MethodResult], None] | None = None  # takes an early result; None if nobody is watching
+    pairs: tuple[tuple[int, int], ...] = ()  # true ones, which a method may take in or leave to refinement
 
 
 class Prepared(Protocol):
@@ -71,7 +75,7 @@ class Method(Protocol):
         return shape.digest
 
     @property
-    def model(self) -> "EchoMatch | None":
+    def model(self) -> "Model | None":
         """The checkpoint that it runs."""
         return None
 

@@ -15,20 +15,26 @@ from echomatch_core.errors import InputError
 from echomatch_core.model.authors import read_authors_checkpoint
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.scan_model import ScanModel
 from echomatch_core.schema import check_version, validated
 from echomatch_core.storage import read_bytes, write_bytes
 
 FORMAT = 1
+Model = EchoMatch | ScanModel
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    model: EchoMatch  # on the CPU, ready to match
+    model: Model  # on the CPU, ready to match
     provenance: dict[str, Any]
     sha256: str  # of the file
 
 
-def save_checkpoint(path: Path, model: EchoMatch, provenance: dict[str, Any]) -> None:
+def new_model(config: ModelConfig) -> Model:
+    return ScanModel(config) if config.scans else EchoMatch(config)
+
+
+def save_checkpoint(path: Path, model: Model, provenance: dict[str, Any]) -> None:
     weights = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
     record = {
         "format": FORMAT,
@@ -47,7 +53,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
     else:
         config, weights, provenance = _read_ours(content, path)
     with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
-        model = EchoMatch(config)
+        model = new_model(config)
     set_weights(model, weights, path)
     model.keep_times_positive()
     return Checkpoint(model.eval(), provenance, hashlib.sha256(content).hexdigest())

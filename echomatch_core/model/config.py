@@ -30,6 +30,10 @@ class DinoConfig(Schema):
     up: Axis = "+y"  # in the files; the cameras keep it upright
 
 
+class ScanConfig(Schema):
+    body_plan: str | None = "bodies"  # a bundled checkpoint for people and animals, whose match is a hypothesis too
+
+
 class ModelConfig(Schema):
     frame: Literal["file", "centred"] = "file"  # "centred" also rescales, mends and resamples the mesh
     inputs: Literal["xyz", "xyz_normals"] | PositiveInt = "xyz"  # a number: so many features, and no coordinates
@@ -46,6 +50,7 @@ class ModelConfig(Schema):
     head_input: Literal["ranks", "sums"] = "ranks"  # "ranks" builds l into the head; "sums" takes any l
     cues: tuple[Cue, ...] = ()  # what the head sees beside the echo
     attention: AttentionConfig | None = None  # makes it DPFM, which has this in place of the echo and the head
+    scans: ScanConfig | None = None  # makes it the model for any scan; of the above, only l and the temperature apply
 
     @model_validator(mode="after")
     def _inputs_fit_dino(self) -> Self:
@@ -58,6 +63,10 @@ class ModelConfig(Schema):
         if self.attention and self.head:
             raise ValueError("'attention' takes the place of the head: set 'head: null'")
         return self
+
+    @property
+    def body_plan(self) -> str | None:
+        return self.scans.body_plan if self.scans else None
 
     @property
     def links_pieces(self) -> bool:

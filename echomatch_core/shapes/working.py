@@ -1,6 +1,6 @@
 """The working copy: the mesh that is computed on, and its index maps to the user's file and back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -29,6 +29,8 @@ class WorkingCopy:
     notes: tuple[str, ...] = ()  # what was done to it
     of_cloud: bool = False  # its triangles are then only those among neighbouring points
     drawn: Indices | None = None  # of a very large mesh: fewer triangles among the file's vertices, for a window
+    origin: Floats = field(default_factory=lambda: np.zeros(3))  # of its frame, in the file's
+    unit: float = 1.0  # the file's units in one of its own
 
     @property
     def of_the_file(self) -> Mask:
@@ -59,8 +61,11 @@ def _working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: boo
         copy = of_usual_size(shape, copy)
     if shape.cropped is not None:
         copy = replace(copy, from_file=np.where(shape.cropped, -1, copy.from_file))
-    area = cloud_surface(shape, simplify).area if shape.is_cloud else None
-    return replace(copy, shape=centred(copy.shape, area)) if frame == "centred" else copy
+    if frame == "file":
+        return copy
+    area = cloud_surface(shape, simplify).area if shape.is_cloud else surface_area(copy.shape)
+    unit = float(np.sqrt(area / CENTRED_AREA))
+    return replace(copy, shape=centred(copy.shape, area), origin=centroid(copy.shape), unit=unit)
 
 
 def _of_cloud(shape: Shape, simplify: bool) -> WorkingCopy:

@@ -1,4 +1,4 @@
-# The recipe of the bundled `default`: people and four-legged animals, in any pose and cut in any way.
+# The recipe of the bundled `bodies`: people and four-legged animals, in any pose and cut in any way.
 # Its data is a folder that holds psmal/, tosca/ and becos/.
 model:
   frame: centred
