@@ -73,6 +73,11 @@ class Score:
     def geodesic_error(self) -> float:
         return self.error_sum / self.measured if self.measured else np.nan
 
+    @property
+    def unmeasured_share(self) -> float:
+        """Of the true pairs: those that the mean error leaves out."""
+        return self.unmeasured / (self.measured + self.unmeasured or np.nan)
+
 
 def score(pair: Pair, match: Match, errors: Floats | None = None) -> Score:
     """`errors` are A's `geodesic_errors`, if the caller already has them."""

@@ -124,7 +124,7 @@ def check_report_folder(out: Path) -> None:
 
 
 def _cells(row: Row) -> dict[str, Any]:
-    names = ("iou", "iou_a", "iou_b", "balanced_accuracy", "geodesic_error", "true_share")
+    names = ("iou", "iou_a", "iou_b", "balanced_accuracy", "geodesic_error", "true_share", "unmeasured_share")
     figures = {name: 100 * float(getattr(row.score, name)) if row.score else np.nan for name in names}
     rest = {name: getattr(row, name) for name in ("confidence", "failure", "fault", "seconds", "a", "b")}
     return (

@@ -63,17 +63,19 @@ def scored_rows(
 def _method_rows(
     name: str, method: Matcher, pairs: dict[Sample, Pair], settings: EchoSettings | None, threshold: float
 ) -> list[Row]:
-    (first, shapes), started = next(iter(pairs.items())), time.perf_counter()
-    match = replace(method.match(shapes.a, shapes.b, settings), threshold=threshold)
+    """One match serves both directions, unless the method gives only one."""
+    matches: dict[Sample, Match] = {}
+    started = time.perf_counter()
+    for sample, pair in pairs.items():
+        reverse = next((own for other, own in matches.items() if other.a == sample.b and own.b.has_map), None)
+        match = reverse.swapped() if reverse else method.match(pair.a, pair.b, settings)
+        matches[sample] = replace(match, threshold=threshold)
     seconds = time.perf_counter() - started
-    return [
-        _matched(name, sample, pair, match if sample.a == first.a else match.swapped(), seconds)
-        for sample, pair in pairs.items()
-    ]
+    return [_matched(name, sample, pair, matches[sample], seconds) for sample, pair in pairs.items()]
 
 
 def _matched(name: str, sample: Sample, pair: Pair, match: Match, seconds: float) -> Row:
-    if not match.a.has_overlap:
+    if not match.a.has_overlap or (match.b.has_map and not match.a.has_map):
         return _failed(name, sample, pair, f"there is no map named {sample.name}, only its reverse.")
     scored = score(pair, match)
     return replace(

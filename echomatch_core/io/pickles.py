@@ -10,14 +10,19 @@ import numpy as np
 from echomatch_core.errors import InputError
 from echomatch_core.storage import read_bytes
 
-_BUILDERS = {"_reconstruct": np.empty(0).__reduce__()[0], "scalar": np.float64().__reduce__()[0]}
+_BUILDERS = {
+    ("multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
+    ("multiarray", "scalar"): np.float64().__reduce__()[0],
+    ("numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
+}
+_REMEDY = "Restore it, or pickle plain values and NumPy arrays, not tensors, with protocol 4."
 _ALLOWED = {
     ("numpy", "ndarray"): np.ndarray,
     ("numpy", "dtype"): np.dtype,
     **{
-        (module, name): builder
-        for module in ("numpy.core.multiarray", "numpy._core.multiarray")  # NumPy 1 and 2
-        for name, builder in _BUILDERS.items()
+        (f"numpy.{core}.{module}", name): builder
+        for core in ("core", "_core")  # NumPy 1 and 2
+        for (module, name), builder in _BUILDERS.items()
     },
 }
 
@@ -29,13 +34,15 @@ class _Unpickler(pickle.Unpickler):
         return _ALLOWED[module, name]
 
 
-def read_pickled_dict(path: Path) -> dict[str, Any]:
+def read_pickle(path: Path) -> Any:
     content = read_bytes(path)
-    remedy = "Restore it, or pickle a dict of plain values and NumPy arrays with protocol 4."
     try:
-        value = _Unpickler(io.BytesIO(content)).load()
+        return _Unpickler(io.BytesIO(content)).load()
     except Exception as error:  # a damaged pickle raises errors of any class
-        raise InputError(f"{path}: is damaged or not plain data ({error}). {remedy}") from error
-    if not isinstance(value, dict):
-        raise InputError(f"{path}: holds a {type(value).__name__}, not a dict. {remedy}")
+        raise InputError(f"{path}: is damaged or not plain data ({error}). {_REMEDY}") from error
+
+
+def read_pickled_dict(path: Path) -> dict[str, Any]:
+    if not isinstance(value := read_pickle(path), dict):
+        raise InputError(f"{path}: holds a {type(value).__name__}, not a dict. {_REMEDY}")
     return value

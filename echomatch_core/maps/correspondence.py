@@ -31,6 +31,10 @@ class Correspondence:
         return not np.isnan(self.overlap[0])
 
     @property
+    def has_map(self) -> bool:
+        return bool((self.nearest >= 0).any())
+
+    @property
     def echo_or_nan(self) -> Floats:
         return np.full(len(self.nearest), np.nan, dtype=np.float32) if self.echo is None else self.echo
 

@@ -1,6 +1,7 @@
-"""Finding the file that a checkpoint's name stands for. Needs no torch."""
+"""What a method's name stands for. Needs no torch, and runs none of the user's code."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,11 +10,13 @@ from safetensors import SafetensorError, safe_open
 
 from echomatch_core.errors import InputError
 from echomatch_core.methods.catalogue import UNTRAINED
+from echomatch_core.methods.own_file import source_digest
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import validated
 
 _BUNDLED = Path(__file__).parents[1] / "weights"
 CHECKPOINT_SUFFIXES = (".safetensors", ".pth", ".pt")
+_OWN_METHOD = re.compile(r"(.+\.py):([^:/\\]*)", re.IGNORECASE)
 
 
 def bundled_names() -> list[str]:
@@ -25,13 +28,43 @@ def method_names() -> list[str]:
     return [*bundled_names(), *UNTRAINED]
 
 
+def is_own_method(name: str | Path | None) -> bool:
+    """Whether it reads `file.py:function`."""
+    return name is not None and bool(_OWN_METHOD.fullmatch(str(name)))
+
+
+def own_method_parts(name: str | Path) -> tuple[Path, str]:
+    """The file and the function of a name that `is_own_method`."""
+    file, _, function = str(name).rpartition(":")
+    return Path(file).expanduser(), function
+
+
+def own_method_digest(name: str | Path) -> str:
+    """Follows the content of the file, and of the siblings that it imports."""
+    file, function = own_method_parts(name)
+    return source_digest(file.resolve(), function)
+
+
+def check_method(name: str | Path) -> None:
+    """That the name stands for something that exists."""
+    if is_own_method(name):
+        if not (file := own_method_parts(name)[0]).is_file():
+            raise InputError(f"{file}: does not exist, so it has no method to run.")
+    elif name not in method_names():
+        checkpoint_file(name)
+
+
 def checkpoint_file(name: str | Path) -> Path:
     """From a bundled name, a checkpoint's path, or a run folder, which stands for its best weights."""
     if isinstance(name, str) and name in bundled_names():
         return _BUNDLED / f"{name}.safetensors"
     if isinstance(name, str) and name in UNTRAINED:
         raise InputError(f"{name}: is a method that needs no training, so it has no weights.")
+    if is_own_method(name):
+        raise InputError(f"{name}: is a function, so it has no weights.")
     path = Path(name).expanduser()
+    if path.suffix.lower() == ".py":
+        raise InputError(f"{name}: name the function too, as in {name}:match.")
     if path.is_dir():
         if not (path / "best.safetensors").is_file():
             raise InputError(f"{name}: is not a run folder with weights: it has no best.safetensors yet.")
@@ -56,8 +89,23 @@ def stored_config(name: str | Path) -> ModelConfig:
     return validated(ModelConfig, config, path)
 
 
+def is_for_everyday_use(config: ModelConfig) -> bool:
+    """A model that takes shapes in any pose, as `default`, `bodies` and their fine-tunes do, and no benchmark's."""
+    return config.scans is not None or config.pose == "principal"
+
+
+def refines_by_default(name: str | Path | None) -> bool:
+    """By what the checkpoint holds, however it is spelt. All other methods are scored as they are."""
+    try:
+        return name is not None and is_for_everyday_use(stored_config(name))
+    except InputError:
+        return False
+
+
 def short_name(name: str | Path) -> str:
-    """A bundled checkpoint's name, a folder's name, or a file's stem."""
+    """A bundled checkpoint's name, a function's, a folder's, or a file's stem."""
+    if is_own_method(name):
+        return own_method_parts(name)[1]
     if isinstance(name, str) and name in method_names():
         return name
     path = Path(name).expanduser().absolute()
@@ -67,13 +115,16 @@ def short_name(name: str | Path) -> str:
 def distinct_names(names: Sequence[str | Path]) -> list[str]:
     """Short names. Those that clash, as every run's `best` does, get their folder, and then a number."""
     short = [short_name(name) for name in names]
-    longer = [
-        f"{Path(name).absolute().parent.name}/{stem}" if short.count(stem) > 1 and Path(name).exists() else stem
-        for name, stem in zip(names, short, strict=True)
-    ]
+    longer = [_longer(name, stem) if short.count(stem) > 1 else stem for name, stem in zip(names, short, strict=True)]
     seen: Counter[str] = Counter()
     result = []
     for name in longer:
         seen[name] += 1
         result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return result
+
+
+def _longer(name: str | Path, stem: str) -> str:
+    if is_own_method(name):
+        return f"{own_method_parts(name)[0].stem}:{stem}"
+    return f"{Path(name).absolute().parent.name}/{stem}" if Path(name).exists() else stem

@@ -33,15 +33,16 @@ class Hints:
         pairs = ((int(a.from_file[on_a]), int(b.from_file[on_b])) for on_a, on_b in self.pairs)
         return tuple(pair for pair in pairs if min(pair) >= 0)
 
-    def restored(self, match: Match) -> Match:
+    def restored(self, match: Match, given: tuple[Shape, Shape]) -> Match:
         """A match of `shapes` as one of the shapes that were given, with each true pair exactly as it was."""
         if not self:
             return match
         a, b = (replace(own, nearest=own.nearest.copy(), overlap=own.overlap.copy()) for own in (match.a, match.b))
-        for on_a, on_b in self.pairs:
-            if min(match.a.nearest[on_a], match.b.nearest[on_b]) >= 0:
-                a.nearest[on_a], b.nearest[on_b] = on_b, on_a
-                a.overlap[on_a] = b.overlap[on_b] = 1
+        for pair in self.pairs:
+            if not any(shape.cropped is not None and shape.cropped[at] for shape, at in zip(given, pair, strict=True)):
+                for own, (source, target) in ((a, pair), (b, pair[::-1])):
+                    if own.has_map:
+                        own.nearest[source], own.overlap[source] = target, 1
         finding = match.finding
         if self.mirror:
             a = a.moved(lambda places: places * _MIRROR)

@@ -86,6 +86,12 @@ class Match:
         """(4, 4) from A's file's frame to B's, if the method has found one."""
         return self.finding.transform if self.finding else None
 
+    @property
+    def ups(self) -> tuple[Floats, Floats] | None:
+        """(3,) the direction in each file in which the shape stands up, if the method could tell."""
+        up_a, up_b = (shape.get("up") for shape in self.provenance.get("shapes", [{}, {}]))
+        return (np.array(up_a), np.array(up_b)) if up_a and up_b else None
+
     def judged(self, a: Shape, b: Shape) -> "Match":
         """With its quality; and with the confidence and the warning of its finding, or else of that quality."""
         measured = quality(working_copy(a, "centred"), working_copy(b, "centred"), self.a, self.b, self.is_mirrored)

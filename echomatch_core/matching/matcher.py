@@ -5,24 +5,36 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from echomatch_core.arrays import Floats
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
+from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.embedding import Embedding
 from echomatch_core.maps.lifting import Copies, Shapes, lifted
-from echomatch_core.matching.checkpoints import checkpoint_file, short_name
+from echomatch_core.matching.checkpoints import (
+    check_method,
+    checkpoint_file,
+    is_for_everyday_use,
+    is_own_method,
+    own_method_parts,
+    short_name,
+)
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match
-from echomatch_core.methods.catalogue import UNTRAINED, refines_by_default, untrained_method
+from echomatch_core.methods.catalogue import UNTRAINED, untrained_method
 from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query
+from echomatch_core.methods.on_files import OnFiles
+from echomatch_core.methods.own import MapFunction, OwnFileFunction, OwnFunction
 from echomatch_core.methods.settings import EchoSettings
+from echomatch_core.model.config import ModelConfig
 from echomatch_core.progress import Progress, silent
 from echomatch_core.registration.refine import Refinement, refined
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import working_copy
 
 if TYPE_CHECKING:
     from echomatch_core.model.checkpoint import Model
@@ -30,25 +42,26 @@ if TYPE_CHECKING:
 
 class Matcher:
     """Args:
-    name: a bundled name, a method's name, a checkpoint's path, a run folder, a model or a `Method`. None is "default".
+    name: a bundled name, a method's name, a checkpoint's path, a run folder, a model or a `Method`; or the user's own
+        function of two shapes, itself or as "file.py:function". None is "default".
     device: None picks CUDA if present, else MPS, else the CPU.
-    refine: whether to smooth the map. None does for "default", and for no other.
+    refine: whether to smooth the map. None does for "default", "bodies" and their fine-tunes, and for no other.
     simplify: False computes on every vertex of a large mesh, which is slower and seldom better.
     cache: where it keeps what it has computed. None gives it one of its own.
     """
 
     def __init__(
         self,
-        name: "str | Path | Model | Method | None" = None,
+        name: "str | Path | Model | Method | MapFunction | None" = None,
         device: str | None = None,
         refine: bool | None = None,
         simplify: bool = True,
         cache: Cache | None = None,
     ) -> None:
         name = "default" if name is None else name
-        self.refine, self.simplify = refines_by_default(name) if refine is None else refine, simplify
-        self.name = short_name(name) if isinstance(name, str | Path) else "model"
-        self.method, self._cache = _loaded(name, self.name, device), cache or Cache()
+        self.name: str = short_name(name) if isinstance(name, str | Path) else getattr(name, "__name__", "model")
+        self.method, self._cache, self.simplify = _loaded(name, self.name, device), cache or Cache(), simplify
+        self.refine = bool(self.model and is_for_everyday_use(self.model.config)) if refine is None else refine
 
     @property
     def model(self) -> "Model | None":
@@ -99,7 +112,7 @@ class Matcher:
             def finished(result: MethodResult) -> Match:
                 match = _on_files(result, shapes, (first.working, second.working))
                 provenance = self._provenance(given, settings, result)
-                return hints.restored(replace(match, provenance=provenance)).judged(*given)
+                return hints.restored(replace(match, provenance=provenance), given).judged(*given)
 
             early = None if preview is None else lambda result: preview(finished(result))
             pairs = hints.on_copies(first.working, second.working)
@@ -131,12 +144,14 @@ class Matcher:
         ]
         tuning = result.tuning or self.method.tuning(settings)
         recorded = tuning.recorded if tuning else {}
-        return self.provenance | {"refined": result.refined, "settings": recorded, "shapes": described}
+        return self.provenance | result.noted | {"refined": result.refined, "settings": recorded, "shapes": described}
 
     def _refined(
         self, result: MethodResult, shapes: Shapes, settings: EchoSettings, hints: Hints, rank: int
     ) -> MethodResult:
         """The map is refined from the method's own settings, whatever the match's are."""
+        if isinstance(self.method, OnFiles):
+            return _refined_on_files(result, shapes, hints)
         a, b = map(self.encode, shapes)
         pairs = hints.on_copies(a.working, b.working)
 
@@ -145,11 +160,34 @@ class Matcher:
             usual = (
                 result if is_usual else self.method.match(a, b, Query(EchoSettings(), self._cache, rank, pairs=pairs))
             )
-            true = np.array(pairs, dtype=np.int64).reshape(-1, 2)
-            return refined((usual.a_to_b, usual.b_to_a), (a.working, b.working), true, usual.features)
+            return refined((usual.a_to_b, usual.b_to_a), (a.working, b.working), _as_array(pairs), usual.features)
 
         of_a, of_b = self._cache.get((self._key("refined", *shapes), pairs, rank), refine)
         return replace(result, a_to_b=of_a.applied(result.a_to_b), b_to_a=of_b.applied(result.b_to_a), refined=True)
+
+
+def _as_array(pairs: tuple[tuple[int, int], ...]) -> Indices:
+    return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+
+def _refined_on_files(result: MethodResult, shapes: Shapes, hints: Hints) -> MethodResult:
+    """By way of the usual working copies. A direction that has no map gets none."""
+    copies = working_copy(shapes[0], "centred"), working_copy(shapes[1], "centred")
+    given, pairs = (result.a_to_b, result.b_to_a), hints.on_copies(*copies)
+    if not (pairs or any((own.masked(0.5) >= 0).any() for own in given)):  # there is nothing to bend onto
+        return replace(result, refined=True)
+    rough = given[0].restricted(*copies), given[1].restricted(*copies[::-1])
+    refinements = refined(rough, copies, _as_array(pairs))
+
+    def one_way(side: int, shapes: Shapes, copies: Copies) -> Correspondence:
+        if not (own := given[side]).has_map:
+            return own
+        new = lifted(refinements[side].applied(rough[side]), shapes, copies, True)
+        is_judged_anew = pairs and given[1 - side].has_map  # by a round trip
+        return replace(new, overlap=new.overlap if is_judged_anew else own.overlap, echo=own.echo)
+
+    a_to_b, b_to_a = one_way(0, shapes, copies), one_way(1, shapes[::-1], copies[::-1])
+    return replace(result, a_to_b=a_to_b, b_to_a=b_to_a, refined=True)
 
 
 def _on_files(result: MethodResult, shapes: Shapes, copies: Copies) -> Match:
@@ -162,14 +200,24 @@ def _on_files(result: MethodResult, shapes: Shapes, copies: Copies) -> Match:
     )
 
 
-def _loaded(given: "str | Path | Model | Method", name: str, device: str | None) -> Method:
+def _is_model(given: object) -> TypeGuard["Model"]:
+    """Any other module of torch's is a function like the user's."""
+    return isinstance(getattr(given, "config", None), ModelConfig)
+
+
+def _loaded(given: "str | Path | Model | Method | MapFunction", name: str, device: str | None) -> Method:
     if isinstance(given, Method):
         return given
     if isinstance(given, str) and given in UNTRAINED:
         return untrained_method(given)
+    if isinstance(given, str | Path) and is_own_method(given):
+        check_method(given)
+        return OwnFileFunction(*own_method_parts(given))
+    if callable(given) and not _is_model(given):
+        return OwnFunction(given, name)
     # Only now: torch takes seconds to import.
     from echomatch_core.methods.learned import learned_method
-    from echomatch_core.model.checkpoint import load_checkpoint
+    from echomatch_core.model.checkpoint import load_checkpoint, model_digest
     from echomatch_core.model.devices import choose_device
     from echomatch_core.model.scan_model import ScanModel
 
@@ -177,8 +225,10 @@ def _loaded(given: "str | Path | Model | Method", name: str, device: str | None)
         checkpoint = load_checkpoint(checkpoint_file(given))
         model = checkpoint.model.to(choose_device(device))
         origin = {"checkpoint": str(given), "sha256": checkpoint.sha256, "training": checkpoint.provenance}
+    elif _is_model(given):
+        model, origin = given, {"sha256": model_digest(given)}
     else:
-        model, origin = given, {}
+        raise InputError(f"A method is a name, a path, a function or a model, and not {type(given).__name__}.")
     if not isinstance(model, ScanModel):
         return learned_method(model, name, origin)
     from echomatch_core.methods.scans import Scans

@@ -11,8 +11,3 @@ UNTRAINED = {"fmap": "SpectralMap", "assignment": "Assignment", "icp": "Icp"}  #
 
 def untrained_method(name: str) -> "Method":
     return getattr(import_module(f"{__package__}.{name}"), UNTRAINED[name])(name)
-
-
-def refines_by_default(name: object) -> bool:
-    """Benchmark checkpoints and baselines are scored as they are; those for everyday use are refined."""
-    return name in ("default", "bodies")

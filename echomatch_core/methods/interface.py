@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -30,6 +30,7 @@ class MethodResult:
     fits_pairs: bool = False  # it has taken in the query's true pairs
     tuning: Tuning | None = None  # of its echo, if that is not the method's own
     ups: tuple[Floats | None, Floats | None] | None = None  # if the pair tells more than each shape does by itself
+    noted: dict[str, Any] = field(default_factory=dict)  # for this match's provenance
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class Method(Protocol):
 
     @property
     def identity(self) -> str:
-        """Equal for two methods that compute alike."""
+        """Equal for two methods that compute alike, also from one process to the next."""
         return json.dumps(self.provenance)
 
     def key(self, shape: Shape) -> str:

@@ -1,6 +1,5 @@
 """The two methods that run a checkpoint: EchoMatch, and its rival DPFM."""
 
-import uuid
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ def learned_method(model: EchoMatch, name: str, provenance: dict[str, Any]) -> M
 class Learned(Method):
     def __init__(self, model: EchoMatch, name: str, provenance: dict[str, Any]) -> None:
         self._model, self._name, self._provenance = model, name, provenance
-        self._identity = f"{provenance.get('sha256') or uuid.uuid4()} on {model.device}"
+        self._identity = f"{provenance['sha256']} on {model.device}"
 
     @property
     def provenance(self) -> dict[str, Any]:

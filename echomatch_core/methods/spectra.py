@@ -48,6 +48,10 @@ class Untrained(Method):
     def provenance(self) -> dict[str, Any]:
         return {"method": self._name}
 
+    @property
+    def identity(self) -> str:
+        return self._name
+
     def prepare(self, shape: Shape, progress: Progress, simplify: bool) -> Plain:
         progress("Preparing the mesh", 0, 1)
         working = working_copy(shape, "centred", simplify)

@@ -93,5 +93,11 @@ def _read_ours(content: bytes, path: Path) -> tuple[ModelConfig, dict[str, Tenso
     return validated(ModelConfig, record.get("config"), path), weights, record.get("provenance", {})
 
 
+def model_digest(model: Model) -> str:
+    """Of one in memory: its configuration and its weights."""
+    weights = _digest({name: tensor.detach().cpu() for name, tensor in model.state_dict().items()})
+    return hashlib.sha256(f"{model.config.model_dump_json()} {weights}".encode()).hexdigest()
+
+
 def _digest(weights: dict[str, Tensor]) -> str:
     return hashlib.sha256(b"".join(weights[name].float().numpy().tobytes() for name in sorted(weights))).hexdigest()

@@ -90,13 +90,12 @@ def columns(
     **beside: list[Path] | None,
 ) -> "tuple[Column, ...]":
     """The checkpoints, the methods and the maps; `default` if there are none. `beside` holds each map's other files."""
-    from echomatch_core.matching.checkpoints import checkpoint_file, method_names
+    from echomatch_core.matching.checkpoints import check_method
     from echoviewer.document.session import Column
 
     made = []
     for name in [*(checkpoints or []), *(methods or [])] or ([] if maps else ["default"]):
-        if name not in method_names():
-            checkpoint_file(name)
+        check_method(name)
         made.append(Column(checkpoint=name, refine=refine))
     for option, files in beside.items():
         if files and len(files) != len(maps or []):
@@ -105,7 +104,7 @@ def columns(
             )
     for index, path in enumerate(maps or []):
         extras: dict[str, Any] = {option: str(files[index]) for option, files in beside.items() if files}
-        made.append(Column.model_validate({"map": str(path), "base": base} | extras))
+        made.append(Column.model_validate({"map": str(path), "base": base, "refine": refine} | extras))
     return tuple(made)
 
 

@@ -6,7 +6,7 @@ import polyscope.imgui as im
 
 from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.io.annotations import ANNOTATION_SUFFIXES
-from echomatch_core.methods.catalogue import refines_by_default
+from echomatch_core.matching.checkpoints import refines_by_default
 from echoviewer.compute.solved import Result
 from echoviewer.document.session import AttributeKind
 from echoviewer.panels import widgets as ui
