@@ -2,8 +2,8 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from echomatch_core.errors import InputError
@@ -35,18 +35,47 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from error
 
 
+def _scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path with the same suffix, which becomes `path` once the block has succeeded."""
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    scratch = _scratch_beside(path)
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
             scratch.replace(path)
     finally:
-        with suppress(OSError):
-            scratch.unlink()
+        _remove(scratch)
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """All of them or none: after a failure, the files that were there before are there as they were."""
+    new, old = ({path: _scratch_beside(path) for path in files} for _ in range(2))
+    with ExitStack() as undo:
+        for path, content in files.items():
+            with writing(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(_remove, new[path])
+                new[path].write_bytes(content)
+        for path in files:
+            with writing(path):
+                if path.is_file():
+                    path.replace(old[path])
+                    undo.callback(old[path].replace, path)
+                new[path].replace(path)
+                undo.callback(_remove, path)
+        undo.pop_all()
+    for path in old.values():
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -5,11 +5,16 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 
-from echomatch_core import InputError, Matcher
-from echomatch_core.datasets.layouts import open_dataset
-from echomatch_core.matching.imported import dataset_maps
+from echomatch_core import InputError, Matcher, load_shape
+from echomatch_core.datasets.layouts import find_truth, open_dataset
+from echomatch_core.datasets.truth import Pair
+from echomatch_core.evaluation.map_quality import map_quality
+from echomatch_core.evaluation.metrics import score
+from echomatch_core.matching.imported import MapFiles, dataset_maps
+from echomatch_core.matching.match import ARRAY_NAMES
+from echomatch_core.shapes.working import working_copy
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +68,25 @@ def test_results_that_do_not_fit_or_name_code_are_refused(tmp_path, pairs):
     (tmp_path / "p2p.pkl").write_bytes(pickle.dumps([os.getcwd]))
     with pytest.raises(InputError, match="never loaded"):
         dataset_maps(tmp_path)
+
+
+@pytest.mark.parametrize("method", ["default", "bodies"])
+def test_an_exported_map_imports_as_the_match_that_it_was(cli, pair_files, tmp_path, method):
+    assert cli("export", *pair_files, "--out", "out", "--method", method, "--base", 1)[0] == 0
+    a, b = map(load_shape, pair_files)
+    pair, out, made = Pair(a, b, find_truth(*pair_files)), tmp_path / "out", Matcher(method).match(a, b)
+    files = [out / f"{name}.txt" for name in ("a_to_b", "b_to_a", "overlap_a", "overlap_b")]
+    copies = working_copy(a, "centred"), working_copy(b, "centred")
+    for count in (1, 2, 4):
+        imported = Matcher(MapFiles(*files[:count])).match(a, b)
+        for name in ARRAY_NAMES:
+            assert_array_equal(getattr(imported, name), getattr(made, name))
+        assert_equal(imported.verdict, made.verdict)
+        assert imported.provenance["refined"] and np.allclose(imported.a.points, made.a.points)
+        assert_equal(vars(score(pair, imported)), vars(score(pair, made)))
+        assert_equal(map_quality(*copies, imported).figures, map_quality(*copies, made).figures)
+    assert_array_equal(Matcher(MapFiles(files[1])).match(b, a).nearest_a_to_b, made.nearest_b_to_a)
+
+    edited = np.where(np.arange(len(a)) % 2, made.a_to_b, -1)
+    np.savetxt(files[0], edited, "%d")
+    assert_array_equal(Matcher(MapFiles(files[0])).match(a, b).nearest_a_to_b, edited)

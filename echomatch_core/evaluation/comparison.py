@@ -54,11 +54,11 @@ def interval(rows: Sequence[Row], metric: str) -> tuple[float, float]:
 
 def paired_difference(first: Sequence[Row], second: Sequence[Row], metric: str) -> Difference | None:
     """In "miou" or "geodesic_error". Pairs of shapes are resampled: a pair's two directions are not independent."""
-    others = {row.sample: row.score for row in second}
+    others = {(row.a, row.b): row.score for row in second}
     totals: dict[frozenset[str], Floats] = defaultdict(lambda: np.zeros((2, 2)))
     names: dict[frozenset[str], str] = {}
     for row in first:
-        if row.score and (other := others.get(row.sample)):
+        if row.score and (other := others.get((row.a, row.b))):
             key = frozenset((row.a, row.b))
             totals[key] += [_sum_and_count(row.score, metric), _sum_and_count(other, metric)]
             names.setdefault(key, row.sample)

@@ -36,6 +36,11 @@ class Row:
     fault: str = ""  # why there is no match
     seconds: float = 0.0  # for both directions of the pair
     measures: dict[str, float] = field(default_factory=dict)  # the map's quality, which needs no truth
+    warning: str = ""
+    found: str = ""  # the kind of its `Finding`
+    scale: float = np.nan
+    group: str = ""  # its dataset or category, in a table that has several
+    kept: bool = False  # it was scored in an earlier run
 
 
 def scored_rows(
@@ -80,7 +85,7 @@ def _matched(name: str, sample: Sample, pair: Pair, match: Match, seconds: float
     scored = score(pair, match)
     return replace(
         _row(name, sample, scored),
-        confidence=match.confidence,
+        **match.verdict,
         failure=failure_kind(pair, match, scored),
         seconds=seconds,
         measures=map_quality(working_copy(pair.a, "centred"), working_copy(pair.b, "centred"), match).figures,

@@ -1,6 +1,5 @@
 """Files of labels, one for each vertex, and of landmarks. Where a table has two readings it is refused."""
 
-import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import Mesh
 from echomatch_core.io.records import is_whole
-from echomatch_core.io.tables import delimiter_of
+from echomatch_core.io.tables import table_rows
 from echomatch_core.io.vectors import VECTOR_SUFFIXES, read_numpy, read_vector
 from echomatch_core.storage import read_text
 
@@ -37,9 +36,7 @@ def _table(path: Path) -> Table:
     """Rows of one width, without comments, blank lines or blank columns. Spaces part no cells."""
     if "\0" in (text := read_text(path)) or "\ufffd" in text:
         raise InputError(f"{path}: is not UTF-8 text. Save it as that.")
-    lines = [line for line in text.splitlines() if line.strip(" \t,;") and not re.match(r"\s*#(\s|$)", line)]
-    delimiter = delimiter_of(text)
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+    rows = [row for _, row in table_rows(text)]
     width = max(map(len, rows), default=0)
     columns = zip(*(row + [""] * (width - len(row)) for row in rows), strict=True)
     return [list(row) for row in zip(*filter(any, columns), strict=True)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
+from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 
 
@@ -39,12 +40,15 @@ def round_trip(
     back = np.zeros(len(own.features))
     for rows in np.array_split(reached, len(reached) // 512 + 1):
         back += there[rows] @ _soft_map(other.features[rows], own.features, temperature)
-    mesh, row = own.working.shape, np.array([home])
+    return RoundTrip(home, there, back, neighbourhood_of(own.working.shape, home, neighbours, neighbourhood))
+
+
+def neighbourhood_of(mesh: Shape, home: int, neighbours: int, neighbourhood: str) -> Indices:
     if neighbourhood == "geodesic":
-        near = geodesic_neighbours(mesh, neighbours, row)[0]
+        near = geodesic_neighbours(mesh, neighbours, np.array([home]))[0]
     else:
-        near = euclidean_neighbours(mesh.vertices, neighbours, row)[0]
-    return RoundTrip(home, there, back, near[near >= 0])
+        near = euclidean_neighbours(mesh.vertices, neighbours, np.array([home]))[0]
+    return near[near >= 0]
 
 
 def _soft_map(source: Floats, target: Floats, temperature: float) -> Floats:

@@ -1,8 +1,6 @@
 """Matching many pairs into a folder: one file each, and `pairs.csv`. It resumes where it was stopped."""
 
-import csv
 import hashlib
-import io
 import json
 import math
 import time
@@ -10,11 +8,12 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from echomatch_core.errors import InputError
-from echomatch_core.io.tables import csv_text, delimiter_of
+from echomatch_core.io.tables import csv_text, table_rows
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match, is_saved_match
 from echomatch_core.matching.matcher import Matcher
@@ -40,6 +39,7 @@ _COLUMNS = (
     "seconds",
     "error",
 )
+_ADDED = ("found", "scale")  # a table of release 0.2.0 lacks these
 _HEADINGS = {"a": "a", "source": "a", "scan": "a", "b": "b", "target": "b", "template": "b"}
 
 
@@ -70,10 +70,9 @@ def match_to_file(
     shapes = crop_by_rules(a, options.crop_a), crop_by_rules(b, options.crop_b)
     match = replace(matcher.match(*shapes, options.settings, options.hints), threshold=options.threshold)
     figures = {
-        "overlap_a": float((match.a_to_b[match.nearest_a_to_b >= 0] >= 0).mean()),
-        "overlap_b": float((match.b_to_a[match.nearest_b_to_a >= 0] >= 0).mean()),
-        "confidence": match.confidence,
-        "warning": match.warning or "",
+        "overlap_a": match.overlap_share(0),
+        "overlap_b": match.overlap_share(1),
+        **match.verdict,
         "mended_a": "; ".join(matcher.encode(shapes[0]).working.notes),
         "mended_b": "; ".join(matcher.encode(shapes[1]).working.notes),
         "seconds": round(time.perf_counter() - started, 3),
@@ -93,12 +92,10 @@ def folder_pairs(folder: Path, template: Path) -> list[tuple[Path, Path]]:
 
 def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
     """A CSV file with two meshes in each row, relative to itself: A first, unless a heading says otherwise."""
-    text, order = read_text(file), 1
+    order = 1
     pairs: list[tuple[Path, Path]] = []
-    delimiter = max(",;\t", key=text.count)  # the first line may be a title, which has none
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    for row in rows:
-        cells = [cell.strip().replace("\\", "/") for cell in row if cell.strip()]
+    for line, row in table_rows(read_text(file), wide=True):
+        cells = [cell.replace("\\", "/") for cell in row if cell]
         meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
         if not cells or cells[0].startswith("#"):
             continue
@@ -107,7 +104,7 @@ def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
             order = -1 if sides == ["b", "a"] else order
             continue
         if len(meshes) != 2:
-            raise InputError(f"{file}: line {rows.line_num} names {len(meshes)} mesh files, where a pair needs two.")
+            raise InputError(f"{file}: line {line} names {len(meshes)} mesh files, where a pair needs two.")
         a, b = (file.parent / Path(mesh).expanduser() for mesh in meshes[::order])
         pairs.append((a, b))
     if not pairs:
@@ -130,7 +127,10 @@ def match_batch(
     rows: list[dict[str, Any]] = []
     try:
         for (a, b), name in tracked(list(zip(pairs, _names(pairs), strict=True)), "Matching", progress):
-            file, row = (out / f"{name}.npz", dict.fromkeys(_COLUMNS, "") | {"pair": name, "a": str(a), "b": str(b)})
+            file, row = (
+                out / f"{name}.npz",
+                dict.fromkeys((*_COLUMNS, *_ADDED), "") | {"pair": name, "a": str(a), "b": str(b)},
+            )
             try:
                 rows.append(row | _figures(matcher, a, b, file, options) | {"format": FORMAT})
             except InputError as error:
@@ -171,8 +171,8 @@ def _figures(matcher: Matcher, a: Path, b: Path, file: Path, options: MatchOptio
 
 
 def _table(folder: Path) -> list[dict[str, str]]:
-    text = read_text(folder / "pairs.csv")
-    return list(csv.DictReader(io.StringIO(text, newline=None), delimiter=delimiter_of(text)))
+    rows = [row for _, row in table_rows(read_text(folder / "pairs.csv"), comments=False)]
+    return [dict(zip_longest(rows[0], row, fillvalue="")) for row in rows[1:]]
 
 
 def is_batch(folder: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.embedding import Embedding
@@ -39,6 +39,7 @@ class Match:
     finding: Finding | None = None
     quality: Quality | None = None
     embeddings: tuple[Embedding, Embedding] | None = None  # this pair's features, which any echo came from
+    crops: tuple[Mask, Mask] | None = None  # the vertices that were cropped; None until it is `judged`
 
     @property
     def a_to_b(self) -> Indices:
@@ -92,11 +93,28 @@ class Match:
         up_a, up_b = (shape.get("up") for shape in self.provenance.get("shapes", [{}, {}]))
         return (np.array(up_a), np.array(up_b)) if up_a and up_b else None
 
+    @property
+    def verdict(self) -> dict[str, Any]:
+        """What a table says of it. `found` and `scale` are blank unless the method tells how it was found."""
+        found, scale = (self.finding.kind, float(self.finding.scale)) if self.finding else ("", np.nan)
+        return {"confidence": self.confidence, "warning": self.warning or "", "found": found, "scale": scale}
+
+    def cropped(self, side: int) -> Mask:
+        """Of A for 0, and of B for 1. Where no crop is recorded, those with no match were cropped."""
+        return self.crops[side] if self.crops else (self.a, self.b)[side].nearest < 0
+
+    def overlap_share(self, side: int) -> float:
+        """Of that shape's uncropped vertices; NaN if the method says nothing of them."""
+        own = (self.a, self.b)[side]
+        return float(own.inside(self.threshold)[~self.cropped(side)].mean()) if own.has_overlap else np.nan
+
     def judged(self, a: Shape, b: Shape) -> "Match":
         """With its quality; and with the confidence and the warning of its finding, or else of that quality."""
         measured = quality(working_copy(a, "centred"), working_copy(b, "centred"), self.a, self.b, self.is_mirrored)
         verdict = self.finding or measured
-        return replace(self, quality=measured, confidence=float(verdict.confidence), warning=verdict.warning)
+        of_a, of_b = (np.zeros(len(own), dtype=bool) if own.cropped is None else own.cropped for own in (a, b))
+        confidence = float(verdict.confidence)
+        return replace(self, quality=measured, confidence=confidence, warning=verdict.warning, crops=(of_a, of_b))
 
     def swapped(self) -> "Match":
         """The same match, from B to A."""
@@ -106,13 +124,14 @@ class Match:
         if hints := provenance.get("hints"):
             provenance["hints"] = hints | {"pairs": [pair[::-1] for pair in hints["pairs"]]}
         finding, embeddings = self.finding and self.finding.swapped(), self.embeddings and self.embeddings[::-1]
-        return replace(self, a=self.b, b=self.a, provenance=provenance, finding=finding, embeddings=embeddings)
+        exchanged = replace(self, a=self.b, b=self.a, crops=self.crops and self.crops[::-1])
+        return replace(exchanged, provenance=provenance, finding=finding, embeddings=embeddings)
 
     def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None, features: bool = False) -> None:
         """Write it as an .npz file; with `features`, any embeddings too."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
         for index, (side, own) in enumerate(zip("ab", (self.a, self.b), strict=True)):
-            optional = {"landings": own.points, "bent": own.bent}
+            optional = {"landings": own.points, "bent": own.bent, "cropped": self.crops[index] if self.crops else None}
             if features and self.embeddings:
                 optional |= _embedding_arrays(self.embeddings[index])
             arrays |= {f"{name}_{side}": array for name, array in optional.items() if array is not None}
@@ -139,6 +158,7 @@ class Match:
             json.loads(str(stored["provenance"])),
             finding=Finding.from_json(str(stored["finding"])) if "finding" in stored else None,
             embeddings=(_embedding(stored, "a"), _embedding(stored, "b")) if "working_features_a" in stored else None,
+            crops=(stored["cropped_a"], stored["cropped_b"]) if "cropped_a" in stored else None,
         )
         if a is not None and b is not None:
             match = match._of(a, b, path).judged(a, b)
@@ -146,14 +166,19 @@ class Match:
             return replace(match, confidence=float(stored["confidence"]), warning=str(stored["warning"]) or None)
         return match
 
+    def is_of(self, side: int, shape: Shape) -> bool:
+        """Whether that is the shape that was matched, by its checksum; by its count, if none is recorded."""
+        recorded = self.provenance.get("shapes")
+        return len((self.a, self.b)[side].nearest) == len(shape) and (
+            not recorded or recorded[side]["digest"] == shape.digest
+        )
+
     def _of(self, a: Shape, b: Shape, path: str | Path) -> "Match":
-        recorded = [shape["digest"] for shape in self.provenance.get("shapes", [])]
-        if recorded != [a.digest, b.digest] and recorded == [b.digest, a.digest]:
-            return self.swapped()
-        for index, (own, shape) in enumerate(((self.a, a), (self.b, b))):
-            if len(own.nearest) != len(shape) or (recorded and recorded[index] != shape.digest):
-                raise InputError(f"{path}: is not a match of {shape.name} as that is now. Match the shapes again.")
-        return self
+        for match in (self, self.swapped()):
+            if match.is_of(0, a) and match.is_of(1, b):
+                return match
+        other = b if self.is_of(0, a) or self.is_of(1, a) else a
+        raise InputError(f"{path}: is not a match of {other.name} as that is now. Match the shapes again.")
 
 
 def _correspondence(stored: dict[str, np.ndarray], source: str, target: str) -> Correspondence:

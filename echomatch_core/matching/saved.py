@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -44,4 +45,20 @@ def saved_shape(path: Path, side: str) -> Shape:
                 "--features, which stores the meshes too."
             )
         shape = load_shape(found[0])
-    return crop(shape, stored["nearest_a_to_b" if side == "a" else "nearest_b_to_a"] < 0)
+    return _as_cropped(shape, Match.load(path), "ab".index(side))
+
+
+def _as_cropped(shape: Shape, match: Match, side: int) -> Shape:
+    """A shape of another count is left for its checksum to refuse."""
+    removed = match.cropped(side)
+    return crop(shape, removed) if len(removed) == len(shape) else shape
+
+
+def as_matched(match: Match, a: Shape, b: Shape) -> tuple[Shape, Shape]:
+    """Two whole shapes, cropped as they were in the match. Its checksums tell which was which."""
+    for sides in ((0, 1), (1, 0)):
+        with suppress(InputError):  # the other shape's crop may leave nothing
+            shapes = _as_cropped(a, match, sides[0]), _as_cropped(b, match, sides[1])
+            if all(map(match.is_of, sides, shapes)):
+                return shapes
+    return a, b

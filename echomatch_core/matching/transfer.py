@@ -32,7 +32,7 @@ class Transfer:
     @property
     def inside(self) -> Mask:
         """(n,) the vertices of B that receive anything."""
-        if (self.match.b.nearest < 0).all():
+        if not self.match.b.has_map:
             raise InputError(f"Carrying to {self.b.name} needs the map from it, and this match has only the other.")
         return self.match.b_to_a >= 0
 
@@ -75,7 +75,16 @@ class Transfer:
         return corners
 
     def registered(self, copies: tuple[WorkingCopy, WorkingCopy] | None = None) -> Floats:
-        """(m, 3) A's vertices, bent onto B in B's frame. What has no partner follows as rigidly as it can."""
+        """(m, 3) A's vertices, bent onto B in B's frame. What has no partner follows as rigidly as it can.
+
+        They are the method's own, if it has bent A; or else A is bent to fit the map.
+        """
+        if (bent := self.match.a.bent) is not None:
+            if self.a.cropped is None:
+                return bent
+            kept = ~self.a.cropped
+            move = best_similarity(self.a.vertices[kept], bent[kept], self.match.is_mirrored)
+            return np.where(kept[:, None], bent, move(self.a.vertices))
         own, other = copies or (working_copy(self.a, "centred"), working_copy(self.b, "centred"))
         inside = self.match.a.restricted(own, other).masked(self.match.threshold) >= 0
         inside &= own.of_the_file  # the others have no goals of their own

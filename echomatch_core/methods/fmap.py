@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.mesh import edges, lengths, smoothed, unit
 from echomatch_core.geometry.nearest import nearest_rows
 from echomatch_core.maps.correspondence import Correspondence
@@ -24,6 +24,10 @@ class SpectralMap(Untrained):
         return MethodResult(
             Correspondence(a_to_b, _returning(a, b_to_a[a_to_b])), Correspondence(b_to_a, _returning(b, a_to_b[b_to_a]))
         )
+
+    def functional_map(self, a: Plain, b: Plain, inside: Mask) -> Floats:
+        """The one that ZoomOut ends with. It knows nothing of overlap, so nothing is pruned."""
+        return (a.operators.basis.T * a.operators.mass) @ b.operators.basis[_point_map(a, b)]
 
 
 def _point_map(own: Plain, other: Plain) -> Indices:

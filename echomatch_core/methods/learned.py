@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
@@ -64,12 +65,7 @@ class Learned(Method):
             return None
         return pictures(prepared.working.shape, self.model.config.dino, self.model.device)
 
-    @torch.no_grad()
-    def functional_map(self, a: Encoding, b: Encoding, inside: Mask) -> Floats:
-        pruned = a.surface.features * torch.from_numpy(inside).to(self.model.device)[:, None]
-        return functional_map(b.surface.features, pruned, b.geometry.basis, a.geometry.basis).cpu().numpy()
-
-    def _probabilities(self, logits: torch.Tensor, own: Encoding) -> np.ndarray:
+    def _probabilities(self, logits: Tensor, own: Encoding) -> np.ndarray:
         if np.isnan(found := logits.sigmoid().cpu().numpy()).any():
             raise InputError(
                 f"{own.working.shape.name}: {self._name} gives NaN on it. This checkpoint takes coordinates as they "
@@ -101,6 +97,11 @@ class Echoes(Learned):
 
         return MethodResult(one_way(of_a, a, b), one_way(of_b, b, a), (a.features, b.features))
 
+    @torch.no_grad()
+    def functional_map(self, a: Encoding, b: Encoding, inside: Mask) -> Floats:
+        pruned = a.surface.features * torch.from_numpy(inside).to(self.model.device)[:, None]
+        return functional_map(b.surface.features, pruned, b.geometry.basis, a.geometry.basis).cpu().numpy()
+
     def _echoes(self, a: Encoding, b: Encoding, tuning: Tuning, cache: Cache) -> tuple[EchoOutput, EchoOutput]:
         """A wider echo that is at hand holds a narrower one, so that a smaller l runs only the head again."""
         key = ("echoes", self.identity, a.key, b.key, tuning.temperature, tuning.neighbourhood)
@@ -123,15 +124,25 @@ def _most_alike(nearest: Indices, own: Encoding, other: Encoding) -> Floats:
 class Dpfm(Learned):
     @torch.no_grad()
     def match(self, a: Encoding, b: Encoding, query: Query) -> MethodResult:
+        def one_way(own: Encoding, other: Encoding, matrix: Tensor, logits: Tensor) -> Correspondence:
+            overlap = self._probabilities(logits, own)
+            spectra = own.geometry.basis.values[:, :SIZE], other.geometry.basis.values[:, :SIZE] @ matrix.T
+            return Correspondence(nearest_rows(spectra[0].cpu().numpy(), spectra[1].cpu().numpy()), overlap)
+
+        of_a, of_b = self._attended(a, b)
+        return MethodResult(one_way(a, b, *of_a), one_way(b, a, *of_b), (a.features, b.features))
+
+    @torch.no_grad()
+    def functional_map(self, a: Encoding, b: Encoding, inside: Mask) -> Floats:
+        """The one that its map is read from, which its own overlap has pruned."""
+        return self._attended(a, b)[0][0].cpu().numpy()
+
+    def _attended(self, a: Encoding, b: Encoding) -> list[tuple[Tensor, Tensor]]:
+        """For each shape, the functional map into its spectrum, and the logits of its overlap."""
         assert self.model.attention is not None
         bases = a.geometry.basis, b.geometry.basis
         refined = self.model.attention(a.surface.unit[None], b.surface.unit[None], *(x.mass[None] for x in bases))
         masked = [within_overlap(features[0], logits[0]) for features, logits in refined]
-
-        def one_way(y: int, own: Encoding) -> Correspondence:
-            overlap, x = self._probabilities(refined[y][1][0], own), 1 - y
-            in_spectrum_of_y = bases[x].values[:, :SIZE] @ functional_map(masked[x], masked[y], bases[x], bases[y]).T
-            nearest = nearest_rows(bases[y].values[:, :SIZE].cpu().numpy(), in_spectrum_of_y.cpu().numpy())
-            return Correspondence(nearest, overlap)
-
-        return MethodResult(one_way(0, a), one_way(1, b), (a.features, b.features))
+        return [
+            (functional_map(masked[x], masked[y], bases[x], bases[y]), refined[y][1][0]) for y, x in ((0, 1), (1, 0))
+        ]

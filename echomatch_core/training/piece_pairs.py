@@ -1,6 +1,6 @@
 """Pairs of fresh pieces with the frozen extractor's features: what the head, or DPFM's attention, learns from."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
@@ -10,6 +10,7 @@ from echomatch_core.arrays import Mask
 from echomatch_core.datasets.pieces import true_map
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.encoding import extract
+from echomatch_core.shapes.cache import Cache
 from echomatch_core.training.augmentation import augmented, dropped
 from echomatch_core.training.objective import Context
 from echomatch_core.training.pool import Piece, Pool
@@ -17,6 +18,7 @@ from echomatch_core.training.preset import HeadStage
 from echomatch_core.training.sources import load_groups
 
 UNUSUAL = 0.2  # the chance of a pair with any overlap, and of each of the head's unusual settings
+_KEPT_BYTES = 2_000_000_000
 _OVERLAP_RANGE = (0.05, 0.95)
 _STRANGERS = 0.04  # the chance of a pair of two body plans
 
@@ -32,7 +34,10 @@ class PiecePairs:
         self._stage, self._model, self._seed = stage, context.model.eval(), context.preset.seed
         _, groups = load_groups(context.preset, context.data, context.scratch, context.progress)
         self.pool = Pool("head-pieces", groups, stage, 20, context)
-        self.features = lru_cache(maxsize=2000)(self._extract)
+        self._kept = Cache(_KEPT_BYTES)
+
+    def features(self, index: int) -> Tensor:
+        return self._kept.get(index, lambda: self._extract(index))
 
     def _extract(self, index: int) -> Tensor:
         """(m, c) of unit length."""

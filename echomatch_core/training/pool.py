@@ -1,7 +1,7 @@
 """Freshly deformed and cut pieces of the training bodies, kept on disk."""
 
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from echomatch_core.model.config import DinoConfig
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.features.dino import dino_features, stood_up, training_setting
 from echomatch_core.progress import tracked
+from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.clouds import distance_to_border
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
@@ -58,13 +59,13 @@ class Pool:
         self._bodies = [groups[group].bodies[n] for group, n in zip(self.group_of, numbers, strict=True)]
         kins = [f"{group} {body.kin}" for group, body in zip(self.group_of, self._bodies, strict=True)]
         self.kin_of = np.unique(kins, return_inverse=True)[1]  # equal where the true map is known well
-        deformer = lru_cache(maxsize=1)(Deformer)
+        deformers = Cache(0)  # it keeps only the latest
         by_body = np.lexsort(np.array([numbers, self.group_of])).tolist()
         for index in tracked(context.processes.share(by_body), "Deforming and cutting", context.progress):
             if not self._path(index).exists():
                 (rng, group, _, partner), body = draw(index), self._bodies[index]
                 how = group.source
-                posed = deformer(body).deformed(
+                posed = deformers.get(body, partial(Deformer, body)).deformed(
                     group.bodies[partner], stage.deformation, how.joints, rng, how.bend, how.parts
                 )
                 piece, cut, _ = random_piece(body, posed, how.cuts, rng)

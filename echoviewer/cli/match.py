@@ -1,13 +1,16 @@
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from echomatch_core.errors import InputError
 from echoviewer.cli import options
 from echoviewer.cli.console import progress_bars
+
+_FOUND = {"rigid": "by a rigid fit", "bent": "by a bent fit", "body plan": "by a known body plan"}
 
 
 def match(
@@ -32,7 +35,7 @@ def match(
     device: options.Device = None,
 ) -> None:
     """Match two shapes, a folder against a template, or a list of pairs, and save the arrays."""
-    from echomatch_core import Hints, load_shape, with_features
+    from echomatch_core import Hints, Matcher, load_shape, with_features
     from echomatch_core.datasets.clicks import read_clicks
     from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, match_to_file
 
@@ -53,13 +56,10 @@ def match(
         ]
         if fix:
             how = replace(how, hints=Hints(tuple(read_clicks(fix, *shapes)), mirror))
-        from echomatch_core import Matcher
-
         figures = match_to_file(Matcher(checkpoint, device, refine, simplify), shapes[0], shapes[1], out, how)
         for side in (side for side in "ab" if figures[f"mended_{side}"]):
             print(f"Working copy of {side.upper()}: {figures[f'mended_{side}']}.")
-        shares = f"{figures['overlap_a']:.0%} of A and {figures['overlap_b']:.0%} of B overlap"
-        print(f"{shares}, with confidence {figures['confidence']:.2f}. Wrote {out}")
+        print(f"{_outcome(figures)} Wrote {out}")
         if figures["warning"]:
             print(f"warning: {figures['warning']}", file=sys.stderr)
         return
@@ -68,15 +68,25 @@ def match(
         raise InputError("--fix: clicked pairs are of one pair of meshes, and a batch has many.")
     if features_a or features_b:
         raise InputError("For many pairs, put each mesh's features beside it, as <stem>.npy.")
-    from echomatch_core import Matcher
-
     with progress_bars() as progress:
         rows = match_batch(Matcher(checkpoint, device, refine, simplify), listed, out, how, progress)
     faults, doubts = [row["error"] for row in rows if row["error"]], sum(bool(row["warning"]) for row in rows)
-    for fault in faults:
+    for fault in dict.fromkeys(faults):
         print(f"error: {fault}", file=sys.stderr)
     print(
         f"Matched {len(rows) - len(faults)} of {len(rows)} pairs, {doubts} of them doubtfully. See {out / 'pairs.csv'}"
     )
     if faults:
         raise Exit(1)
+
+
+def _outcome(figures: dict[str, Any]) -> str:
+    """A map in one direction has no overlap on B, and no confidence."""
+    shares = [f"{share:.0%} of {side}" for side in "AB" if not math.isnan(share := figures[f"overlap_{side.lower()}"])]
+    confidence = "" if math.isnan(figures["confidence"]) else f", with confidence {figures['confidence']:.2f}"
+    found = (
+        f" Found {_FOUND[figures['found']]}, at a scale of {figures['scale']:.3g} from A to B."
+        if figures["found"]
+        else ""
+    )
+    return f"{' and '.join(shares)} overlap{'s' * (len(shares) == 1)}{confidence}.{found}"

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,23 +14,37 @@ if TYPE_CHECKING:
     from echoviewer.document.session import Column
 
 Checkpoint = Annotated[
-    str, Option("--checkpoint", "--method", metavar="C", help="A bundled name, a method, a checkpoint file or a run.")
+    str, Option("--checkpoint", "--method", metavar="C", help="A name, a checkpoint file, a run, or FILE.py:FUNCTION.")
 ]
 Methods = Annotated[
-    list[str] | None, Option("--method", metavar="M", help="dpfm, fmap, assignment or icp. Repeatable.")
+    list[str] | None,
+    Option(
+        "--method",
+        metavar="M",
+        help="dpfm, fmap, assignment, icp, or your own FILE.py:FUNCTION. NAME=M labels it. Repeatable.",
+    ),
 ]
 Refine = Annotated[
-    bool | None, Option("--refine/--no-refine", help="Smooth the map. Without either, only 'default' is refined.")
+    bool | None,
+    Option(
+        "--refine/--no-refine",
+        help="Smooth the map. Without either, only 'default', 'bodies' and their fine-tunes are.",
+    ),
 ]
 Fix = Annotated[Path | None, Option(help="A file of clicked pairs, which the map is bent to agree with.")]
 Mirror = Annotated[bool, Option("--mirror", help="Match A with B's mirror image, which exchanges left and right.")]
 Checkpoints = Annotated[
     list[str] | None,
-    Option(metavar="C", help="A bundled name, a checkpoint file or a run folder. Repeat it to compare."),
+    Option(
+        metavar="C", help="A bundled name, a checkpoint file or a run folder. NAME=C labels it. Repeat it to compare."
+    ),
 ]
 Maps = Annotated[
     list[Path] | None,
-    Option("--map", help="A map from A to B made elsewhere, or a folder of a dataset's maps. Repeatable."),
+    Option(
+        "--map",
+        help="A map from A to B, or a folder of maps or of the authors' results. NAME=PATH labels it. Repeatable.",
+    ),
 ]
 MapsBack = Annotated[list[Path] | None, Option("--map-back", help="The map from B to A; one for each --map.")]
 Masks = Annotated[list[Path] | None, Option("--mask", help="The overlap on A; one for each --map.")]
@@ -94,9 +109,10 @@ def columns(
     from echoviewer.document.session import Column
 
     made = []
-    for name in [*(checkpoints or []), *(methods or [])] or ([] if maps else ["default"]):
+    for given in [*(checkpoints or []), *(methods or [])] or ([] if maps else ["default"]):
+        label, name = _labelled(given)
         check_method(name)
-        made.append(Column(checkpoint=name, refine=refine))
+        made.append(Column(checkpoint=name, refine=refine, label=label))
     for option, files in beside.items():
         if files and len(files) != len(maps or []):
             raise InputError(
@@ -104,8 +120,23 @@ def columns(
             )
     for index, path in enumerate(maps or []):
         extras: dict[str, Any] = {option: str(files[index]) for option, files in beside.items() if files}
-        made.append(Column.model_validate({"map": str(path), "base": base, "refine": refine} | extras))
+        label, name = _labelled(str(path))
+        made.append(Column.model_validate({"map": name, "base": base, "refine": refine, "label": label} | extras))
     return tuple(made)
+
+
+def _labelled(given: str) -> tuple[str | None, str]:
+    """From `NAME=what`, or `what` alone. Either may hold `=` itself, so it is parted where the rest exists."""
+    from echomatch_core.matching.checkpoints import is_own_method, method_names, own_method_parts
+
+    for at in (-1, *(at for at, letter in enumerate(given) if letter == "=")):
+        rest = given[at + 1 :]
+        with suppress(OSError, RuntimeError):  # the text is no path at all
+            rest = str(Path(rest).expanduser()) if rest.startswith("~") else rest
+            file = own_method_parts(rest)[0] if is_own_method(rest) else Path(rest)
+            if rest and (rest in method_names() or file.exists()):
+                return given[: max(at, 0)].strip() or None, rest
+    return None, given
 
 
 def packed_crop(file: Path, rules: list[str] | None) -> str:

@@ -35,6 +35,7 @@ def transfer(
 
     from echomatch_core.datasets.clicks import read_clicks
     from echomatch_core.matching.match import Match
+    from echomatch_core.matching.saved import as_matched
     from echoviewer.compute.loading import load_attribute, load_inputs
     from echoviewer.compute.solved import Request
     from echoviewer.compute.solving import solve
@@ -52,10 +53,8 @@ def transfer(
         raise InputError(f"{saved}: a saved match keeps the crops, fixes and refinement that it was made with.")
     if saved:
         stored = Match.load(saved)
-        stored = stored if len(stored.a.nearest) == len(shapes[0]) else stored.swapped()
-        if (len(stored.a.nearest), len(stored.b.nearest)) == (len(shapes[0]), len(shapes[1])):
-            inputs = inputs.changed(crop_a=pack_mask(stored.a.nearest < 0), crop_b=pack_mask(stored.b.nearest < 0))
-        usual = stored.threshold
+        masks = ["" if own.cropped is None else pack_mask(own.cropped) for own in as_matched(stored, *shapes)]
+        inputs, usual = inputs.changed(crop_a=masks[0], crop_b=masks[1]), stored.threshold
     inputs = inputs.changed(fixes=tuple(read_clicks(fix, *shapes)) if fix else (), mirror=mirror)
     threshold = usual if threshold is None else threshold
     each = [
@@ -68,6 +67,8 @@ def transfer(
     solved = solve(Request(inputs, columns, options.echo_settings(None, None, False)), cache)
 
     (result,) = solved.results
+    if result.fault:
+        raise InputError(result.fault)
     files: dict[str, bytes] = {}
     for attribute in attributes:
         files |= carried_files(replace(solved, attribute=attribute), result, threshold)
@@ -75,6 +76,8 @@ def transfer(
     write_files(
         files, [Path(given) for given in (a, b, saved, checkpoint, labels, landmarks, fix) if given], out, force
     )
-    print(f"{result.match.b.inside(threshold).mean():.0%} of B is in the overlap. Wrote {', '.join(files)} to {out}")
+    side = int(result.match.b.has_overlap)
+    share = replace(result.match, threshold=threshold).overlap_share(side)
+    print(f"{share:.0%} of {'AB'[side]} is in the overlap. Wrote {', '.join(files)} to {out}")
     if result.match.warning:
         print(f"warning: {result.match.warning}", file=sys.stderr)

@@ -10,7 +10,7 @@ from echomatch_core.io.annotations import outside_label
 from echomatch_core.io.tables import csv_text
 from echomatch_core.io.writing import obj_bytes, ply_bytes
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.storage import write_bytes
+from echomatch_core.storage import write_together
 from echoviewer.compute.solved import Result, Solved
 from echoviewer.document.outputs import check_outputs
 from echoviewer.views.colours import OUTSIDE
@@ -55,6 +55,5 @@ def registered_files(solved: Solved, result: Result, side: int, threshold: float
 
 def write_files(files: dict[str, bytes], inputs: Iterable[Path], out: Path, force: bool) -> list[Path]:
     check_outputs([out / name for name in files], inputs, force)
-    for name, content in files.items():
-        write_bytes(out / name, content)
+    write_together({out / name: content for name, content in files.items()})
     return [out / name for name in files]
