@@ -1,5 +1,6 @@
-# Adapts a checkpoint to a folder of your own complete meshes, whether or not they are registered.
-# With no 'model', it takes that of the checkpoint.
+# Teaches a checkpoint a folder of your own complete meshes, whether or not they are registered.
+# With no 'model', it takes that of the checkpoint. A model of scans deforms, cuts and scans the meshes in its own
+# way, so 'joints', 'cuts', 'pieces' and 'augmentation' are for the others, such as `bodies`.
 start_from: default
 
 sources:
@@ -14,6 +15,7 @@ validation_pairs: 20
 copies:
   steps: 600
   pieces: 320
+  rehearsal: 1
   optimiser: muon
   rate: 0.0015
   weight_decay: 0.01

@@ -30,14 +30,16 @@ def complete_bodies(
     flag: str = "--map-base",
     unregistered: bool = False,
     crops: Sequence[str] = (),
+    files: Sequence[Path] = (),
 ) -> dict[Path, Body]:
     """The template comes first. With `maps/<stem>.*` files, it is the one shape that has none.
 
     Args:
         unregistered: accept shapes that neither share a vertex order nor have maps. They get no labels.
         crops: rules for what to remove from each shape.
+        files: if not all of the folder's.
     """
-    files = mesh_files(folder)
+    files = files or mesh_files(folder)
     if not files:
         raise InputError(f"{folder}: {'holds no mesh files' if folder.exists() else 'does not exist'}.")
     maps = {path.stem: path for path in entries(folder / "maps") if path.suffix.lower() in MAP_SUFFIXES}
@@ -103,6 +105,11 @@ def _order_differs(first: Shape, other: Shape) -> str | None:
 
 
 def held_out(paths: Sequence[Path], names: Sequence[str]) -> set[Path]:
-    """The files that one of the names picks: by a whole stem, or by one word of it."""
+    """The files that one of the names picks: by a whole stem or one word of it, after its folder and a "/" or not."""
+
+    def words(path: Path) -> set[str]:
+        own = {path.stem.lower(), *re.findall(r"[^\W\d_]+", path.stem.lower())}
+        return own | {f"{path.parent.name.lower()}/{word}" for word in own}
+
     wanted = {name.lower() for name in names}
-    return {path for path in paths if wanted & {path.stem.lower(), *re.findall(r"[^\W\d_]+", path.stem.lower())}}
+    return {path for path in paths if wanted & words(path)}

@@ -32,12 +32,12 @@ def partners(own: Floats, other: Floats, reach: float, count: int = 1) -> tuple[
 
 
 def scan_pair(
-    subject: Subject, relation: str, rng: np.random.Generator, floors: bool = False
+    subject: Subject, relation: str, rng: np.random.Generator, strength: float = 1.0, floors: bool = False
 ) -> tuple[PlacedScan, PlacedScan]:
     """Two scans that mostly share a fifth or more. Only with `floors` do cluttered ones stand on one."""
     bend = {"rigid": 0, "posed": rng.uniform(0.4, 1.4), "kind": rng.choice([0, 1]) * rng.uniform(0.2, 1)}[relation]
-    variety = rng.uniform(0.4, 1.3) * (relation == "kind")
-    figures = _finished(subject.figures(bend, variety, rng), variety, rng)
+    variety = rng.uniform(0.4, 1.3) * (relation == "kind") * strength
+    figures = _finished(subject.figures(strength * bend, variety, rng), variety, rng)
     complete = rng.random(2) < ((0.65, 0.85) if variety else (0.12, 0.35))
     cluttered = rng.random() < 0.15
     a = _scanned(figures[0], complete[0], cluttered, floors, rng)

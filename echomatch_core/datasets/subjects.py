@@ -1,20 +1,23 @@
 """Things to scan. Each can be drawn in new poses and proportions, and knows which point is which in all of them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets import creatures
-from echomatch_core.datasets.bodies import Body, at_unit_area
+from echomatch_core.datasets.bodies import Body
+from echomatch_core.datasets.complete import complete_bodies
 from echomatch_core.datasets.deformation import Deformer
-from echomatch_core.geometry.mesh import edges, lengths, neighbour_means
-from echomatch_core.io.rigs import ROTATION, TRANSLATION, Rig
+from echomatch_core.geometry.mesh import edges, groups, half_edges, lengths, neighbour_means
+from echomatch_core.io.rigs import ROTATION, TRANSLATION, Rig, read_rig
 from echomatch_core.shapes.remeshing import subdivided
 from echomatch_core.shapes.shape import Shape
 
@@ -116,12 +119,15 @@ class Meshes:
     def _figure(self, index: int, bend: float, variety: float, rng: np.random.Generator) -> Figure:
         body = self._bodies[index]
         shape = body.shape
-        if bend or variety:
+        if (bend or variety) and not groups(len(shape), half_edges(shape.faces)).any():  # loose parts would fly apart
             if index not in self._deformers:
                 self._deformers[index] = Deformer(body)
             strength = 0.15 + 0.6 * variety
             shape = self._deformers[index].deformed(body, strength, 5, rng, 0.3 * bend / strength, 2 * bool(variety))
-        return Figure(shape, self._template.vertices[body.labels])
+        labels, known = np.arange(len(shape)) if body.kin else body.labels, body.labels >= 0
+        if known.any() and not known.all():
+            labels = labels[known][KDTree(body.shape.vertices[known]).query(body.shape.vertices)[1]]
+        return Figure(shape, self._template.vertices[labels])
 
 
 class Blended:
@@ -148,6 +154,18 @@ class Blended:
         return figure(), figure()
 
 
-def of_one_mesh(shape: Shape) -> Meshes:
-    own = np.arange(len(shape))
-    return Meshes([Body(at_unit_area(shape), own, own >= 0, own, shape.digest)])
+def subjects_in(
+    files: Sequence[Path], chosen: Collection[Path], base: int | None, crops: Sequence[str]
+) -> list[Subject]:
+    """The chosen of a folder's files: rigs, meshes with offsets, and complete meshes by their families."""
+    rigs = {path: rig for path in files if path.suffix.lower() == ".glb" and (rig := read_rig(path)) and rig.is_jointed}
+    subjects: list[Subject] = [Rigged(rig, str(path)) for path, rig in rigs.items() if path in chosen]
+    subjects += [Blended(path) for path in files if path.suffix == ".npz" and path in chosen]
+    plain = [path for path in files if path.suffix != ".npz" and path not in rigs]
+    if not set(plain) & set(chosen):
+        return subjects
+    bodies = complete_bodies(plain[0].parent, base, "the source's map_base:", True, crops, plain)
+    kins = defaultdict(list)
+    for body in (body for path, body in bodies.items() if path in chosen):
+        kins[body.kin].append(body)
+    return subjects + [Meshes(own, None if kin else next(iter(bodies.values())).shape) for kin, own in kins.items()]

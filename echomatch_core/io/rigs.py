@@ -31,6 +31,11 @@ class Rig:
     names: tuple[str, ...]  # of the nodes
     poses: Floats  # (p, n, 10) each node's place in its parent: at rest, then at moments of the clips
 
+    @property
+    def is_jointed(self) -> bool:
+        """Whether it can be posed: it has clips, or joints that hang from other joints."""
+        return len(self.poses) > 1 or bool(np.isin(self.parents[self.bound], self.bound).mean() > 0.5)
+
     def worlds(self, pose: Floats) -> Floats:
         """(n, 4, 4) from each node's frame to the scene's."""
         worlds = np.tile(np.eye(4), (len(pose) + 1, 1, 1))

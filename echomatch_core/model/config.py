@@ -9,6 +9,7 @@ from echomatch_core.model.features.cameras import SETTINGS
 from echomatch_core.schema import Schema
 
 MAX_NEIGHBOURS = 1024
+REGION_HEADS = 4
 Cue = Literal["similarity", "arrival", "partner_arrival", "border", "partner_border", "spread", "landing"]
 
 
@@ -18,6 +19,12 @@ class NetConfig(Schema):
     normed: bool = False  # LayerNorm, logarithmic times and scaled gradients, in place of the paper's block
     regions: int = Field(default=0, ge=0, le=256)  # each block but the last also relates so many learnt regions
     dropout: float = Field(default=0.5, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_the_width(self) -> Self:
+        if self.regions and self.width % REGION_HEADS:
+            raise ValueError(f"with 'regions', 'width' must be a multiple of {REGION_HEADS}")
+        return self
 
 
 class AttentionConfig(Schema):

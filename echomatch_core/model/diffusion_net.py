@@ -5,12 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from echomatch_core.model.basis import Basis
-from echomatch_core.model.config import NetConfig
+from echomatch_core.model.config import REGION_HEADS, NetConfig
 from echomatch_core.model.products import Linear, product
 
 _SHORTEST_TIME = 1e-8
 _NORMED_GRADIENT_SCALE = 0.15
-_HEADS = 4
 
 
 class Dropout(nn.Dropout):
@@ -95,7 +94,7 @@ class Regions(nn.Module):
         membership = self.membership(normed).softmax(dim=-1)
         weights = (membership * (mass / mass.sum(dim=-1, keepdim=True))[..., None]).mT
         regions = (weights / (weights.sum(dim=-1, keepdim=True) + 1e-3)) @ normed + self.identity
-        heads = self.attention(regions).unflatten(-1, (3, _HEADS, -1)).movedim(-4, -2).unbind(dim=-4)
+        heads = self.attention(regions).unflatten(-1, (3, REGION_HEADS, -1)).movedim(-4, -2).unbind(dim=-4)
         attended = functional.scaled_dot_product_attention(*heads).movedim(-2, -3).flatten(-2)
         return x + membership @ self.out(attended)
 

@@ -44,12 +44,12 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
     validation: list[Sample] = []
     every_file: list[Path] = []
     for source in preset.sources:
-        if source.procedural:
-            descriptions.append(f"{source.procedural} procedural animals")
+        if source.procedural or source.generated:
+            descriptions.append("generated shapes" if source.generated else f"{source.procedural} procedural animals")
             continue
         folder = root / source.folder
         folder = (folder / "train" if (folder / "train").is_dir() else folder).resolve()
-        if files := mesh_files(folder):
+        if files := mesh_files(folder) or (sorted(folder.glob("*.npz")) if preset.model.scans else []):
             _refuse_test_split(folder.parent if folder.name in ("shapes", "off") else folder)
             shapes[source.folder] = tuple(files)
             descriptions.append(f"{folder.name}, {len(files) - len(held_out(files, preset.holdout))} complete shapes")
@@ -66,9 +66,14 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
             descriptions.append(f"{dataset.layout} layout, {folder.name}, {len(samples[source.folder])} samples")
         every_file += files
 
-    for name in preset.holdout:
-        if not held_out(every_file, [name]):
-            raise InputError(f"holdout: no shape is named after '{name}'. One is called {every_file[0].stem}.")
+    for key, names in (
+        ("holdout", preset.holdout),
+        ("calibration.subjects", preset.calibration.subjects if preset.calibration else ()),
+    ):
+        for name in names:
+            if not held_out(every_file, [name]):
+                example = f" One is called {every_file[0].stem}." if every_file else ""
+                raise InputError(f"{key}: no shape is named after '{name}'.{example}")
     if preset.validate_on:
         validation += _train_split(root / preset.validate_on).samples
     return TrainingData(
@@ -99,7 +104,7 @@ def _cut_pairs(
 ) -> tuple[Sample, ...]:
     samples: tuple[Sample, ...] = ()
     for index, source in enumerate(preset.sources):
-        files = () if source.procedural else data.shapes.get(source.folder, ())
+        files = () if source.procedural or source.generated else data.shapes.get(source.folder, ())
         held = held_out(files, preset.holdout)
         if chosen := [path for path in files if (path in held) == of_held_out]:
             out = scratch / str(index)

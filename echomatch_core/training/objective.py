@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
 
-from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.checkpoint import Model
 from echomatch_core.processes import ProcessGroup
 from echomatch_core.progress import Progress
 from echomatch_core.training.data import TrainingData
 from echomatch_core.training.preset import Preset
 
+M = TypeVar("M", bound=Model)
+
 
 @dataclass(frozen=True, eq=False)
-class Context:
-    model: EchoMatch
+class Context(Generic[M]):
+    model: M
     preset: Preset
     data: TrainingData
     scratch: Path  # for what is prepared

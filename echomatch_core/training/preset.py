@@ -15,7 +15,7 @@ from echomatch_core.matching.checkpoints import stored_config
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
 
-STAGES = ("anchors", "copies", "head", "attention", "pairs")  # in the order in which they run
+STAGES = ("anchors", "copies", "judge", "head", "calibration", "attention", "pairs")  # in the order in which they run
 
 
 class Augmentation(Schema):
@@ -35,6 +35,8 @@ class Source(Schema):
 
     folder: str = "."  # within the data's folder: a benchmark's train split, or complete shapes
     procedural: int = Field(default=0, ge=0)  # so many generated animals, in place of a folder
+    generated: bool = False  # for a model of scans: ever new creatures and made things, in place of a folder
+    stranger: bool = False  # for a model of scans: like no other source's, so one of these makes an unrelated pair
     share: float = Field(default=1, gt=0)  # of the pieces
     cuts: CutMix = CutMix(plane=1)
     joints: int = Field(default=0, ge=0)  # limbs that each deformation also bends at a random place
@@ -59,7 +61,7 @@ class Stage(Schema):
 class PieceStage(Stage):
     """Trains on deformed, cut bodies. The rate warms up, holds, and falls to zero."""
 
-    pieces: int = Field(ge=2)
+    pieces: int = Field(default=320, ge=2)  # a model of scans gets new ones at every step
     deformation: float = Field(default=1, ge=0, le=3)
     batch: int = Field(default=4, ge=1)
     vertices: int = Field(default=512, ge=32)  # sampled from each piece of a batch
@@ -74,11 +76,22 @@ class AnchorStage(PieceStage):
 class CopyStage(PieceStage):
     """The extractor learns from two pieces of one body, or of two registered ones. It needs no template."""
 
+    rehearsal: int = Field(default=0, ge=0)  # a model of scans stays as it started on so many generated pairs a step
 
-class HeadStage(PieceStage):
-    """The head learns the overlap from the frozen extractor's echoes."""
+
+class TrialStage(Stage):
+    """Of a model of scans: simulated pairs are registered, and it learns from how right they were."""
 
     pairs: int = Field(ge=1)
+
+
+class CalibrationStage(TrialStage):
+    subjects: tuple[str, ...] = ()  # species or shapes that no other stage sees
+
+
+class HeadStage(PieceStage, TrialStage):
+    """The head learns the overlap from the frozen extractor's echoes."""
+
     complete: float = Field(default=0, ge=0, le=1)  # the share of pairs with an uncut body; it needs "full" cuts
     every_size: bool = True  # if not, it learns only the model's own l
 
@@ -116,7 +129,9 @@ class Preset(Schema):
     validate_every: int = Field(default=1000, ge=1)  # steps; the weights of these steps are kept
     anchors: AnchorStage | None = None
     copies: CopyStage | None = None
+    judge: TrialStage | None = None
     head: HeadStage | None = None
+    calibration: CalibrationStage | None = None
     attention: AttentionStage | None = None
     pairs: PairStage | None = None
 
@@ -133,6 +148,14 @@ class Preset(Schema):
         on_pieces = self.stages.keys() - {"pairs"}
         if not self.stages:
             raise ValueError(f"there is nothing to train: give one of the stages {', '.join(STAGES)}")
+        if self.model.scans:
+            if unsuited := self.stages.keys() & {"anchors", "attention", "pairs"}:
+                raise ValueError(f"a model of scans has no stage '{min(unsuited)}': start from 'bodies' for that")
+            if not (self.copies or self.start_from):
+                raise ValueError("that stage needs a trained extractor: give 'copies' or 'start_from'")
+            return self
+        if self.judge or self.calibration or any(source.generated for source in self.sources):
+            raise ValueError("'judge', 'calibration' and 'generated' sources need 'model.scans'")
         if self.sources[0].labelled_by or self.sources[0].mapped_by:
             raise ValueError("the first of 'sources' gives the template, so it cannot borrow its labels")
         if on_pieces and self.model.frame != "centred":
@@ -171,10 +194,20 @@ def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
             raise InputError(f"--set {change}: must be KEY=VALUE, such as model.neighbours=32.")
         content = _with(content, key.strip().split("."), parse_yaml(value, f"--set {key}"))
     if "model" not in stated and isinstance(start := content.get("start_from"), str):
-        inherited = flattened(stored_config(start).model_dump(mode="json"), "model.")
+        config = stored_config(start)
+        if config.body_plan and (content.keys() & {"anchors", "attention", "pairs"} or _for_bodies(content)):
+            config = stored_config(config.body_plan)
+        inherited = flattened(config.model_dump(mode="json"), "model.")
         for key, value in (inherited | flattened({"model": content.get("model") or {}})).items():
             content = _with(content, key.split("."), value)
     return validated(Preset, content, f"{name} with --set" if changes else name)
+
+
+def _for_bodies(content: dict[str, Any]) -> bool:
+    """Whether it changes what a model of scans does not have."""
+    return isinstance(model := content.get("model"), dict) and bool(
+        model.keys() - {"neighbours", "temperature", "scans"}
+    )
 
 
 def _with(content: Any, keys: list[str], value: Any) -> Any:

@@ -13,14 +13,13 @@ from echomatch_core.datasets.maps import read_map
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import Axis, axis_vector, upright
-from echomatch_core.matching.checkpoints import checkpoint_file
-from echomatch_core.model.checkpoint import load_checkpoint
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.data import TrainingData, source_bodies
 from echomatch_core.training.model_labels import model_labelled, place_features
 from echomatch_core.training.prepared import Arrays, prepared
 from echomatch_core.training.preset import Preset, Source
+from echomatch_core.training.starting import body_model
 
 _FIELDS = ("labels", "reliable", "from_template")
 _PROCEDURAL_POSES = 6
@@ -63,8 +62,7 @@ def load_groups(preset: Preset, data: TrainingData, scratch: Path, progress: Pro
 
 def _bodies(source: Source, preset: Preset, data: TrainingData, earlier: list[Group], progress: Progress) -> list[Body]:
     if source.procedural:
-        seeds = range(_FIRST_PROCEDURAL_SEED, _FIRST_PROCEDURAL_SEED + source.procedural)
-        bodies = [body for seed in tracked(seeds, "Building animals", progress) for body in _procedural(seed)]
+        bodies = procedural_bodies(source.procedural, progress)
     elif samples := data.samples.get(source.folder):
         bodies = labelled_bodies(samples, progress)
     else:
@@ -90,6 +88,11 @@ def _bodies(source: Source, preset: Preset, data: TrainingData, earlier: list[Gr
     return bodies + mirror_images(bodies) if source.mirror else bodies
 
 
+def procedural_bodies(count: int, progress: Progress) -> list[Body]:
+    seeds = range(_FIRST_PROCEDURAL_SEED, _FIRST_PROCEDURAL_SEED + count)
+    return [body for seed in tracked(seeds, "Building animals", progress) for body in _procedural(seed)]
+
+
 def _procedural(seed: int) -> list[Body]:
     skinned = animal(seed)
     poses = [at_unit_area(skinned.posed(seed * _PROCEDURAL_POSES + pose)) for pose in range(_PROCEDURAL_POSES)]
@@ -98,7 +101,7 @@ def _procedural(seed: int) -> list[Body]:
 
 
 def _labelled_by_model(bodies: list[Body], checkpoint: str, up: Axis, first: Group, progress: Progress) -> list[Body]:
-    model = load_checkpoint(checkpoint_file(checkpoint)).model
+    model = body_model(checkpoint)
     families = defaultdict(list)
     for body in bodies:
         families[body.family].append(body)

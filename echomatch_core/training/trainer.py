@@ -17,11 +17,9 @@ from echomatch_core.datasets.samples import Sample
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.evaluation.predictions import predictions
-from echomatch_core.matching.checkpoints import checkpoint_file
 from echomatch_core.matching.matcher import Matcher
-from echomatch_core.model.checkpoint import load_checkpoint, save_checkpoint, set_weights
+from echomatch_core.model.checkpoint import save_checkpoint, set_weights
 from echomatch_core.model.devices import choose_device
-from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.processes import ProcessGroup
 from echomatch_core.progress import Progress, silent
 from echomatch_core.storage import write_bytes
@@ -30,11 +28,14 @@ from echomatch_core.training.attention_objective import AttentionObjective
 from echomatch_core.training.copy_objective import CopyObjective
 from echomatch_core.training.data import training_data, validation_samples
 from echomatch_core.training.head_objective import HeadObjective
+from echomatch_core.training.judge_objectives import CalibrationObjective, JudgeObjective, OverlapObjective
 from echomatch_core.training.objective import Context, Objective
 from echomatch_core.training.pair_objective import PairObjective
 from echomatch_core.training.preset import Preset, Stage
 from echomatch_core.training.reporter import Reporter, Stopped
 from echomatch_core.training.run_folder import RunFolder, RunRecord, Status
+from echomatch_core.training.scan_objective import ScanObjective
+from echomatch_core.training.starting import starting_model
 from echomatch_core.training.stepper import Stepper
 
 
@@ -50,6 +51,12 @@ _STAGES = {
     "pairs": _Kind(PairObjective, "Training on pairs", 2),
     "copies": _Kind(CopyObjective, "Tuning the extractor", 3),
     "attention": _Kind(AttentionObjective, "Training the attention", 4),
+}
+_SCAN_STAGES = {
+    "copies": _Kind(ScanObjective, "Training the network", 5),
+    "judge": _Kind(JudgeObjective, "Training the judge", 6),
+    "head": _Kind(OverlapObjective, "Training the head", 7),
+    "calibration": _Kind(CalibrationObjective, "Calibrating the confidence", 8),
 }
 _LOG_EVERY = 20  # steps
 _SAVE_EVERY = 20.0  # seconds
@@ -71,7 +78,7 @@ def train(
     run, split, processes = RunFolder(Path(out)), training_data(Path(data), preset), ProcessGroup.joined()
     record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset, processes=processes.size)
     run.check_accepts(record)
-    model = _new_model(preset, resuming=run.state.exists()).to(choose_device(device))
+    model = starting_model(preset, resuming=run.state.exists()).to(choose_device(device))
     processes.wait()
     with run.claimed(record) if processes.leads else nullcontext():
         processes.wait()
@@ -91,33 +98,11 @@ def train(
         return reporter.end("finished")
 
 
-def _new_model(preset: Preset, resuming: bool) -> EchoMatch:
-    torch.manual_seed(preset.seed)
-    model = EchoMatch(preset.model)
-    if preset.start_from and not resuming:
-        path = checkpoint_file(preset.start_from)
-        earlier = load_checkpoint(path).model
-        for key in ("frame", "inputs", "pose"):
-            if (theirs := getattr(earlier.config, key)) != getattr(preset.model, key):
-                raise InputError(f"{preset.start_from}: was trained with 'model.{key}: {theirs}'. Set that too.")
-        weights = earlier.extractor.state_dict()
-        if preset.model.dino and not earlier.config.dino:  # its channels start with no say
-            added = model.extractor.first.in_features - earlier.extractor.first.in_features
-            weights["first.weight"] = torch.nn.functional.pad(weights["first.weight"], (0, added))
-        set_weights(model.extractor, weights, path)
-        head_keys = {"head", "head_input", "cues"} | (set() if model.head.any_size else {"neighbours"})
-        if earlier.config.model_dump(include=head_keys) == preset.model.model_dump(include=head_keys):
-            model.head.load_state_dict(earlier.head.state_dict())
-            model.temperature.data.copy_(earlier.temperature)
-        if model.compass is not None and earlier.compass is not None:
-            model.compass.copy_(earlier.compass)
-    return model
-
-
 class Trainer:
     def __init__(self, context: Context, run: RunFolder, reporter: Reporter) -> None:
         self._context, self._run, self._report = context, run, reporter
         self._preset, self._model, self._processes = context.preset, context.model, context.processes
+        self._kinds = _SCAN_STAGES if self._preset.model.scans else _STAGES
         self._step = 0  # counted through all stages
         self._best: float | None = None  # in this stage; higher is better
         self._optimiser_states: list[dict[str, Any]] = []
@@ -135,7 +120,7 @@ class Trainer:
         for name, stage in self._preset.stages.items():
             self._report.step = self._step
             if self._step < start + stage.steps:
-                self._run_stage(name, stage, _STAGES[name].objective(stage, self._context), start)
+                self._run_stage(name, stage, self._kinds[name].objective(stage, self._context), start)
             start += stage.steps
         self._processes.wait()
 
@@ -147,7 +132,7 @@ class Trainer:
         failures, saved_at, leads = 0, time.monotonic(), self._processes.leads
 
         for step in range(self._step - start, stage.steps):
-            seed = [self._preset.seed, _STAGES[name].seed, step, *([] if leads else [self._processes.rank])]
+            seed = [self._preset.seed, self._kinds[name].seed, step, *([] if leads else [self._processes.rank])]
             outcome = stepper.step(step, seed, self._run.stop_requested())
             self._model.keep_times_positive()
             self._step = self._report.step = start + step + 1
@@ -168,7 +153,7 @@ class Trainer:
             if leads and (milestone or outcome.stopping or time.monotonic() - saved_at > _SAVE_EVERY):
                 self._save(stepper.optimisers)
                 saved_at = time.monotonic()
-            self._report(_STAGES[name].task, step + 1, stage.steps, may_stop=outcome.stopping)
+            self._report(self._kinds[name].task, step + 1, stage.steps, may_stop=outcome.stopping)
 
     def _keep_milestone(self, stage: str) -> None:
         """Within a stage the best weights are those that validate best; with no validation, the latest."""
