@@ -1,16 +1,16 @@
-"""A desktop workbench for matching two partial 3D shapes. `picture` draws a match from Python."""
+"""A desktop workbench for matching two partial 3D shapes. From Python, `show` opens it and `picture` draws a match."""
 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from echoviewer.notebook import picture
+    from echoviewer.notebook import picture, show
 
-__all__ = ["picture"]
+__all__ = ["picture", "show"]
 
 
 def __getattr__(name: str) -> Any:
-    if name != "picture":
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from echoviewer.notebook import picture
+    from echoviewer import notebook
 
-    return picture
+    return getattr(notebook, name)

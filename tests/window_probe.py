@@ -19,7 +19,8 @@ def state_of(window):
     return {
         "session": bench.session.model_dump(mode="json"),
         "current": bench.pair.is_current,
-        "busy": any(worker.busy for worker in bench.workers),
+        "busy": any(worker.busy for worker in bench.workers) or window.canvas.is_turning,
+        "improving": bool(solved and any(result.improving for result in solved.results)),
         "error": bench.error,
         "notice": bench.notice,
         "tab": window.tab,

@@ -1,6 +1,6 @@
 """Recognising benchmark folders, and finding the truth for two files that lie in one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from echomatch_core.datasets.templates import Templates
 from echomatch_core.datasets.truth import Truth
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import absolute, entries
+from echomatch_core.shapes.files import load_shape
+from echomatch_core.shapes.shape import Shape
 
 __all__ = ["Dataset", "Sample", "find_truth", "open_dataset"]
 
@@ -38,18 +40,18 @@ def open_dataset(folder: str | Path) -> Dataset:
     )
 
 
-def find_truth(a_path: str | Path, b_path: str | Path) -> Truth | None:
+def find_truth(a_path: str | Path, b_path: str | Path, read: Callable[[Path], Shape] = load_shape) -> Truth | None:
     """The truth that a benchmark has for two of its mesh files, in either order; None if it has none.
 
-    A truth that is there but damaged is an `InputError`.
+    A truth that is there but damaged is an `InputError`. `read` gives the two meshes, which a caller may have kept.
     """
     for locate in (absolute, Path.resolve):  # a link may lie in a benchmark, or point into one
         a, b = locate(Path(a_path)), locate(Path(b_path))
         for layout in _LAYOUTS:
             if sample := layout.between(a, b):
-                return sample.load().truth
+                return sample.load(read).truth
             if sample := layout.between(b, a):
-                return sample.load().truth.swapped()
+                return sample.load(read).truth.swapped()
     return None
 
 

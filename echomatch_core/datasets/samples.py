@@ -19,8 +19,8 @@ class Sample:
     b: Path
     read_truth: Callable[[Shape, Shape], Truth] = field(repr=False, compare=False)
 
-    def load(self) -> Pair:
-        a, b = load_shape(self.a), load_shape(self.b)
+    def load(self, read: Callable[[Path], Shape] = load_shape) -> Pair:
+        a, b = read(self.a), read(self.b)
         return Pair(a, b, self.read_truth(a, b))
 
 

@@ -38,7 +38,8 @@ class DinoConfig(Schema):
 
 
 class ScanConfig(Schema):
-    body_plan: str | None = "bodies"  # a bundled checkpoint for people and animals, whose match is a hypothesis too
+    # A bundled checkpoint for people and animals, whose match is a hypothesis too. Never a path, which could be code.
+    body_plan: str | None = Field(default="bodies", pattern=r"^[\w-]+$")
 
 
 class ModelConfig(Schema):

@@ -19,7 +19,7 @@ from echomatch_core.storage import write_bytes
 
 Arrays = dict[str, np.ndarray]
 _USUAL_LIMIT = 5.0  # gigabytes
-_FOLDERS = ("operators-1", "operators", "dino")
+_FOLDERS = ("operators-1", "operators", "dino", "scores")
 _OURS = re.compile(r"([0-9a-f]{32}[-\w]*|\.[0-9a-f]{12}\.partial)\.safetensors")
 _LONGEST_WRITE = 600  # seconds; a scratch file that is older was left by a process that was killed
 
@@ -41,12 +41,12 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def cached(kind: str, key: str, make: Callable[[], Arrays]) -> Arrays:
-    """What `make` gives, from disk if it is there and whole."""
+def cached(kind: str, key: str, make: Callable[[], Arrays], fresh: bool = False) -> Arrays:
+    """What `make` gives, from disk if it is there and whole, and need not be `fresh`."""
     path, limit = cache_folder() / kind / f"{key}.safetensors", cache_limit()
     with suppress(OSError, SafetensorError, KeyError, ValueError, TypeError):
         arrays = load(path.read_bytes())
-        if arrays.pop("checksum").item() == _checksum(arrays):
+        if not fresh and arrays.pop("checksum").item() == _checksum(arrays):
             with suppress(OSError):
                 path.touch()
             return arrays

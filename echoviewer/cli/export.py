@@ -6,14 +6,16 @@ from typer import Argument, Option
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
-from echoviewer.cli.figure import AllowChanged, checked_session
-from echoviewer.exports.kinds import KINDS, USUAL_KINDS
+from echoviewer.cli.figure import AllowChanged, Trust, checked_session, report_doubts
+from echoviewer.exports.kinds import KINDS, USUAL_KINDS, lack
 
 
 def export(
     files: Annotated[list[Path], Argument(metavar="A B | SESSION.yaml | MATCH.npz")],
     out: Annotated[Path, Option(help="A folder for the files.")],
-    kinds: Annotated[str, Option(help=f"Any of {', '.join(KINDS)}, parted by commas; or all.")] = ",".join(USUAL_KINDS),
+    kinds: Annotated[
+        str, Option(help=f"Any of {', '.join(KINDS)}, parted by commas; or all that the match has.")
+    ] = ",".join(USUAL_KINDS),
     base: Annotated[int, Option(min=0, max=1, help="The number of the first vertex: 0 for NumPy, 1 for MATLAB.")] = 0,
     checkpoint: Annotated[
         str | None,
@@ -22,6 +24,7 @@ def export(
     refine: options.Refine = None,
     column: Annotated[int, Option(min=1, max=4, help="Which of a session's columns.")] = 1,
     allow_changed: AllowChanged = False,
+    trust: Trust = False,
     force: options.Force = False,
 ) -> None:
     """Write maps, masks, coloured meshes and features for other programs, in the files' own vertex order."""
@@ -30,13 +33,14 @@ def export(
     from echoviewer.compute.solving import solve
     from echoviewer.document.session import Column, Inputs, Session
     from echoviewer.exports.data import export_data
+    from echoviewer.views.wording import confidence_words
 
     if len(files) == 2:
         session = Session(inputs=Inputs(a=str(files[0]), b=str(files[1])))
     elif len(files) == 1 and is_saved_match(files[0]):
         session = Session(inputs=Inputs(a=str(files[0]), b=str(files[0])), columns=(Column(map=str(files[0])),))
     elif len(files) == 1:
-        session = checked_session(files[0], allow_changed)
+        session = checked_session(files[0], allow_changed, trust or bool(checkpoint))
     else:
         raise InputError("Give two meshes, or one session or saved match.")
     if checkpoint:
@@ -45,7 +49,14 @@ def export(
         session = session.changed(columns=tuple(own.changed(refine=refine) for own in session.columns))
     if session.inputs is None or column > len(session.columns):
         raise InputError(f"{files[0]}: has no pair, or no column {column}.")
-    solved = solve(Request(session.inputs, session.columns, session.echo, session.dataset), Cache())
-    chosen = tuple(KINDS) if kinds == "all" else tuple(kind.strip() for kind in kinds.split(","))
+    solved = solve(Request.of(session, session.inputs), Cache(), posed=False)
+    result, chosen = solved.results[column - 1], [kind.strip() for kind in kinds.split(",")]
+    if kinds == "all":
+        chosen = [kind for kind in KINDS if result.fault or not lack(kind, result)]
     written = export_data(session, solved, column - 1, out, chosen, base, force)
-    print(f"Wrote {', '.join(path.name for path in written)} to {out}")
+    print(
+        "; ".join(
+            filter(None, (f"Wrote {', '.join(path.name for path in written)} to {out}", confidence_words(result.match)))
+        )
+    )
+    report_doubts([result])

@@ -1,26 +1,30 @@
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from echomatch_core.errors import InputError
 from echoviewer.cli import options
 from echoviewer.cli.console import progress_bars
 
 if TYPE_CHECKING:
+    from echoviewer.compute.solved import Result
     from echoviewer.document.session import Session
 
 SessionFile = Annotated[Path, Argument(metavar="SESSION.yaml", help="A saved session, or the one beside a figure.")]
 AllowChanged = Annotated[
     bool, Option("--allow-changed", help="Go on although an input has changed since it was saved.")
 ]
+Trust = Annotated[bool, Option("--trust", help="Run the Python files that the session names as methods.")]
 
 
 def figure(
     file: SessionFile,
     out: Annotated[Path, Option(help="A .png or .pdf; or a .gif or .webp for a turntable.")],
     checkpoint: options.Checkpoints = None,
+    method: options.Methods = None,
     width: Annotated[int | None, Option(help="In pixels, up to 7680.")] = None,
     inches: Annotated[float | None, Option(help="The width on paper, such as 3.25 or 6.875.")] = None,
     dpi: Annotated[int | None, Option(help="With --inches.")] = None,
@@ -28,6 +32,7 @@ def figure(
     transparent: Annotated[bool | None, Option("--transparent/--opaque")] = None,
     cells: Annotated[bool | None, Option("--cells/--no-cells", help="Also write each cell as its own PNG.")] = None,
     allow_changed: AllowChanged = False,
+    trust: Trust = False,
     force: options.Force = False,
 ) -> None:
     """Draw a session's figure, with no display. Options replace the session's own settings."""
@@ -35,21 +40,40 @@ def figure(
     from echoviewer.document.session import Session
     from echoviewer.figures.export import export_figure
 
-    stored = checked_session(file, allow_changed)
+    stored = checked_session(file, allow_changed, trust or bool(checkpoint or method))
     given = {"width": width, "inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells}
     look = vars(stored.figure) | ({"inches": None} if width else {}) | {k: v for k, v in given.items() if v is not None}
-    columns = options.columns(checkpoint, None, None) if checkpoint else stored.columns
+    columns = options.columns(checkpoint, None, None, methods=method) if checkpoint or method else stored.columns
     session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
+    drawn: list[Result] = []
     with progress_bars() as progress:
-        written = export_figure(session, out, force, progress=progress, source=file, as_stored=session == stored)
+        as_stored = session == stored
+        written = export_figure(
+            session, out, force, None, progress, source=file, as_stored=as_stored, tell=drawn.append
+        )
     print(f"Wrote {', '.join(map(str, written[:2]))}" + (f" and {len(written) - 2} cells" if len(written) > 2 else ""))
+    report_doubts(drawn)
 
 
-def checked_session(file: Path, allow_changed: bool) -> "Session":
+def report_doubts(results: "Iterable[Result]") -> None:
+    """Each match's warning. If a method of the user's has failed, so does the command, now that the rest is done."""
+    said = [
+        ("error", own.label, own.fault) if own.fault else ("warning", own.label, own.match.warning) for own in results
+    ]
+    for kind, label, words in dict.fromkeys(said):
+        if words:
+            print(f"{kind}: {label}: {words}", file=sys.stderr)
+    if any(kind == "error" for kind, *_ in said):
+        raise Exit(1)
+
+
+def checked_session(file: Path, allow_changed: bool, trust: bool) -> "Session":
     """A bundled checkpoint changes with the release, which is no reason to refuse a session."""
-    from echoviewer.document.files import is_built_in, load_session
+    from echoviewer.document.files import code_in, is_built_in, load_session
 
     session, changed = load_session(file)
+    if (code := code_in(session)) and not trust:
+        raise InputError(f"{file}: would run {' and '.join(code)}. If you trust that code, give --trust.")
     if (own := [name for name in changed if not is_built_in(name)]) and not allow_changed:
         raise InputError(
             f"{', '.join(own)}: changed since {file} was saved. To go on all the same, give --allow-changed."

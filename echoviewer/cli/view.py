@@ -6,6 +6,7 @@ from typer import Argument, Option
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
+from echoviewer.cli.figure import Trust, figure, report_doubts
 
 if TYPE_CHECKING:
     from echoviewer.document.session import Session
@@ -39,6 +40,7 @@ def view(
     features_a: options.FeaturesA = None,
     features_b: options.FeaturesB = None,
     screenshot: Screenshot = None,
+    trust: Trust = False,
     force: options.Force = False,
 ) -> None:
     """Open the window, with two shapes or empty. With no display, write a picture instead."""
@@ -76,10 +78,10 @@ def view(
         raise InputError(
             f"{files[0]}: a session has its own checkpoints and settings. Edit it, or change them in the window."
         )
-    show(session, files[0] if len(files) == 1 else None, screenshot, force)
+    show(session, files[0] if len(files) == 1 else None, screenshot, force, trust)
 
 
-def show(session: "Session", also: Path | None, screenshot: Path | None, force: bool) -> None:
+def show(session: "Session", also: Path | None, screenshot: Path | None, force: bool, trust: bool = False) -> None:
     from echoviewer.document.outputs import free_name
     from echoviewer.scene.context import NoDisplay
 
@@ -87,14 +89,14 @@ def show(session: "Session", also: Path | None, screenshot: Path | None, force: 
         from echoviewer.panels.launch import launch
 
         try:
-            launch(session, also)
+            launch(session, also, trust)
             return
         except NoDisplay:
             print("There is no display, so a picture takes the window's place.")
     if also and also.suffix.lower() in (".yaml", ".yml"):
-        from echoviewer.cli.figure import figure
-
-        return figure(also, screenshot or free_name(Path(f"{also.name.partition('.')[0]}.png")), force=force)
+        return figure(
+            also, screenshot or free_name(Path(f"{also.name.partition('.')[0]}.png")), trust=trust, force=force
+        )
     if session.inputs is None:
         raise InputError("A picture needs two meshes: echoviewer A B, or echoviewer demo.")
     stems = dict.fromkeys(Path(name).stem.partition(":")[0] for name in (session.inputs.a, session.inputs.b))
@@ -102,8 +104,6 @@ def show(session: "Session", also: Path | None, screenshot: Path | None, force: 
 
 
 def _write_picture(session: "Session", out: Path, force: bool) -> None:
-    import sys
-
     from echoviewer.compute.solved import Request
     from echoviewer.compute.solving import solve
     from echoviewer.document.files import input_paths
@@ -112,8 +112,6 @@ def _write_picture(session: "Session", out: Path, force: bool) -> None:
 
     assert session.inputs is not None
     check_outputs([out], input_paths(session), force)
-    solved = solve(Request(session.inputs, session.columns, session.echo), Cache())
-    for result in solved.results:
-        if result.match.warning:
-            print(f"warning: {result.label}: {result.match.warning}", file=sys.stderr)
+    solved = solve(Request.of(session, session.inputs), Cache())
     print(f"Wrote {export_figure(session, out, force, solved)[0].absolute()}")
+    report_doubts(solved.results)

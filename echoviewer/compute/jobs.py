@@ -20,12 +20,16 @@ class Job(Protocol):
 @dataclass(frozen=True)
 class Solve:
     request: Request
-    show_early: bool
+    shown: int = 0  # columns that are on the screen, which no early answer may take off it
 
     def run(self, progress: Progress, send: Send, cache: Cache) -> Solved:
         from echoviewer.compute.solving import solve
 
-        return solve(self.request, cache, progress, send if self.show_early else None)
+        def early(so_far: Solved) -> None:
+            if len(so_far.results) >= min(self.shown, len(self.request.columns)):
+                send(so_far)
+
+        return solve(self.request, cache, progress, early)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Evaluate:
         asked = own.dataset or "", own.columns, own.echo, own.display.threshold
         report, batches = evaluation(*asked, cache, progress, ProcessGroup())
         send(report)
-        for rows in batches:
+        for rows in filter(None, batches):
             send(rows)
 
 

@@ -1,5 +1,6 @@
 """From a session's inputs to shapes and their truth."""
 
+import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from echomatch_core.datasets.maps import read_truth
 from echomatch_core.datasets.truth import Pair, Truth
 from echomatch_core.errors import InputError
 from echomatch_core.io.annotations import read_labels, read_landmarks
+from echomatch_core.io.folders import absolute, stamp
 from echomatch_core.io.records import Paint
 from echomatch_core.matching.saved import saved_shape
 from echomatch_core.model.features.own import with_features
@@ -21,8 +23,6 @@ from echomatch_core.shapes.files import load_paint, load_shape
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Attribute
 from echoviewer.document.session import DEMO, AttributeKind, Inputs, unpack_mask
-
-Stamp = tuple[tuple[int, int] | None, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,6 @@ class Loaded:
     key: Hashable = None  # equal for two that were read from the same files, in the same state
 
 
-def stamp(*paths: str | Path | None) -> Stamp:
-    """Changes when any of the files does, so that nothing stale is taken from memory."""
-    found = [Path(path).stat() if path and Path(path).exists() else None for path in paths]
-    return tuple(status and (status.st_mtime_ns, status.st_size) for status in found)
-
-
 def _demo(cache: Cache) -> Pair:
     from echomatch_core.datasets.demo import demo_pair  # slow to import, and the window's process has no use for it
 
@@ -48,18 +42,36 @@ def _demo(cache: Cache) -> Pair:
 
 
 def load_inputs(inputs: Inputs, cache: Cache) -> Loaded:
+    """A benchmark's truth is read each time, since only its layout knows which files that lies in."""
+    found = _found_truth(inputs, cache)
     paths = (inputs.a, inputs.b, inputs.truth, inputs.truth_back, inputs.features_a, inputs.features_b)
-    key = ("inputs", inputs.files_only, stamp(*paths))
-    return cache.get(key, lambda: _load(inputs, key, cache))
+    key = ("inputs", inputs.files_only, stamp(*paths), found and truth_digest(found))
+    return cache.get(key, lambda: _load(inputs, found, key, cache))
 
 
-def _load(inputs: Inputs, key: Hashable, cache: Cache) -> Loaded:
+def truth_digest(truth: Truth) -> str:
+    digest = hashlib.sha256()
+    for side in (truth.a, truth.b):
+        for part in (side.sources, side.targets, side.overlap, side.scale):
+            digest.update(b"unknown" if part is None else np.asarray(part).tobytes() + b"end")
+    return digest.hexdigest()
+
+
+def _found_truth(inputs: Inputs, cache: Cache) -> Truth | None:
+    if (inputs.a, inputs.b) == DEMO:
+        return _demo(cache).truth
+    a, b = _shape(inputs.a, "a", None, cache), _shape(inputs.b, "b", None, cache)
+    at_hand = {absolute(Path(name)): shape for name, shape in ((inputs.a, a), (inputs.b, b))}
+    return find_truth(a.name, b.name, lambda path: at_hand.get(path) or _shape(str(path), "", None, cache))
+
+
+def _load(inputs: Inputs, found: Truth | None, key: Hashable, cache: Cache) -> Loaded:
     a, b = _shape(inputs.a, "a", inputs.features_a, cache), _shape(inputs.b, "b", inputs.features_b, cache)
     cropped_a, cropped_b = (
         cache.known(crop(shape, unpack_mask(packed, len(shape), shape.name)))
         for shape, packed in ((a, inputs.crop_a), (b, inputs.crop_b))
     )
-    truth = _truth(inputs, a, b, cache)
+    truth = _truth(inputs, a, b, found)
     return Loaded((cropped_a, cropped_b), (a, b), truth and truth.cropped(cropped_a, cropped_b), key)
 
 
@@ -102,12 +114,12 @@ def _read(name: str, side: str, cache: Cache) -> Shape:
     return saved_shape(Path(name), side) if Path(name).suffix.lower() == ".npz" else load_shape(name)
 
 
-def _truth(inputs: Inputs, a: Shape, b: Shape, cache: Cache) -> Truth | None:
+def _truth(inputs: Inputs, a: Shape, b: Shape, truth: Truth | None) -> Truth | None:
+    """What the inputs give takes the place of the `truth` that was found."""
     forward, back = (Path(path) if path else None for path in (inputs.truth, inputs.truth_back))
     loose = (
         read_truth(a, b, forward, back, inputs.scale, inputs.truth_base) if forward or back or inputs.clicks else None
     )
-    truth = _demo(cache).truth if (inputs.a, inputs.b) == DEMO else find_truth(a.name, b.name)
     if truth and inputs.scale:
         scaled = read_truth(a, b, None, None, inputs.scale, None)
         truth = Truth(replace(truth.a, scale=inputs.scale), replace(truth.b, scale=inputs.scale), scaled.normalisation)

@@ -13,17 +13,35 @@ from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
-from echoviewer.document.session import AttributeKind, Column, Inputs
+from echoviewer.compute.labels import labels
+from echoviewer.document.session import AttributeKind, Column, Inputs, Session
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that decides a result."""
+    """All that decides a result, and the columns' labels, which do not."""
 
     inputs: Inputs
     columns: tuple[Column, ...]
     echo: EchoSettings
     dataset: str | None = None  # which names the files of a folder of maps
+
+    @classmethod
+    def of(cls, session: Session, inputs: Inputs) -> "Request":
+        dataset = session.dataset if any(column.map for column in session.columns) else None
+        return cls(inputs, session.columns, session.echo, dataset)
+
+    @property
+    def unlabelled(self) -> "Request":
+        return replace(self, columns=tuple(column.unlabelled for column in self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Usual:
+    """A column's echo and overlap at its checkpoint's own settings, when others are chosen."""
+
+    tuning: Tuning
+    sides: tuple[Correspondence, Correspondence]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +55,21 @@ class Result:
     tuning: Tuning | None = None
     live: bool = True  # false for a saved match, whose echo cannot be computed again
     views: tuple[np.ndarray, np.ndarray] | None = None  # (v, p, p, 3) uint8: what DINOv2 was shown
+    usual: Usual | None = None
+    improving: bool = False  # an early hypothesis, which has no errors yet
+    fault: str = ""  # why the user's own method gave no match
+
+    @property
+    def title(self) -> str:
+        """For a heading, a caption or a table's row."""
+        return self.label + " (refined)" * bool(self.match.provenance.get("refined"))
+
+    @property
+    def hypotheses(self) -> int:
+        """How many there are to step through."""
+        finding = self.match.finding
+        can_step = self.live and not self.improving and "maps" not in self.match.provenance
+        return max(finding.rivals, finding.rank) + 1 if finding and can_step else 1
 
     def side(self, index: int) -> Correspondence:
         return (self.match.a, self.match.b)[index]
@@ -48,6 +81,7 @@ class Result:
             errors=self.errors[::-1],
             functional_maps=self.functional_maps[::-1] if self.functional_maps else None,
             views=self.views[::-1] if self.views else None,
+            usual=self.usual and replace(self.usual, sides=self.usual.sides[::-1]),
         )
 
 
@@ -69,9 +103,20 @@ class Solved:
     files: tuple[Shape, Shape]  # as they were read
     truth: Truth | None
     copies: tuple[WorkingCopy, WorkingCopy]  # in the centred frame; their notes say what was mended
-    results: tuple[Result, ...] = ()  # none while the match is still being computed
+    results: tuple[Result, ...] = ()  # fewer than the columns while they are still being computed
     ups: tuple[Floats, Floats] | None = None  # by a model's compass
     attribute: Attribute | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.results) == len(self.request.columns) and not any(own.improving for own in self.results)
+
+    def labelled(self, columns: tuple[Column, ...]) -> "Solved":
+        """For the same columns under other labels."""
+        if columns == self.request.columns:
+            return self
+        results = tuple(replace(own, label=label) for own, label in zip(self.results, labels(columns), strict=False))
+        return replace(self, request=replace(self.request, columns=columns), results=results)
 
     def side_truth(self, index: int) -> SideTruth | None:
         return (self.truth.a, self.truth.b)[index] if self.truth else None
@@ -97,7 +142,9 @@ class Solved:
         return Transfer(match.swapped() if side else match, self.shapes[side], self.shapes[1 - side])
 
     def registered(self, result: Result, side: int, threshold: float) -> Floats:
-        """(m, 3) that side, bent onto the other."""
+        """(m, 3) that side, bent onto the other: as its method bent it, or else to fit its map."""
+        if (bent := result.side(side).bent) is not None:
+            return bent
         return self.transfer(result, side, threshold).registered((self.copies[side], self.copies[1 - side]))
 
     def sharing(self, cache: Cache) -> "Solved":

@@ -8,10 +8,11 @@ from pathlib import Path
 import yaml
 
 from echomatch_core.errors import InputError
-from echomatch_core.matching.checkpoints import checkpoint_file, method_names
+from echomatch_core.matching.checkpoints import checkpoint_file, is_own_method, method_names, own_method_parts
 from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.schema import check_version, read_yaml, validated
 from echomatch_core.storage import file_digest, write_text
+from echoviewer.document.migration import migrated
 from echoviewer.document.session import DEMO, FORMAT, Column, Inputs, Session
 
 SESSION_SUFFIXES = (".yaml", ".yml")
@@ -27,8 +28,14 @@ def is_built_in(name: str) -> bool:
 def with_paths(session: Session, change: Callable[[str], str]) -> Session:
     """With `change` applied to every path in it."""
 
+    def changed(name: str) -> str:
+        if not is_own_method(name):
+            return change(name)
+        file, function = own_method_parts(name)
+        return f"{change(str(file))}:{function}"
+
     def changes(part: Inputs | Column, names: tuple[str, ...]) -> dict[str, str]:
-        return {name: change(path) for name in names if (path := getattr(part, name)) and not is_built_in(path)}
+        return {name: changed(path) for name in names if (path := getattr(part, name)) and not is_built_in(path)}
 
     def inputs(old: Inputs) -> Inputs:
         return old.changed(**changes(old, _INPUT_PATHS))
@@ -36,6 +43,7 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
     pairs = tuple(pair.changed(inputs=inputs(pair.inputs)) for pair in session.figure.pairs)
     return session.changed(
         inputs=session.inputs and inputs(session.inputs),
+        edited=tuple(map(inputs, session.edited)),
         columns=tuple(column.changed(**changes(column, _COLUMN_PATHS)) for column in session.columns),
         dataset=session.dataset and change(session.dataset),
         figure=session.figure.changed(pairs=pairs),
@@ -62,7 +70,7 @@ def input_paths(session: Session) -> list[Path]:
         found.append(path)
         return path
 
-    with_paths(session.changed(checksums={}), note)
+    with_paths(session.changed(checksums={}, edited=()), note)
     return [Path(path) for path in dict.fromkeys(found)]
 
 
@@ -77,6 +85,11 @@ def checksums(session: Session) -> dict[str, str]:
             each = (file_digest(path) for path in sorted(Path(column.map).glob("[!.]*")) if path.is_file())
             digests[column.map] = hashlib.sha256("".join(each).encode()).hexdigest()
     return digests
+
+
+def code_in(session: Session) -> list[str]:
+    """The user's own methods that it names. Nobody may compute with a loaded session until these are trusted."""
+    return list(dict.fromkeys(str(column.checkpoint) for column in session.columns if column.runs_code))
 
 
 def is_session_file(path: Path) -> bool:
@@ -108,9 +121,8 @@ def load_session(path: Path) -> tuple[Session, list[str]]:
     content = read_yaml(path)
     check_version(content.get("format"), FORMAT, path, "a session")
     home = path.parent.resolve()
-    session = with_paths(
-        validated(Session, content, path), lambda text: os.path.normpath(home / Path(text).expanduser())
-    )
+    stored = migrated(validated(Session, content, path))
+    session = with_paths(stored, lambda text: os.path.normpath(home / Path(text).expanduser()))
     if session.dataset and not Path(session.dataset).exists():  # nothing that is drawn depends on it
         session = session.changed(dataset=None)
     if gone := [str(file) for file in input_paths(session) if not file.exists()]:

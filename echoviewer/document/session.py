@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,10 +12,11 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from echomatch_core.arrays import Mask
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import Axis
+from echomatch_core.matching.checkpoints import distinct_names, is_own_method
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.schema import Schema
 
-FORMAT = 1
+FORMAT = 2
 MOST_COLUMNS = 4
 DEMO = ("demo:a", "demo:b")
 WIDEST_FIGURE = 7680
@@ -22,7 +24,7 @@ WIDEST_FIGURE = 7680
 SideName = Literal["a", "b"]
 View = Literal[
     "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip",
-    "quality", "carried", "morph",
+    "quality", "carried", "morph", "bent", "tuned",
 ]  # fmt: skip
 Measure = Literal["dirichlet", "geodesic_distortion", "conformal_distortion", "bijectivity", "flipped"]
 AttributeKind = Literal["labels", "landmarks", "colours", "texture"]
@@ -63,6 +65,7 @@ class Inputs(Part):
     swapped: bool = False
     fixes: tuple[tuple[int, int], ...] = ()  # true pairs that every method's map is bent to
     mirror: bool = False  # A is matched with B's mirror image
+    ranks: tuple[tuple[str, Annotated[int, Field(ge=0)]], ...] = ()  # the chosen hypotheses, by `column_names`
     attribute: Annotated[AttributeKind | None, Field(alias="cargo")] = None  # what is carried across the map
     attribute_from: Annotated[SideName, Field(alias="cargo_from")] = "a"
     attribute_file: Annotated[str | None, Field(alias="cargo_file")] = None  # of labels or landmarks
@@ -72,6 +75,16 @@ class Inputs(Part):
     def files_only(self) -> "Inputs":
         """Without what changes neither the shapes nor their truth."""
         return Inputs(**{name: getattr(self, name) for name in _READ})
+
+    @property
+    def shown(self) -> tuple[str, str]:
+        """The shapes that are shown as A and as B."""
+        return (self.b, self.a) if self.swapped else (self.a, self.b)
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether it holds more than its two shapes, and their order."""
+        return self != Inputs(a=self.a, b=self.b, swapped=self.swapped)
 
 
 _READ = (
@@ -90,10 +103,10 @@ _READ = (
 
 
 class Column(Part):
-    """A checkpoint, another method, or a map made elsewhere."""
+    """A checkpoint, another method, the user's own, or a map made elsewhere."""
 
-    checkpoint: str | None = None  # or a method's name
-    refine: bool | None = None  # None: as is usual for it
+    checkpoint: str | None = None  # or a method's name, or "file.py:function"
+    refine: bool | None = None  # None: as is usual for its kind
     step: int | Literal["last"] | None = None  # of a run folder; None is its best
     map: str | None = None  # from A to B; or a saved match; or a folder of a dataset's maps
     map_back: str | None = None
@@ -110,7 +123,23 @@ class Column(Part):
 
     @property
     def is_for_one_pair(self) -> bool:
-        return self.map is not None and not Path(self.map).is_dir()
+        from echomatch_core.matching.imported import is_of_dataset  # slow, and the window has yet to appear
+
+        return self.map is not None and not is_of_dataset(Path(self.map))
+
+    @property
+    def runs_code(self) -> bool:
+        return is_own_method(self.checkpoint)
+
+    @property
+    def unlabelled(self) -> "Column":
+        """All that decides its results."""
+        return self.changed(label=None)
+
+
+def column_names(columns: Sequence[Column]) -> list[str]:
+    """From their methods and files, whatever their labels are. No two are alike."""
+    return distinct_names([column.checkpoint or column.map or "" for column in columns])
 
 
 class Display(Part):
@@ -150,6 +179,7 @@ class Figure(Part):
     labels: bool = True
     scores: bool = True
     legend: bool = True
+    notes: bool = True  # each column's refinement, confidence and warning
     cells: bool = False  # also write each cell as a PNG of its own
 
     @property
@@ -160,6 +190,7 @@ class Figure(Part):
 class Session(Part):
     format: int = FORMAT
     inputs: Inputs | None = None
+    edited: tuple[Inputs, ...] = ()  # pairs that were open before, with what was done to them
     columns: tuple[Column, ...] = Field(default=(Column(checkpoint="default"),), min_length=1, max_length=MOST_COLUMNS)
     dataset: str | None = None
     echo: EchoSettings = EchoSettings()

@@ -8,17 +8,19 @@ import numpy as np
 
 from echomatch_core.errors import InputError
 from echomatch_core.io.writing import ply_bytes
+from echomatch_core.matching.imported import DETAILS_FILE
 from echomatch_core.matching.saved import save_match
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.storage import write_bytes
+from echomatch_core.storage import write_together
 from echoviewer.compute.solved import Result, Solved
 from echoviewer.document.files import input_paths
 from echoviewer.document.outputs import check_outputs
 from echoviewer.document.session import Session
-from echoviewer.exports.kinds import KINDS
+from echoviewer.exports.kinds import KINDS, lack
 from echoviewer.views.boards import shown_view
 from echoviewer.views.paintings import paint
 from echoviewer.views.subject import Subject
+from echoviewer.views.wording import transform_text, verdict
 
 
 def export_data(
@@ -28,43 +30,46 @@ def export_data(
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise InputError(f"'{unknown[0]}' is not a kind of export. Choose from {', '.join(KINDS)}.")
     subject, result = Subject(solved, session.display), solved.results[column]
-    if "features" in kinds and result.match.embeddings is None:
-        raise InputError(f"{result.label}: has no features to export. Only a checkpoint has them.")
+    if reason := next(filter(None, (lack(kind, result) for kind in kinds)), None):
+        raise InputError(f"{result.label}: {reason}")
     files: dict[Path, bytes] = {}
     for side in (0, 1):
         for kind in (kind for kind in kinds if kind != "match"):
             files |= {out / name: content for name, content in _WRITERS[kind](subject, result, side, base).items()}
-    saved = [out / "match.npz"] if "match" in kinds else []
+    saved = [out / "match.npz"] * ("match" in kinds) + [out / DETAILS_FILE] * (
+        "map" in kinds and not lack("match", result)
+    )
     check_outputs([*files, *saved], input_paths(session), force)
     for path in saved:
-        match = subject.match(result)
-        if "maps" in match.provenance or "shapes" not in match.provenance:
-            raise InputError(f"{result.label}: a map made elsewhere cannot be saved as a match. Export it as a map.")
-        save_match(path, match, solved.files)
-    for path, content in files.items():
-        write_bytes(path, content)
-    return [*saved, *files]
+        save_match(path, subject.match(result), solved.files, meshes=path.name != DETAILS_FILE)
+    write_together(files)
+    return [*files, *saved]
 
 
 def _direction(side: int) -> str:
     return ("a_to_b", "b_to_a")[side]
 
 
-def _table(rows: np.ndarray, formats: str, header: str) -> bytes:
+def _first_line(meaning: str, result: Result) -> str:
+    return " ".join("; ".join(filter(None, (meaning, verdict(result.match)))).split())
+
+
+def _table(rows: np.ndarray, formats: str, meaning: str, result: Result) -> bytes:
     text = io.BytesIO()
-    np.savetxt(text, rows, formats, header=header, encoding="utf-8")
+    np.savetxt(text, rows, formats, header=_first_line(meaning, result), encoding="utf-8")
     return text.getvalue()
 
 
 def _map(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
-    if not result.side(side).has_overlap:
+    if not result.side(side).has_map:
         return {}
     header = f"{base}-based: for each vertex of {'AB'[side]}, its vertex of {'BA'[side]}, or {base - 1} if it has none"
-    return {f"{_direction(side)}.txt": _table(result.side(side).masked(subject.display.threshold) + base, "%d", header)}
+    matches = result.side(side).masked(subject.display.threshold) + base
+    return {f"{_direction(side)}.txt": _table(matches, "%d", header, result)}
 
 
 def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
-    if not result.side(side).has_overlap:
+    if not result.side(side).has_map:
         return {}
     target, whole = subject.solved.shapes[1 - side], subject.solved.files[1 - side]
     if target.is_cloud:
@@ -83,7 +88,7 @@ def _barycentric(subject: Subject, result: Result, side: int, base: int) -> dict
     )
     return {
         f"{_direction(side)}_barycentric.txt": _table(
-            np.column_stack([faces, points.weights]), "%d %.6f %.6f %.6f", header
+            np.column_stack([faces, points.weights]), "%d %.6f %.6f %.6f", header, result
         )
     }
 
@@ -92,7 +97,13 @@ def _mask(subject: Subject, result: Result, side: int, base: int) -> dict[str, b
     if not result.side(side).has_overlap:
         return {}
     header = f"for each vertex of {'AB'[side]}, 1 if it is in the overlap, at threshold {subject.display.threshold:g}"
-    return {f"overlap_{'ab'[side]}.txt": _table(subject.inside(result, side).astype(int), "%d", header)}
+    return {f"overlap_{'ab'[side]}.txt": _table(subject.inside(result, side).astype(int), "%d", header, result)}
+
+
+def _transform(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
+    header = _first_line(f"from (x, y, z, 1) of {'AB'[side]}, as a column, to its place on {'BA'[side]}", result)
+    rows = transform_text(result.match.swapped() if side else result.match)
+    return {f"{_direction(side)}_transform.txt": f"# {header}\n{rows}".encode()}
 
 
 def _features(subject: Subject, result: Result, side: int, base: int) -> dict[str, bytes]:
@@ -136,5 +147,6 @@ _WRITERS: dict[str, Callable[[Subject, Result, int, int], dict[str, bytes]]] = {
     "mask": _mask,
     "ply": _ply,
     "glb": _glb,
+    "transform": _transform,
     "features": _features,
 }

@@ -52,7 +52,7 @@ class Drawing:
                 placement, line = self._page.frames[frame][place], 0.045 * self._page.text
                 surface = self._surfaces.get(cell, partial(painted_surface, cell.shape, cell.painting))
                 picture = render(surface, placement, self._look.lit, self._oversample, line)
-                if self._look.shadow:
+                if self._look.shadow and not cell.painting.laid:  # what is laid on it may reach under its floor
                     key = (place[0], cell.side)
                     shadows[key] = shadows.get(key) or shadow(placement, self._look.shadow)
                     picture = Image.alpha_composite(shadows[key], picture)

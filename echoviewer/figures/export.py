@@ -1,5 +1,6 @@
 """From a session to a figure's files."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress, silent, tracked
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.storage import replacing
-from echoviewer.compute.solved import Request, Solved
+from echoviewer.compute.solved import Request, Result, Solved
 from echoviewer.compute.solving import solve
 from echoviewer.document.files import input_paths, save_session
 from echoviewer.document.outputs import check_outputs
@@ -42,15 +43,22 @@ def compose(
 
     subjects, posed, fixed = [], [], []
     for entry in entries:
-        request = Request(entry.inputs, session.columns, session.echo, session.dataset)
-        solved = known if known and known.results and known.request == request else solve(request, cache, progress)
+        request = Request.of(session, entry.inputs)
+        solved = known if known and known.is_whole and known.request == request else solve(request, cache, progress)
         poses = entry.poses or tuple(map(as_pose, opening_poses(solved, display.up)))
         spins = [turn(0, TILT) @ turn(1, 2 * np.pi * frame / frames) @ turn(0, -TILT) for frame in range(frames)]
         a, b = (tuple(spin @ np.array(pose) for spin in spins) for pose in poses)
         posed.append(
             Posed(solved.shapes, (a, b)) if listed else Posed(solved.shapes, (a, b), display.zoom, display.pans)
         )
-        subjects.append(Subject(solved, display.changed(picked=None) if listed else display, cache))
+        subjects.append(
+            Subject(
+                solved,
+                display.changed(picked=None, poses=poses) if listed else display.changed(poses=poses),
+                cache,
+                figure.notes,
+            )
+        )
         fixed.append(entry.changed(poses=poses))
 
     if figure.layout == "current":
@@ -88,12 +96,14 @@ def export_figure(
     source: Path | None = None,
     as_stored: bool = True,
     cache: Cache | None = None,
+    tell: Callable[[Result], None] = lambda result: None,
 ) -> list[Path]:
     """Write a PNG, a PDF or a turntable, and its session beside it.
 
     Args:
         source: the file that the session came from, which is an input, and so is never rewritten.
         as_stored: whether the session is still as that file has it.
+        tell: is given each match that is drawn.
     """
     suffix, figure, beside = out.suffix.lower(), session.figure, Path(f"{out}.yaml")
     if suffix not in (*STILLS, *ANIMATIONS):
@@ -104,6 +114,8 @@ def export_figure(
     check_outputs([out, *records], input_paths(session), force)
     width = min(_width(session), _WIDEST_ANIMATION) if suffix in ANIMATIONS else _width(session)
     board, posed, session = compose(session, known, cache or Cache(), progress, _FRAMES if suffix in ANIMATIONS else 1)
+    for result in dict.fromkeys(cell.result for cell in board.cells.values() if cell.result):
+        tell(result)
     singles = {}
     if figure.cells and suffix in STILLS:
         singles = {place: out.with_name(f"{out.stem}-r{place[0] + 1}c{place[1] + 1}.png") for place in board.cells}

@@ -7,12 +7,13 @@ import numpy as np
 from echomatch_core.arrays import Floats
 from echomatch_core.shapes.shape import Shape
 from echoviewer.document.session import Figure
+from echoviewer.figures.notes import Notes, notes_of
 from echoviewer.figures.shadows import on_floor
 from echoviewer.views.boards import Board, Cell, Place
 from echoviewer.views.placement import Placement, Rect, fitting_scales
-from echoviewer.views.surfaces import form
 
 _SHADOW_MARGIN = 0.11  # in radii
+CAPTION_LINE = 1.0  # in heights of the type
 _TALLEST = 1.45  # of a cell, over its width
 
 
@@ -33,13 +34,14 @@ class Page:
     text: float  # the height of its type, in pixels
     frames: list[dict[Place, Placement]]
     title_y: float
+    notes: Notes
 
 
-def _bounds(shape: Shape, rotations: tuple[Floats, ...], shadows: bool) -> Floats:
-    """(2, 2) the lowest and the highest x and y of the form and its shadow, over all frames."""
+def _bounds(points: Floats, rotations: tuple[Floats, ...], shadows: bool) -> Floats:
+    """(2, 2) the lowest and the highest x and y of a form's points and their shadow, over all frames."""
     corners = []
     for rotation in rotations:
-        turned = form(shape).points[form(shape).used] @ rotation.T
+        turned = points @ rotation.T
         corners += [turned[:, :2].min(axis=0) - 0.01, turned[:, :2].max(axis=0) + 0.01]
         if shadows:
             floor = np.stack([turned[:, 0], on_floor(turned)[0]], axis=1)
@@ -51,7 +53,11 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
     columns = len(board.column_titles)
     left = round(1.5 * text) if figure.labels and any(board.row_titles) else 0
     cell_width = (width - left) // columns
-    bounds = [[_bounds(*parts, shadows) for parts in zip(pair.shapes, pair.rotations, strict=True)] for pair in pairs]
+    bounds = [
+        [_bounds(board.points(pair.shapes[side], side, index), pair.rotations[side], shadows) for side in (0, 1)]
+        for index, pair in enumerate(pairs)
+    ]
+    notes = notes_of(board, faults_only=not (figure.notes and figure.scores))
     scales = [
         fitting_scales(pair.shapes, (np.ptp(a, axis=0), np.ptp(b, axis=0)), cell_width * 0.97, cell_width * _TALLEST)
         for pair, (a, b) in zip(pairs, bounds, strict=True)
@@ -76,6 +82,6 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
             origin = rect.centre[0] - middle[0] * scale * pair.zoom, y + middle[1] * scale * pair.zoom
             for frame, rotation in zip(frames, pair.rotations[cell.side], strict=True):
                 frame[place] = Placement(cell.shape, rect, rotation, scale * pair.zoom, origin)
-        scored = figure.scores and any(cell.caption for cell in cells.values())
-        top += height + round(text * (1.9 if scored else 0.3))
-    return Page(width, top, text, frames, 0.75 * text)
+        lines = max(bool(figure.scores and cell.caption) + bool(notes.under.get(at)) for at, cell in cells.items())
+        top += height + round(text * (0.3, 1.9, 1.9 + CAPTION_LINE)[lines])
+    return Page(width, top, text, frames, 0.75 * text, notes)

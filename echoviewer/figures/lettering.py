@@ -7,7 +7,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
 from echoviewer.document.session import Figure
-from echoviewer.figures.layout import Page
+from echoviewer.figures.layout import CAPTION_LINE, Page
 from echoviewer.figures.styles import Look
 from echoviewer.views.boards import Board, Place
 from echoviewer.views.colours import Colour, ramp
@@ -17,7 +17,7 @@ from echoviewer.views.placement import Placement
 
 Entry = Bar | tuple[Colour, str]
 _SMALL = 0.86  # the type of scores and of the legend
-_BAR, _GAP, _LINE = 7.0, 1.6, 1.75  # in heights of that type
+_BAR, _GAP, _LINE, _FOOTNOTE_LINE = 7.0, 1.6, 1.75, 1.25  # in heights of that type
 
 
 class Lettering:
@@ -27,7 +27,9 @@ class Lettering:
         self._board, self._page, self._figure, self._look = board, page, figure, look
         self._small = page.text * _SMALL
         self._legend_lines = self._wrapped_legend() if figure.legend else []
-        self.height = page.height + round(self._small * (_LINE * len(self._legend_lines) + 0.2))
+        self._footnotes = [line for note in page.notes.footnotes for line in self._wrapped(note)]
+        lines = _LINE * len(self._legend_lines) + _FOOTNOTE_LINE * len(self._footnotes)
+        self.height = page.height + round(self._small * (lines + 0.2))
 
     def draw(self, axes: Axes, frame: dict[Place, Placement]) -> None:
         self._axes, self._point = axes, 72 / axes.figure.dpi
@@ -36,8 +38,10 @@ class Lettering:
             if cell.matrix is not None:
                 x, half = rect.centre[0], rect.height / 2
                 self._picture(ramp("matrix", 0.5 + cell.matrix), x - half, rect.y + 2, 2 * half, 2 * half - 4)
-            if self._figure.scores:
-                self._write(cell.caption, rect.centre[0], rect.bottom + 0.45 * self._page.text, self._small, rect.width)
+            lines = filter(None, (cell.caption * self._figure.scores, self._page.notes.under.get(place)))
+            for index, line in enumerate(lines):
+                y = rect.bottom + (0.45 + CAPTION_LINE * index) * self._page.text
+                self._write(line, rect.centre[0], y, self._small, rect.width)
         if self._figure.labels:
             self._titles(frame)
         self._links(frame)
@@ -46,6 +50,18 @@ class Lettering:
             for entry in entries:
                 self._entry(entry, x, y)
                 x += self._entry_width(entry) + _GAP * self._small
+        for index, line in enumerate(self._footnotes):
+            y = self._page.height + self._small * (_LINE * len(self._legend_lines) + _FOOTNOTE_LINE * (index + 0.5))
+            self._write(line, self._page.width / 2, y, self._small, self._page.width)
+
+    def _wrapped(self, text: str) -> list[str]:
+        lines: list[str] = []
+        for word in text.split():
+            if lines and self._width(longer := f"{lines[-1]} {word}", self._small) <= 0.96 * self._page.width:
+                lines[-1] = longer
+            else:
+                lines.append(word)
+        return lines
 
     def _titles(self, frame: dict[Place, Placement]) -> None:
         columns = {column: placement.rect for (_, column), placement in frame.items()}

@@ -12,8 +12,9 @@ from echomatch_core.arrays import Floats
 from echoviewer.document.session import as_pose
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.matrix import draw_matrix
-from echoviewer.panels.theme import MUTED, WHITE, packed, px
+from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, MUTED, WHITE, packed, px
 from echoviewer.panels.tools import Tools
+from echoviewer.panels.turning import Turning
 from echoviewer.scene.smoothing import Smoothing
 from echoviewer.scene.stage import Stage
 from echoviewer.views.boards import Board, Cell, Place
@@ -38,6 +39,11 @@ class Canvas:
         self._own_poses: object = None  # the last that a drag has made, which must not change the framing
         self._framing_poses: object = None
         self._grabbed: Place | None = None
+        self._turning = Turning()
+
+    @property
+    def is_turning(self) -> bool:
+        return self._turning.is_under_way and bool(self.placements)
 
     def _cached(self, name: str, key: object, make: Callable[[], T]) -> T:
         if name not in self._kept or self._kept[name][0] != key:
@@ -67,7 +73,9 @@ class Canvas:
         assert solved is not None
         if display.poses and self._bench.pair.shows_wanted_shapes:
             self._kept["poses"] = (solved.files, display.up), tuple(map(np.array, display.poses))
-        return self._cached("poses", (solved.files, display.up), lambda: opening_poses(solved, display.up))
+        wanted = self._cached("poses", (solved.files, display.up), lambda: opening_poses(solved, display.up))
+        dragged = display.poses is not None and display.poses is self._own_poses
+        return self._turning.toward(wanted, solved.files, dragged)
 
     def _place(self, board: Board, area: Rect) -> dict[Place, Placement]:
         display, solved, poses = self._bench.session.display, self._bench.pair.solved, self._poses()
@@ -76,8 +84,8 @@ class Canvas:
             self._framing_poses = tuple(pose.tobytes() for pose in poses)
         extents = self._cached(
             "extents",
-            (solved.shapes, self._framing_poses),
-            lambda: [extent(*p) for p in zip(solved.shapes, poses, strict=True)],
+            (solved.shapes, self._framing_poses, [cell for cell in board.cells.values() if cell.painting.laid]),
+            lambda: [extent(board.points(solved.shapes[side], side), poses[side]) for side in (0, 1)],
         )
         grid = area.inset(px(26) if any(board.row_titles) else px(6), px(32), px(6), px(4))
         width, height = grid.width / len(board.column_titles), grid.height / len(board.row_titles)
@@ -134,7 +142,7 @@ class Canvas:
         self._bench.pair.display(zoom=float(np.clip(self._bench.session.display.zoom * factor, 0.25, 8)))
 
     def _label(self, board: Board) -> None:
-        alone = self._bench.pair.lone_label
+        alone, faulty = self._bench.pair.lone_label, []
         for (row, column), cell in board.cells.items():
             rect = self.placements[row, column].rect
             if row == 0:
@@ -145,7 +153,13 @@ class Canvas:
             if column == 0 and board.row_titles[row]:
                 _centred(board.row_titles[row], rect.x - px(12), rect.centre[1], px(24), INK)
             caption = ":  ".join(filter(None, (alone if cell.matrix is None else "", cell.caption)))
-            _centred(caption, rect.centre[0], rect.bottom + px(10), rect.width, INK if alone else MUTED)
+            if cell.result and cell.result.improving:
+                _centred("still improving…", rect.centre[0], rect.bottom + px(10), rect.width, ACCENT)
+            else:
+                _centred(caption, rect.centre[0], rect.bottom + px(10), rect.width, INK if alone else MUTED)
+            if cell.result and cell.result.fault and cell.result not in faulty:
+                faulty.append(cell.result)
+                _draw_fault(f"fault {column}", cell.result.fault, rect)
             if cell.matrix is not None:
                 draw_matrix(f"matrix {column}", cell.matrix, rect)
 
@@ -168,6 +182,13 @@ class Canvas:
                     pen.AddCircle(point, radius, packed(link.colour, strength), 0, px(1.5))
                 if link.label:
                     pen.AddText((point[0] + px(6), point[1] - px(19)), packed(INK), link.label)
+
+
+def _draw_fault(name: str, fault: str, rect: Rect) -> None:
+    words = f"{fault}\n\nMend it, and press F5."
+    height = im.CalcTextSize(words, False, rect.width - px(24))[1] + px(16)
+    with ui.pane(name, replace(rect, height=min(height, rect.height)), BAD_GROUND, scrolls=height > rect.height):
+        ui.text(words, BAD)
 
 
 def _centred(words: str, x: float, y: float, room: float, colour: Colour) -> None:

@@ -8,6 +8,7 @@ import polyscope.imgui as im
 
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import entries
+from echomatch_core.matching.checkpoints import is_own_method
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.theme import ACCENT, BAD, px
 
@@ -128,7 +129,7 @@ class Chooser:
         if path.is_dir() and not question.folders:
             self._enter(path)
             self._fresh = True
-        elif path.exists() or question.save_as:
+        elif path.exists() or question.save_as or (".py" in question.suffixes and is_own_method(path)):
             self._folder = path.parent if path.parent.is_dir() else self._folder
             return path
         else:

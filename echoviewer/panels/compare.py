@@ -4,10 +4,10 @@ from pathlib import Path
 
 import polyscope.imgui as im
 
-from echomatch_core.evaluation.tables import HEADLINES
+from echomatch_core.evaluation.tables import HEADLINES, LEFT_OUT
 from echomatch_core.matching.checkpoints import method_names
 from echomatch_core.training.run_folder import RunFolder
-from echoviewer.compute.methods import labels
+from echoviewer.compute.labels import labels
 from echoviewer.document.session import MOST_COLUMNS, Column
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.dataset import draw_pck
@@ -15,6 +15,7 @@ from echoviewer.panels.legend import swatch
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import px
 from echoviewer.views.colours import SERIES
+from echoviewer.views.wording import share_words
 from echoviewer.workbench.workbench import Workbench
 
 _BESIDE_A_MAP = {"mask": "Mask on A", "map_back": "Map from B", "mask_back": "Mask on B"}
@@ -39,7 +40,7 @@ class ComparePanel:
     def _column(self, index: int, column: Column, name: str) -> None:
         pair, columns = self._bench.pair, self._bench.session.columns
         swatch(SERIES[index], drop=px(4))
-        hint = f"{column.checkpoint or column.map}\nType to rename the column, here and in figures."
+        hint = f"{column.checkpoint or column.map}\nType to rename the column, here, in figures and in reports."
         if (
             label := ui.text_field(f"##label {index}", column.label or "", name, hint, -px(76)) or None
         ) != column.label:
@@ -68,16 +69,20 @@ class ComparePanel:
 
     def _adding(self) -> None:
         with ui.disabled(len(self._bench.session.columns) >= MOST_COLUMNS):
-            width, bundled = ui.share(3), {"": "Add method", **{name: name for name in method_names()}}
+            width, bundled = ui.share(2), {"": "Add method", **{name: name for name in method_names()}}
             if name := ui.choice(
                 "##bundled", "", bundled, "Add a bundled checkpoint, or another of the field's methods.", width
             ):
                 self._bench.pair.add_column(Column(checkpoint=name))
             im.SameLine()
+            if ui.button("Your own…", "Add a function of two shapes from a Python file. F5 reloads it.", width):
+                self._opening.own_method()
             if ui.button("Checkpoint…", "Add a checkpoint file or a run folder (Ctrl+K).", width):
                 self._opening.checkpoint()
             im.SameLine()
-            if ui.button("Map…", "Add a map made elsewhere, or a folder of them for a dataset.", width):
+            if ui.button(
+                "Map…", "Add a map made elsewhere, a folder of them for a dataset, or the authors' results.", width
+            ):
                 self._opening.foreign_map()
 
     def _showing(self, names: list[str]) -> None:
@@ -97,10 +102,7 @@ class ComparePanel:
         )
         width = ui.share(3)
         if ui.button(
-            "Correspondence by side",
-            "All columns (Esc).",
-            width,
-            lit=display.only is None and display.view != "difference",
+            "Side by side", "All columns (Esc).", width, lit=display.only is None and display.view != "difference"
         ):
             bench.pair.display(only=None, view="error" if display.view == "difference" else display.view)
         im.SameLine()
@@ -117,7 +119,7 @@ class ComparePanel:
             if bench.session.dataset is None:
                 if ui.button("Open a dataset…##compare", "Score all columns on one split of a benchmark."):
                     self._opening.dataset()
-            elif ui.button("Evaluate these columns", bench.session.dataset):
+            elif ui.button("Evaluate these columns", f"On {bench.session.dataset}. Only what is new is scored."):
                 failures.evaluate(bench.session)
             return
         found = {metric: failures.difference(first, second, metric) for metric in ("miou", "geodesic_error")}
@@ -130,6 +132,9 @@ class ComparePanel:
                         cells = f"{d.mean:+.2f}", f"{d.low:+.2f} to {d.high:+.2f}", f"{d.wins} : {d.losses}"
                         ui.table_row((HEADLINES[metric][0], *cells))
         ui.tip("The interval is a bootstrap over pairs of shapes, whose two directions stay together.")
+        shares = [failures.figures(name)[LEFT_OUT] / 100 for name in (first, second)]
+        if any(share > 0 for share in shares):
+            ui.note("The errors leave out {} and {} of the true pairs.".format(*map(share_words, shares)))
         if largest := found["miou"] or found["geodesic_error"]:
             ui.note(f"The pairs that differ most, in {'IoU' if found['miou'] else 'error'}:")
             entries = {entry.name: entry for entry in failures.all_entries()}

@@ -8,11 +8,13 @@ import polyscope.implot as ip
 
 from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, pck
+from echomatch_core.evaluation.tables import LEFT_OUT, error_text
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import ACCENT, BAD, WHITE, px, rgba
 from echoviewer.views.colours import INK, SERIES
+from echoviewer.views.wording import share_words
 from echoviewer.workbench.export_jobs import WriteReport
 from echoviewer.workbench.failures import Entry, Failures
 from echoviewer.workbench.workbench import Workbench
@@ -27,7 +29,7 @@ _SHORT = {
     "overlap misplaced": "shifted",
     "map misplaced": "map off",
 }
-_MEASURES = {"confidence": "Trust"} | {key: title for key, (title, _) in MEASURES.items()}
+_MEASURES = {"confidence": "Confidence"} | {key: title for key, (title, _) in MEASURES.items()}
 _TABLE = im.ImGuiTableFlags_ScrollY | im.ImGuiTableFlags_RowBg | im.ImGuiTableFlags_BordersOuter
 _TABLE |= im.ImGuiTableFlags_Sortable | im.ImGuiTableFlags_SortTristate
 
@@ -40,7 +42,7 @@ def draw_pck(failures: Failures, height: float) -> None:
             for colour, name in zip(SERIES, report.methods, strict=False):
                 if scores := failures.kept("scores", name, make=lambda name=name: report.scores(name)):  # type: ignore[misc]
                     shares = failures.kept("pck", name, make=lambda scores=scores: pck(scores))  # type: ignore[misc]
-                    ui.curve(name, 100 * PCK_THRESHOLDS, 100 * shares, colour)
+                    ui.curve(report.title(name), 100 * PCK_THRESHOLDS, 100 * shares, colour)
 
 
 class DatasetPanel:
@@ -61,11 +63,12 @@ class DatasetPanel:
         if report:
             if len(report.methods) > 1:
                 failures.method = ui.choice(
-                    "Listed", failures.method, {name: name for name in report.methods}, "Whose scores."
+                    "Listed", failures.method, {name: report.title(name) for name in report.methods}, "Whose scores."
                 )
-            figures = failures.kept("figures", failures.method, make=lambda: report.figures(failures.method))
+            figures = failures.figures(failures.method)
             count = f"{len(report.rows_of(failures.method))} of {len(report.dataset.samples)} samples"
-            ui.text(f"mIoU {ui.figure(figures['miou'])}    error {ui.figure(figures['geodesic_error'], 2)}    {count}")
+            error = error_text(figures["geodesic_error"], figures[LEFT_OUT])
+            ui.text(f"mIoU {ui.figure(figures['miou'])}    error {error}    {count}")
             used = ", ".join(f"{key} {value}" for key, value in report.settings.items() if value is not None)
             ui.tip(
                 f"{report.dataset.folder}\n{report.dataset.layout} layout; {used}.\n"
@@ -103,7 +106,10 @@ class DatasetPanel:
             if ui.button("Stop##dataset", "Keep the rows so far.", width):
                 failures.worker.stop()
         elif ui.button(
-            "Evaluate", "Again, with the present columns and settings.", width, enabled=bool(bench.session.dataset)
+            "Evaluate",
+            "With the present columns and settings. Only what is new is scored.",
+            width,
+            enabled=bool(bench.session.dataset),
         ):
             failures.evaluate(bench.session)
         im.SameLine()
@@ -118,14 +124,15 @@ class DatasetPanel:
 
     def _table(self, height: float) -> None:
         failures, scored = self._failures, self._failures.report is not None
-        widths = (
-            {"pair": 0, "IoU": 38, "error": 42, _MEASURES[failures.measure].lower()[:5]: 42, "failure": 62}
-            if scored
-            else {"pair": 0, "trust": 48, "note": 84}
-        )
-        keys = ("name", "iou", "error", failures.measure, "failure") if scored else ("name", "confidence", "failure")
+        titles = {"name": ("pair", 0), "confidence": ("conf.", 48), "failure": ("note", 84)}
+        if scored:
+            measure = "conf." if failures.measure == "confidence" else _MEASURES[failures.measure].lower()[:5]
+            titles = {"name": ("pair", 0), "iou": ("IoU", 38), "error": ("error", 42)}
+            titles |= {"left_out": ("left out", 46)} if failures.figures(failures.method)[LEFT_OUT] > 0 else {}
+            titles |= {failures.measure: (measure, 42), "failure": ("failure", 62)}
+        keys, widths = list(titles), dict(titles.values())
         ui.push_type(15)
-        with ui.table(f"pairs {scored}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:
+        with ui.table(f"pairs {len(keys)}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:
             if shown:
                 im.TableSetupScrollFreeze(0, 1)
                 im.TableHeadersRow()
@@ -136,10 +143,10 @@ class DatasetPanel:
                     ]
                     failures.order, sorting.SpecsDirty = chosen[0] if chosen else (keys[1], False), False
                 for index, entry in enumerate(failures.entries()):
-                    self._row(index, entry, scored)
+                    self._row(index, entry, keys[1:-1])
         ui.pop_type()
 
-    def _row(self, index: int, entry: Entry, scored: bool) -> None:
+    def _row(self, index: int, entry: Entry, keys: list[str]) -> None:
         im.TableNextRow()
         im.TableNextColumn()
         is_open, start, room = self._bench.is_open(entry), im.GetCursorPosX(), im.GetContentRegionAvail()[0]
@@ -155,13 +162,13 @@ class DatasetPanel:
         im.SameLine()
         im.SetCursorPosX(start)
         ui.text(ui.elided(entry.name.replace("cuts_", ""), room), wrap=False)
-        figures = (ui.figure(entry.iou), ui.figure(entry.error)) if scored else ()
-        key = self._failures.measure if scored else "confidence"
-        for cell in (
-            *figures,
-            ui.figure(entry.value(key), 2 if key == "confidence" else 1),
-            _SHORT.get(entry.failure, entry.failure),
-        ):
+        figures = (
+            share_words(entry.left_out / 100)
+            if key == "left_out"
+            else ui.figure(entry.value(key), 1 + (key == "confidence"))
+            for key in keys
+        )
+        for cell in (*figures, _SHORT.get(entry.failure, entry.failure)):
             im.TableNextColumn()
             ui.text(cell, BAD if entry.fault else None, wrap=False)
 

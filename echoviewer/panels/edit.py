@@ -12,6 +12,7 @@ from echoviewer.panels.opening import Opening
 from echoviewer.panels.tools import Tool, Tools
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.subject import Subject
+from echoviewer.views.wording import error_words, share_words
 from echoviewer.workbench.workbench import Workbench
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
@@ -41,7 +42,12 @@ class EditPanel:
             ui.note("The brush reaches right through the shape. Right-drag to turn it.")
         else:
             ui.note(_TOOLS[tools.tool][1] + (" Drag a dot to move it." if tools.tool == "pairs" else ""))
-        if ui.button("Undo", "The last crop or pair (Ctrl+Z).", ui.share(3), enabled=self._editing.can_undo):
+        if ui.button(
+            "Undo",
+            "The last crop, pair, fix or step to another hypothesis (Ctrl+Z).",
+            ui.share(3),
+            enabled=self._editing.can_undo,
+        ):
             self._editing.undo()
         self._crops(subject)
         self._pairs(subject)
@@ -95,9 +101,9 @@ class EditPanel:
             ui.note("Every column is scored on the pairs that you click. They take the place of any other truth.")
             return
         for result in subject.solved.results:
-            error = np.concatenate(result.errors)
-            mean = ui.figure(100 * error[np.isfinite(error)].mean()) if np.isfinite(error).any() else "–"
-            ui.text(f"{result.label}: error {mean}, {ui.figure(100 * subject.share_inside(result), 0)}% in the overlap")
+            error = subject.error(result)
+            scores = error_words(error, subject.left_out(result)) if np.isfinite(error) else "no error"
+            ui.text(f"{result.title}: {scores}, {share_words(subject.share_inside(result))} in the overlap")
         errors = subject.solved.vertex_errors(shown_columns(subject, "error")[0], 0)
         with ui.table(
             "clicks", {"#": 24, "on A": 0, "on B": 0, "error": 0, "": 60}, im.ImGuiTableFlags_ScrollY

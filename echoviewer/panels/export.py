@@ -1,5 +1,6 @@
 """Figures, with a preview in place of the shapes; and data for other programs."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import polyscope.imgui as im
 
 from echoviewer.document.outputs import free_name
 from echoviewer.document.session import WIDEST_FIGURE, FigurePair, Session, View
-from echoviewer.exports.kinds import KINDS, USUAL_KINDS
+from echoviewer.exports.kinds import KINDS, USUAL_KINDS, lack
 from echoviewer.figures.styles import LOOKS
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
@@ -24,11 +25,12 @@ _LAYOUTS = {
     "methods": ("By method", "A row for each pair, and a column for the truth and for each method."),
     "views": ("By view", "Two rows for each pair, and a column for each chosen view."),
 }
-_GRID_VIEWS: tuple[View, ...] = ("colour", "checker", "lines", "echo", "overlap", "hits", "error", "features")
+_GRID_VIEWS: tuple[View, ...] = ("colour", "checker", "lines", "bent", "echo", "overlap", "hits", "error", "features")
 _WIDTHS = {None: "In pixels", 3.25: "One column, 3.25 in", 6.875: "Two columns, 6.875 in", 5.5: "Text width, 5.5 in"}
 _FLAGS = {
     "labels": ("Labels", "Titles of the columns and rows."),
     "scores": ("Scores", "IoU and error under each shape."),
+    "notes": ("Notes", "Each column's refinement, confidence and warning."),
     "legend": ("Legend", "Colour bars and swatches."),
     "transparent": ("Transparent", "A clear background, with no halo."),
     "cells": ("Cells too", "Also write each cell as its own PNG, for LaTeX."),
@@ -39,6 +41,7 @@ _KIND_TITLES = {
     "mask": "Masks",
     "ply": "PLY",
     "glb": "GLB",
+    "transform": "Transform",
     "features": "Features",
     "match": "Match",
 }
@@ -99,7 +102,6 @@ class ExportPanel:
             self._change(width=ui.integer("Pixels", figure.width, 200, WIDEST_FIGURE, "Across, up to 7,680."))
         chosen = _grid_of_boxes(_FLAGS, {name for name in _FLAGS if getattr(figure, name)}, 3)
         self._change(**{name: name in chosen for name in _FLAGS})
-        im.SameLine(2 * im.GetWindowWidth() / 3)
         self.previewing = ui.checkbox("Preview", self.previewing, "Untick it to turn the shapes.")
 
     def _saving(self) -> None:
@@ -127,14 +129,16 @@ class ExportPanel:
         ui.heading("Data")
         bench, solved = self._bench, self._bench.pair.solved
         assert solved is not None
-        self._kinds = _grid_of_boxes({kind: (_KIND_TITLES[kind], hint) for kind, hint in KINDS.items()}, self._kinds, 3)
+        column = min(bench.session.display.only or 0, len(solved.results) - 1)
+        lacking = {kind: f"This column {why}" for kind in KINDS if (why := lack(kind, solved.results[column]))}
+        boxes = {kind: (_KIND_TITLES[kind], lacking.get(kind, hint)) for kind, hint in KINDS.items()}
+        self._kinds = _grid_of_boxes(boxes, self._kinds, 3, off=lacking.keys())
+        kinds = tuple(kind for kind in KINDS if kind in self._kinds - lacking.keys())
         self._base = ui.choice(
             "First vertex", self._base, {0: "0, as in NumPy", 1: "1, as in MATLAB"}, "Each file says so too."
         )
-        column = min(bench.session.display.only or 0, len(solved.results) - 1)
         hint = f"Of {solved.results[column].label}, in the files' own vertex order. Flip to export another column."
-        if ui.button("Save data…", hint, ui.share(2), enabled=bool(self._kinds)):
-            kinds = tuple(kind for kind in KINDS if kind in self._kinds)
+        if ui.button("Save data…", hint, ui.share(2), enabled=bool(kinds) and solved.is_whole):
 
             def save(folder: Path) -> None:
                 bench.exporting.submit(WriteData(bench.session, solved, column, folder, kinds, self._base))
@@ -161,11 +165,14 @@ class ExportPanel:
             self._picture.draw(picture, area.inset(px(14), px(34), px(14), px(14)))
 
 
-def _grid_of_boxes(options: dict[Any, tuple[str, str]], ticked: set[Any], across: int) -> set[Any]:
+def _grid_of_boxes(
+    options: dict[Any, tuple[str, str]], ticked: set[Any], across: int, off: Container[Any] = ()
+) -> set[Any]:
     chosen = set()
     for index, (option, (title, hint)) in enumerate(options.items()):
         if index % across:
             im.SameLine(index % across * im.GetWindowWidth() / across)
-        if ui.checkbox(title, option in ticked, hint):
-            chosen.add(option)
+        with ui.disabled(option in off):
+            if ui.checkbox(title, option in ticked, hint):
+                chosen.add(option)
     return chosen

@@ -14,8 +14,11 @@ SIZE = (1366, 768)
 watchers: list[Callable[[Any], None]] = []  # called after every frame: with the workbench, once there is one
 
 
-def launch(session: Session, also: Path | None = None) -> None:
-    """Returns when the window is closed. `also` is opened as if it had been dropped on it."""
+def launch(session: Session, also: Path | None = None, trust: bool = False) -> None:
+    """Returns when the window is closed. `also` is opened as if it had been dropped on it.
+
+    With `trust`, a session that names code is not asked about.
+    """
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise NoDisplay("There is no display to open a window on.")
     worker = Worker()
@@ -31,6 +34,8 @@ def launch(session: Session, also: Path | None = None) -> None:
         if also:
             with bench.attempt():
                 bench.open_paths([str(also)])
+                if trust:
+                    bench.answer_trust(run=True)
         Window(bench).run(watchers)
     finally:
         worker.stop()

@@ -12,6 +12,7 @@ from echoviewer.document.session import AttributeKind
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
+from echoviewer.panels.theme import MUTED
 from echoviewer.panels.tools import Tools
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.legends import MEASURE_MEANINGS
@@ -49,11 +50,14 @@ class MapPanel:
     def _refining(self, subject: Subject) -> None:
         pair, editing, columns = self._bench.pair, self._bench.editing, self._bench.session.columns
         for index, (column, result) in enumerate(zip(columns, subject.solved.results, strict=False)):
-            if column.checkpoint:
-                on = refines_by_default(column.checkpoint) if column.refine is None else column.refine
-                title = f"Refine {result.label}" if len(columns) > 1 else "Refine the map"
-                if ui.checkbox(f"{title}##{index}", on, "Smooth it, trusting each match by its echo.") != on:
-                    pair.change_column(index, refine=not on)
+            on = refines_by_default(column.checkpoint) if column.refine is None else column.refine
+            title = f"Refine {result.label}" if len(columns) > 1 else "Refine the map"
+            if ui.checkbox(f"{title}##{index}", on, "Smooth it, trusting each match as far as it is sure.") != on:
+                pair.change_column(index, refine=not on)
+            if not on and pair.is_current and result.match.provenance.get("refined"):
+                im.SameLine()
+                ui.text("(it comes refined)", MUTED)
+                ui.tip("A map that is registered, fixed by hand, or was saved after refinement has no rougher form.")
         width, fixing, inputs = ui.share(3), self._tools.tool == "fix", self._bench.session.inputs
         if ui.button("Fix by clicks", "Click a point on each shape. The map is bent to agree.", width, lit=fixing):
             self._tools.tool = "inspect" if fixing else "fix"
@@ -103,7 +107,10 @@ class MapPanel:
                     kind, side
                 )
         if ui.button(
-            "Save what arrives…", f"By {result.label}. The rest is marked as outside.", -1, enabled=bool(attribute)
+            "Save what arrives…",
+            f"By {result.label}. The rest is marked as outside.",
+            -1,
+            enabled=bool(attribute) and not result.improving,
         ):
             self._save(subject, result, registered=False)
 
@@ -112,7 +119,12 @@ class MapPanel:
         now = subject.display.morph if subject.display.view == "morph" else 0
         if (moved := ui.slider("Morph", 100 * now, 0, 100, "%.0f%%", "How far it is bent.")) is not None:
             self._bench.pair.display(view="morph", morph=moved / 100)
-        if ui.button("Save the registered mesh…", f"Bent all the way by {result.label}, in the other's frame.", -1):
+        if ui.button(
+            "Save the registered mesh…",
+            f"Bent all the way by {result.label}, in the other's frame.",
+            -1,
+            enabled=not result.improving,
+        ):
             self._save(subject, result, registered=True)
 
     def _save(self, subject: Subject, result: Result, registered: bool) -> None:

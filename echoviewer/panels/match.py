@@ -6,18 +6,19 @@ import numpy as np
 import polyscope.imgui as im
 import polyscope.implot as ip
 
-from echomatch_core.datasets.truth import Pair
-from echomatch_core.evaluation.diagnosis import failure_kind
-from echomatch_core.evaluation.metrics import mean_of_known, score
 from echomatch_core.evaluation.sweep import SIZES
 from echomatch_core.geometry.axes import AXES
 from echomatch_core.model.config import MAX_NEIGHBOURS
+from echoviewer.compute.solved import Result
+from echoviewer.document.session import View
 from echoviewer.panels import widgets as ui
+from echoviewer.panels.finding import draw_findings
 from echoviewer.panels.opening import Opening
-from echoviewer.panels.theme import CAUTION, MUTED, px, rgba
-from echoviewer.views.boards import shown_columns
+from echoviewer.panels.theme import MUTED, px, rgba
 from echoviewer.views.colours import SERIES
 from echoviewer.views.subject import Subject
+from echoviewer.views.tuning import effect, reach
+from echoviewer.views.wording import share_words
 from echoviewer.workbench.workbench import Workbench
 
 _KINDS = {
@@ -26,16 +27,27 @@ _KINDS = {
 }
 
 
+def _score_cells(subject: Subject, result: Result, sparse: bool) -> list[str]:
+    """Clicked pairs are scored in both directions together."""
+    cells = [result.title, " / ".join(share_words(subject.overlap_share(result, side)) for side in (0, 1))]
+    if subject.solved.truth:
+        side, agreement = (None, subject.share_inside(result)) if sparse else (subject.source, subject.iou(result))
+        cells += [ui.figure(100 * agreement), ui.figure(100 * subject.error(result, side))]
+        cells.append(share_words(subject.left_out(result, side)))
+    return [*cells, ui.figure(result.match.confidence, 2)]
+
+
 class MatchPanel:
     def __init__(self, bench: Workbench, opening: Opening) -> None:
         self._bench, self._opening = bench, opening
         self.showing_views = False
-        self._diagnosed: tuple[Subject | None, str] = (None, "")
+        self._view_before: View = "colour"
 
     def draw(self) -> None:
         subject = self._bench.pair.subject
         self._pair(subject)
         if subject and subject.solved.results:
+            draw_findings(self._bench, subject)
             self._scores(subject)
             self._neighbourhood(subject)
             self._pose()
@@ -73,52 +85,33 @@ class MatchPanel:
             self._bench.pair.display(threshold=moved)
         truth = subject.solved.truth
         sparse = truth is not None and truth.a.overlap is None and truth.b.overlap is None
-        titles = ("", "overlap", "inside" if sparse else "IoU", "error", "trust")
-        with ui.table("scores", dict(zip(titles, (0, 76, 46, 42, 40), strict=True))) as shown:
+        widths = {"": 0, "overlap": 72}
+        widths |= {"inside" if sparse else "IoU": 36, "error": 32, "left out": 46} if truth else {}
+        widths |= {"conf." if truth else "confidence": 30 if truth else 70}
+        ui.push_type(15)
+        with ui.table("scores", widths) as shown:
             if shown:
-                ui.table_row(titles, muted=True)
+                ui.table_row(list(widths), muted=True)
                 for result in subject.solved.results:
-                    shares = (subject.inside(result, side)[result.side(side).nearest >= 0] for side in (0, 1))
-                    overlap = " / ".join(f"{inside.mean():.0%}" if inside.size else "–" for inside in shares)
-                    agreement = subject.share_inside(result) if sparse else subject.iou(result)
-                    error = (
-                        mean_of_known(np.concatenate(result.errors))
-                        if sparse
-                        else subject.error(result, subject.source)
-                    )
-                    trust = result.match.confidence
-                    ui.table_row(
-                        (result.label, overlap, ui.figure(100 * agreement), ui.figure(100 * error), ui.figure(trust, 2))
-                    )
+                    ui.table_row(_score_cells(subject, result, sparse), wrap_first=True)
+        ui.pop_type()
         ui.tip(
             "Overlap: the shares of A and of B. IoU: with the true overlap, on both shapes. "
             "Inside: clicked points that lie in the overlap. Error: the mean geodesic error × 100. "
-            "Trust: a confidence from 0 to 1 that needs no truth."
+            "Left out: the true pairs that have no match, and so are not in that error. "
+            "Confidence: the chance that the match is right. It needs no truth."
         )
         if ui.button("Worst region", "Mark where the match is most wrong, or with no truth, least sure (W)."):
             self._bench.jump_to_worst()
-        if has_views := any(result.views for result in subject.solved.results):
+        if any(result.views for result in subject.solved.results):
             im.SameLine()
             if ui.button("DINOv2's views", "The pictures that the features came from.", lit=self.showing_views):
                 self.showing_views = not self.showing_views
-        if kind := self._failure(subject):
-            if not has_views:
-                im.SameLine()
-            ui.text(f"Likely failure: {kind}", CAUTION)
-
-    def _failure(self, subject: Subject) -> str:
-        if self._diagnosed[0] is not subject:
-            result, truth, kind = shown_columns(subject, "error")[0], subject.solved.truth, ""
-            if truth and result.match.quality:
-                pair, match = Pair(*subject.solved.files, truth), subject.match(result)
-                kind = failure_kind(pair, match, score(pair, match, result.errors[0]))
-            self._diagnosed = subject, kind
-        return self._diagnosed[1]
 
     def _neighbourhood(self, subject: Subject) -> None:
         ui.heading("Echo")
         bench, echo = self._bench, self._bench.session.echo
-        tuned = [(result.label, result.tuning) for result in subject.solved.results if result.tuning and result.live]
+        tuned = [(result, result.tuning) for result in subject.solved.results if result.tuning and result.live]
         if not tuned:
             ui.note("Tuning the echo needs an EchoMatch checkpoint. Add one under Compare.")
             return
@@ -131,15 +124,38 @@ class MatchPanel:
         ui.label("Nearness")
         if (kind := ui.segments(echo.neighbourhood, _KINDS)) != echo.neighbourhood:
             bench.pair.tune(neighbourhood=kind)
-        if fixed := [label for label, tuning in tuned if not tuning.head_follows]:
+        if fixed := [result.label for result, tuning in tuned if not tuning.head_follows]:
             ui.note(f"{', '.join(fixed)}: ℓ is built into the head, so the slider moves only the raw echo.")
+        self._effect(subject, tuned[0][0])
         self._sweep(subject, echo.neighbours or own.neighbours)
 
+    def _effect(self, subject: Subject, result: Result) -> None:
+        """Of the first column that has an echo."""
+        key = (result.match, subject.display.threshold)
+        size, found = subject.cache.get(("effect", key), lambda: (reach(subject, result), effect(subject, result)))
+        whose = f"{result.label}: " * (len(subject.solved.results) > 1)
+        said = f"{whose}ℓ covers {size[0]:.1%} of A: a radius of about {size[1]:.2g}. " if size else whose
+        if result.usual is None:
+            said += f"Mean echo {ui.figure(found.echo[0], 2)}."
+        else:
+            said += (
+                f"Against its own ℓ of {result.usual.tuning.neighbours}: mean echo {ui.figure(found.echo[1], 2)} → "
+                f"{ui.figure(found.echo[0], 2)}, overlap {found.overlap[1]:.1%} → {found.overlap[0]:.1%}, with "
+                f"{found.gained:,} vertices gained and {found.lost:,} lost."
+            )
+        ui.note(said)
+        ui.tip("These settings move the echo and the overlap, and never the map. The mean is over the usual overlap.")
+
     def _sweep(self, subject: Subject, size: int) -> None:
-        bench, width = self._bench, ui.share(3)
-        if ui.button("Reset", "The checkpoints' own ℓ and temperature.", width):
+        bench, lit = self._bench, subject.display.view == "tuned"
+        if ui.button("Show", "Draw a neighbourhood on each shape, and the vertices gained and lost (G).", lit=lit):
+            self._view_before = self._view_before if lit else subject.display.view
+            bench.show(self._view_before if lit else "tuned")
+        im.SameLine()
+        if ui.button("Reset", "The checkpoints' own ℓ and temperature."):
             bench.pair.tune(neighbours=None, temperature=None, neighbourhood="euclidean")
         im.SameLine()
+        width = ui.share(2)
         if ui.button(
             "Sweep pair", "Plot mIoU against ℓ. It needs the truth.", width, enabled=bool(subject.solved.truth)
         ):
@@ -167,7 +183,7 @@ class MatchPanel:
     def _pose(self) -> None:
         ui.heading("Pose")
         pair, display = self._bench.pair, self._bench.session.display
-        hint = "Which way is up in the files. 'Found' asks the model, for each shape."
+        hint = "Which way is up in the files. 'Found' goes by a floor, by the body, or else by the outline."
         up = ui.choice("Up axis", display.up, {None: "Found", **{axis: axis for axis in AXES}}, hint, px(78))
         im.SameLine()
         pair.display(

@@ -22,7 +22,7 @@ _MOUSE = {
     "Drag": "Turn the shapes; with Shift, only one; with Ctrl, roll",
     "Right-drag": "Move them",
     "Wheel": "Zoom",
-    "1 to 0, D": "The views, in the order of their buttons",
+    "1 to 0, B, D": "The views; B is Bent, and D is Difference",
 }
 
 
@@ -58,6 +58,7 @@ class Menus:
                 Command("Open truth, A to B…", "Ctrl+T", opening.truth),
                 Command("Open truth, B to A…", "", partial(opening.truth, back=True)),
                 Command("Add a checkpoint…", "Ctrl+K", opening.checkpoint),
+                Command("Add your own method…", "", opening.own_method),
                 Command("Add a map made elsewhere…", "", opening.foreign_map),
                 Command("Open a dataset or batch…", "Ctrl+D", opening.dataset),
                 Command("Attach to a run…", "", opening.run),
@@ -69,8 +70,9 @@ class Menus:
             "Pair": [
                 Command("Swap A and B", "S", bench.pair.swap),
                 Command("Mirror the match", "M", bench.editing.toggle_mirror),
-                Command("Undo a crop, a true pair or a fix", "Ctrl+Z", bench.editing.undo),
-                Command("Read the files again", "F5", bench.pair.refresh),
+                Command("Next hypothesis", "N", bench.editing.next_hypothesis),
+                Command("Undo a crop, a true pair, a fix or a hypothesis", "Ctrl+Z", bench.editing.undo),
+                Command("Read the files and your own method again", "F5", bench.reload),
                 Command("Previous pair of the table", "↑", partial(bench.step_entry, -1)),
                 Command("Next pair of the table", "↓", partial(bench.step_entry, 1)),
                 Command("Halve ℓ", "[", partial(self._scale_neighbours, 0.5)),
@@ -78,6 +80,7 @@ class Menus:
             ],
             "View": [
                 *self._views,
+                Command("What ℓ has gained and lost", "G", partial(bench.show, "tuned")),
                 Command("Reverse the direction", "T", partial(reverse_direction, bench)),
                 Command("Flip between two columns", "F", bench.flip),
                 Command("Jump to the worst region", "W", bench.jump_to_worst),

@@ -1,9 +1,12 @@
 """What the window says by itself: the welcome, the status line, errors, warnings and questions."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import polyscope.imgui as im
 
+from echoviewer.document.files import code_in
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.menus import recent_title
 from echoviewer.panels.opening import Opening
@@ -74,7 +77,7 @@ def draw_warning(bench: Workbench, area: Rect) -> float:
     results = shown_columns(subject, "error") if subject and subject.solved.results else []
     doubted: dict[str, list[str]] = {}
     for result in results:
-        if warning := result.match.warning:
+        if (warning := result.match.warning) and not result.improving:
             doubted.setdefault(warning, []).append(result.label)
     if not doubted:
         return 0
@@ -100,18 +103,41 @@ def _wrapped(words: str, colour: Colour, spare: float) -> None:
 
 
 def draw_question(bench: Workbench) -> None:
-    """Whether an export may replace an earlier one."""
-    if (file := bench.exporting.question) is None:
-        return
-    im.OpenPopup("Replace it?")
+    """Whether a session's code may be run, or an export may replace an earlier one. Esc gives the safe answer."""
+    if waiting := bench.untrusted:
+        with _asking("Run its code?") as shown:
+            if shown:
+                ui.text(f"{waiting.path.name} names Python code, which could do anything that you can:")
+                ui.text("\n".join(code_in(waiting.session)), CAUTION)
+                ui.text("Run it only if you trust whoever wrote it.")
+                if (run := _answer("Open without it", "Run it")) is not None:
+                    bench.answer_trust(run)
+    elif (file := bench.exporting.question) is not None:
+        with _asking("Replace it?") as shown:
+            if shown:
+                ui.text(f"{file} exists.")
+                if (replace := _answer("Keep it", "Replace")) is not None:
+                    bench.exporting.answer(replace)
+
+
+@contextmanager
+def _asking(title: str) -> Iterator[bool]:
+    im.OpenPopup(title)
     width, height = im.GetIO().DisplaySize
     im.SetNextWindowPos((width / 2, height / 2), im.ImGuiCond_Always, (0.5, 0.5))
     im.SetNextWindowSize((px(480), 0))
-    if im.BeginPopupModal("Replace it?", im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove):
-        ui.text(f"{file} exists.")
-        keep = ui.button("Keep it", "Esc", px(110), lit=True) or im.IsKeyPressed(im.ImGuiKey_Escape)
-        im.SameLine()
-        if (replace := ui.button("Replace", "", px(110))) or keep:
-            bench.exporting.answer(replace)
-            im.CloseCurrentPopup()
-        im.EndPopup()
+    shown = im.BeginPopupModal(title, im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove)
+    try:
+        yield shown
+    finally:
+        if shown:
+            im.EndPopup()
+
+
+def _answer(no: str, yes: str) -> bool | None:
+    refused = ui.button(no, "Esc", px(130), lit=True) or im.IsKeyPressed(im.ImGuiKey_Escape)
+    im.SameLine()
+    if (agreed := ui.button(yes, "", px(130))) or refused:
+        im.CloseCurrentPopup()
+        return agreed
+    return None

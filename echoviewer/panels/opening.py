@@ -38,13 +38,17 @@ class Opening:
 
         self.ask(Question("Add a checkpoint or a run folder", then, CHECKPOINT_SUFFIXES, folders=True))
 
+    def own_method(self) -> None:
+        self.ask(
+            Question("Add your own method: a Python file, or file.py:function", self._bench.add_own_method, (".py",))
+        )
+
     def foreign_map(self) -> None:
         def then(path: Path) -> None:
             self._bench.add_map(path, self._chooser.base)
 
-        self.ask(
-            Question("Add a map from A to B, or a folder of maps", then, MAP_SUFFIXES, folders=True, asks_base=True)
-        )
+        title = "Add a map from A to B, a folder of maps, or the results of the authors' test.py"
+        self.ask(Question(title, then, (*MAP_SUFFIXES, ".pkl"), folders=True, asks_base=True))
 
     def beside_map(self, column: int, key: str, title: str) -> None:
         self.ask(Question(title, lambda path: self._bench.pair.change_column(column, **{key: str(path)}), MAP_SUFFIXES))

@@ -14,6 +14,7 @@ BUTTONS: dict[View, tuple[str, str]] = {
     "colour": ("Colour", "1"),
     "checker": ("Checker", "2"),
     "lines": ("Lines", "3"),
+    "bent": ("Bent", "B"),
     "echo": ("Echo", "4"),
     "overlap": ("Overlap", "5"),
     "both": ("Echo + overlap", "6"),
@@ -41,7 +42,7 @@ def draw_toolbar(bench: Workbench, shapes_shown: bool) -> bool:
     ):
         reverse_direction(bench)
     for view, (title, key) in BUTTONS.items():
-        im.SameLine(0, px(14 if view in ("colour", *_GROUPS_START_AT) else 3))
+        im.SameLine(0, px(11 if view in ("colour", *_GROUPS_START_AT) else 3))
         reason = obstacle(view, ready.solved) if ready else "Open two shapes first."
         if ui.button(title, reason or f"{TITLES[view]} ({key})", lit=view == current, enabled=not reason):
             bench.show(view)

@@ -78,11 +78,12 @@ def table(name: str, widths: Mapping[str, float], flags: int = 0, height: float 
         im.EndTable()
 
 
-def table_row(cells: Sequence[str], muted: bool = False) -> None:
+def table_row(cells: Sequence[str], muted: bool = False, wrap_first: bool = False) -> None:
     im.TableNextRow()
-    for cell in cells:
+    for index, cell in enumerate(cells):
         im.TableNextColumn()
-        text(elided(cell, im.GetContentRegionAvail()[0]), MUTED if muted else None, wrap=False)
+        wrap = wrap_first and not index
+        text(cell if wrap else elided(cell, im.GetContentRegionAvail()[0]), MUTED if muted else None, wrap)
 
 
 @contextmanager

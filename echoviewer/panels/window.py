@@ -75,7 +75,7 @@ class Window:
                 self._smoothing.tick()
                 for watcher in watchers:
                     watcher(self.bench)
-                active = time.monotonic() - self._last_input < _ACTIVE_FOR
+                active = time.monotonic() - self._last_input < _ACTIVE_FOR or self.canvas.is_turning
                 time.sleep(_ACTIVE_PAUSE if active else _BUSY_PAUSE if self.bench.pair.worker.busy else _IDLE_PAUSE)
         finally:
             self.bench.close()
@@ -123,8 +123,8 @@ class Window:
         for start, end in (((side.right, top), (side.right, side.bottom)), ((0, side.bottom), (width, side.bottom))):
             im.GetBackgroundDrawList().AddLine(start, end, packed(RULE))
         messages.draw_error(self.bench, area)
-        messages.draw_question(self.bench)
         with self._guarded():
+            messages.draw_question(self.bench)
             self.chooser.draw()
 
     def _side_panel(self) -> None:

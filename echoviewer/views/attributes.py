@@ -30,7 +30,7 @@ def attribute_painting(subject: Subject, result: Result, side: int) -> Painting:
     else:
         values = attribute.values
     if side != attribute.side:
-        if (result.side(side).nearest < 0).all():
+        if not result.side(side).has_map:
             return PLAIN
         transfer = subject.transfer(result, attribute.side)
         values = transfer.labels(values, np.nan) if attribute.kind == "labels" else transfer.values(values)

@@ -1,5 +1,6 @@
 """What goes in which cell. The window and the figures lay out the same boards."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +10,15 @@ from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Result
 from echoviewer.document.session import View
 from echoviewer.views import colours
+from echoviewer.views.bent import bend_of
 from echoviewer.views.catalogue import TITLES, TRANSFERS, obstacle
 from echoviewer.views.colours import Colour
 from echoviewer.views.legends import Legend, legend
 from echoviewer.views.painting import PLAIN, Painting
 from echoviewer.views.paintings import paint, reference
 from echoviewer.views.subject import Subject
+from echoviewer.views.surfaces import drawn_points
+from echoviewer.views.wording import error_words
 
 Place = tuple[int, int]  # row and column
 _LINES = 36
@@ -28,6 +32,7 @@ class Cell:
     caption: str = ""  # its scores
     matrix: Floats | None = None  # drawn in place of the shape
     pair: int = 0  # in a figure of several pairs
+    result: Result | None = None  # the column that it shows; None for the truth, or a shape alone
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,10 @@ class Board:
     legends: tuple[Legend, ...]
     links: tuple[Link, ...] = ()
 
+    def points(self, shape: Shape, side: int, pair: int = 0) -> Floats:
+        """(p, 3) all that the cells of one shape must have room for."""
+        return drawn_points(shape, (c.painting for c in self.cells.values() if (c.side, c.pair) == (side, pair)))
+
 
 def shown_view(subject: Subject) -> View:
     """The chosen view, or the opening one while that has nothing to show."""
@@ -61,7 +70,7 @@ def shown_columns(subject: Subject, view: View) -> list[Result]:
     if display.only is not None and display.only < len(results):
         return [results[display.only]]
     wanted = len(results) > 1 if display.truth_column is None else display.truth_column
-    has_truth = wanted and view not in ("error", "features", "fmap")
+    has_truth = wanted and view not in ("error", "features", "fmap", "tuned")
     return [*([subject.truth] if subject.truth and has_truth else []), *results]
 
 
@@ -79,21 +88,25 @@ def current_board(subject: Subject) -> Board:
     results = shown_columns(subject, view)
     if view == "fmap":
         matrices = {(0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)}
-        return Board(matrices, tuple(result.label for result in results), ("",), (legend(view, subject),))
+        return Board(matrices, tuple(map(subject.title, results)), ("",), (legend(view, subject),))
     if view == "difference":
         first, second = subject.compared
         each: View = "error" if subject.solved.truth else "overlap"
-        groups = [(each, first, first.label), (each, second, second.label), (view, second, "Difference")]
+        groups = [
+            (each, first, subject.title(first)),
+            (each, second, subject.title(second)),
+            (view, second, "Difference"),
+        ]
     elif view == "both":
         kinds: tuple[View, ...] = ("echo", "overlap")
         groups = [
-            (kind, result, TITLES[kind] if len(results) == 1 else f"{result.label}: {kind}")
+            (kind, result, TITLES[kind] if len(results) == 1 else f"{subject.title(result)}: {kind}")
             for result in results
             for kind in kinds
             if kind == "overlap" or result.match.a.echo is not None
         ]
     else:
-        groups = [(view, result, result.label) for result in results]
+        groups = [(view, result, subject.title(result)) for result in results]
 
     cells: dict[Place, Cell] = {}
     links: list[Link] = []
@@ -101,21 +114,20 @@ def current_board(subject: Subject) -> Board:
         places = ((0, 0), (0, 1)) if len(groups) == 1 else ((0, column), (1, column))
         cells |= {place: _cell(kind, subject, result, side) for side, place in enumerate(places)}
         links += _links(kind, subject, result, places)
-    across, down = (("A", "B"), ("",)) if len(groups) == 1 else (tuple(title for *_, title in groups), ("A", "B"))
+    sides = ("A", "B") if view != "bent" else ("B on A", "B") if subject.source else ("A", "A on B")
+    across, down = (sides, ("",)) if len(groups) == 1 else (tuple(title for *_, title in groups), ("A", "B"))
     return Board(cells, across, down, (legend(view, subject),), tuple(links))
 
 
 def methods_board(subjects: list[Subject]) -> Board:
     """A row for each pair, with the map's target and then its source under each method; for overlaps, two rows."""
     view = shown_view(subjects[0])
-    view = (
-        view if view in (*TRANSFERS, "echo", "overlap", "hits", "error", "features", "quality", "carried") else "colour"
-    )
+    view = "colour" if view in ("both", "trip", "fmap", "difference", "morph") else view
     subjects = [
         replace(s, display=s.display.changed(truth_column=s.display.truth_column is not False)) for s in subjects
     ]
     with_truth = next((s for s in subjects if s.truth), subjects[0])
-    titles = [result.label for result in shown_columns(with_truth, view)]
+    titles = [with_truth.title(result) for result in shown_columns(with_truth, view)]
     one_row = view in ("colour", "checker", "error")
     cells: dict[Place, Cell] = {}
     links: list[Link] = []
@@ -154,29 +166,35 @@ def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
 
 
 def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
-    shape = subject.solved.shapes[side]
+    shape, column = subject.solved.shapes[side], None if result is subject.truth else result
     if view == "fmap":
-        return Cell(
-            side, shape, PLAIN, matrix=result.functional_maps[side] if result.functional_maps else np.zeros((1, 1))
-        )
-    iou, error = 100 * subject.iou(result, side), 100 * subject.error(result, side)
-    scores = []
-    if result is not subject.truth:
-        if view in (*TRANSFERS, "overlap", "hits") and np.isfinite(iou):
-            scores.append(f"IoU {iou:.1f}")
-        if (view == "error" or (view in TRANSFERS and side == subject.source)) and np.isfinite(error):
-            scores.append(f"error {error:.1f}")
-        if view == "quality" and np.isfinite(
-            mean := subject.map_quality(result, side).figures[subject.display.measure]
-        ):
-            scores.append(f"{mean:.1f} overall")
-        if view == "difference" and np.isfinite(gain := 100 * subject.error(subject.compared[0], side) - error):
-            scores.append(f"saved {gain:+.1f}".replace("-", "−"))
-    return Cell(side, shape, paint(view, subject, result, side), ", ".join(scores))
+        matrix = result.functional_maps[side] if result.functional_maps else np.zeros((1, 1))
+        return Cell(side, shape, PLAIN, matrix=matrix, result=column)
+    caption = "" if result.fault else ", ".join(_scores(view, subject, result, side))
+    return Cell(side, shape, paint(view, subject, result, side), caption, result=column)
+
+
+def _scores(view: View, subject: Subject, result: Result, side: int) -> Iterator[str]:
+    if view == "bent" and side != subject.source:
+        bend = bend_of(subject, result)
+        yield f"mean distance {bend.mean_distance:.2g}" if bend else "no overlap to lay it on"
+    if result is subject.truth:
+        return
+    iou, error = 100 * subject.iou(result, side), subject.error(result, side)
+    if view in (*TRANSFERS, "overlap", "hits", "tuned") and np.isfinite(iou):
+        yield f"IoU {iou:.1f}"
+    if (view == "error" or (view in TRANSFERS and side == subject.source)) and np.isfinite(error):
+        yield error_words(error, subject.left_out(result, side))
+    if view == "quality" and np.isfinite(mean := subject.map_quality(result, side).figures[subject.display.measure]):
+        yield f"{mean:.1f} overall"
+    if view == "difference" and np.isfinite(gain := 100 * (subject.error(subject.compared[0], side) - error)):
+        yield f"saved {gain:+.1f}".replace("-", "−")
 
 
 def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Place]) -> list[Link]:
-    links = []
+    links: list[Link] = []
+    if result.fault:
+        return links
     if view == "lines":
         source, shapes = subject.source, subject.solved.shapes
         nearest = result.side(source).nearest

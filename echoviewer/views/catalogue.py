@@ -19,6 +19,8 @@ TITLES: dict[View, str] = {
     "quality": "Map quality",
     "carried": "Carried across",
     "morph": "Morph",
+    "bent": "Bent onto the other",
+    "tuned": "Gained and lost",
 }
 TRANSFERS: tuple[View, ...] = ("colour", "checker", "lines")
 
@@ -28,7 +30,7 @@ def obstacle(view: View, solved: Solved) -> str | None:
     results, truth = solved.results, solved.truth
     if view == "hits" and (truth is None or (truth.a.overlap is None and truth.b.overlap is None)):
         return "This view needs the true overlap. Open a truth map."
-    if view in ("echo", "both") and not any(result.match.a.echo is not None for result in results):
+    if view in ("echo", "both", "tuned") and not any(result.match.a.echo is not None for result in results):
         return "Only EchoMatch has an echo: other methods, and maps made elsewhere, have none."
     if view == "carried" and solved.attribute is None:
         return "Choose what to carry, under Map."
@@ -37,7 +39,7 @@ def obstacle(view: View, solved: Solved) -> str | None:
     ):
         return "This needs features: a checkpoint, or a match saved with --features."
     if view == "fmap" and not any(result.functional_maps for result in results):
-        return "The functional map needs a checkpoint."
+        return "None of these methods has a functional map. Add one that has, such as bodies or fmap, under Compare."
     if view == "difference" and len(results) < 2:
         return "A difference needs two columns. Add one under Compare."
     return None

@@ -21,6 +21,8 @@ MARK = rgb("111111")
 TRUE_MARK = rgb("00875f")
 ABOUT_TO_GO = rgb("e8743b")
 TRUE_POSITIVE, FALSE_POSITIVE, FALSE_NEGATIVE = rgb("2f7fc1"), rgb("d9541e"), rgb("f5d547")
+TARGET = rgb("a3c4e6")  # under a shape that is bent onto it
+KEPT, GAINED, LOST = rgb("c4e8d6"), TRUE_POSITIVE, FALSE_POSITIVE
 SERIES = tuple(map(rgb, ("0072b2", "d55e00", "009e73", "cc79a7")))  # Okabe and Ito's, one for each column
 
 _RAMPS = {

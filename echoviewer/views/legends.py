@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from echoviewer.compute.solved import Result
 from echoviewer.document.session import Measure, View
 from echoviewer.views import colours
+from echoviewer.views.bent import farthest
 from echoviewer.views.catalogue import TITLES, TRANSFERS
 from echoviewer.views.colours import BACK, NO_TRUTH, OUTSIDE, Colour
 from echoviewer.views.paintings import DIFFERENCE_SHARE, MEASURE_SCALES
@@ -38,11 +40,16 @@ class Legend:
 def legend(view: View, subject: Subject) -> Legend:
     meaning, bars, swatches = _contents(view, subject)
     shown = (*subject.solved.results, *([subject.truth] if subject.truth and len(subject.solved.results) > 1 else []))
-    if view in TRANSFERS and any((result.side(subject.source).nearest < 0).all() for result in shown):
+    shown = tuple(result for result in shown if not result.fault)
+    if view in TRANSFERS and not all(result.side(subject.source).has_map for result in shown):
         swatches += ((NO_TRUTH, "no map in this direction"),)
     if view == "overlap" and not all(result.side(side).has_overlap for result in shown for side in (0, 1)):
         swatches += ((NO_TRUTH, "not known"),)
     return Legend(TITLES[view], meaning, bars, swatches if view == "fmap" else (*swatches, _BACK))
+
+
+def _is_registered(result: Result) -> bool:
+    return result.match.finding is not None and result.match.finding.kind != "body plan"
 
 
 def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple[tuple[Colour, str], ...]]:
@@ -101,6 +108,17 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 f"{source}, bent {display.morph:.0%} of the way onto {target}. What has no partner follows stiffly."
             )
             return meaning, (), (_OUTSIDE,)
+        case "bent":
+            distance = Bar(f"distance, in {target}'s units", "error", "0", f"≥ {farthest(subject):g}")
+            meaning = (
+                f"{source} as it is, and bent onto {target}. Its colour is the distance that is left between them."
+            )
+            return meaning, (distance,), ((OUTSIDE, f"{source} outside the overlap"), (colours.TARGET, target))
+        case "tuned":
+            meaning = "The overlap against that at the checkpoint's own settings. Each ring is one neighbourhood."
+            return meaning, (), ((colours.KEPT, "kept"), (colours.GAINED, "gained"), (colours.LOST, "lost"), _OUTSIDE)
+        case "features" if all(_is_registered(result) for result in subject.solved.results):
+            return "Once the shapes lie on one another, a vertex's features are its place and its normal.", (), ()
         case "carried" if attribute := subject.solved.attribute:
             what = "texture coordinates, shown as a checkerboard," if attribute.kind == "texture" else attribute.kind
             lost = ((colours.MARK, "has no partner"),) if attribute.kind == "landmarks" else ()

@@ -18,11 +18,23 @@ class Painting:
     fields: tuple[Floats, ...] = ()  # each (m,)
     outline: Floats | None = None  # (m,) a field whose zero line is drawn
     moved: Floats | None = None  # (m, 3) how far each vertex is drawn from its place
+    laid: "Laid | None" = None
 
     def vertex_colours(self, count: int) -> Floats:
         stacked = np.stack([np.broadcast_to(layer, (count, 3)) for layer in self.layers])
         own = sum(((field > 0) << bit for bit, field in enumerate(self.fields)), np.zeros(count, dtype=np.int64))
         return stacked[own, np.arange(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Laid:
+    """Another shape, drawn on a painted one."""
+
+    shape: Shape
+    places: Floats  # (m, 3) in the frame of the shape that it lies on
+    painting: Painting
+    covered: Mask  # (n,) of that shape: they are not drawn, since two surfaces in one place would flicker
+    mirrored: bool = False
 
 
 PLAIN = Painting((OUTSIDE,))

@@ -15,11 +15,14 @@ from echoviewer.compute.solved import Result
 from echoviewer.document.session import Measure, View
 from echoviewer.views import colours
 from echoviewer.views.attributes import attribute_painting, checkerboard
+from echoviewer.views.bent import bent_painting
 from echoviewer.views.coarse import drawn_mesh
 from echoviewer.views.colours import NO_TRUTH, OUTSIDE, ramp
+from echoviewer.views.evening import evened
 from echoviewer.views.painting import PLAIN, Painting, masked
 from echoviewer.views.regions import averaging, bled, region_field
 from echoviewer.views.subject import Subject
+from echoviewer.views.tuning import tuned_painting
 
 DIFFERENCE_SHARE = 0.4  # of the error's scale, at each end of the difference's
 MEASURE_SCALES: dict[Measure, tuple[float, float]] = {
@@ -33,7 +36,7 @@ _CHECKS = 9  # along the root of the shape's area
 
 
 def paint(view: View, subject: Subject, result: Result, side: int) -> Painting:
-    return _PAINTERS[view](subject, result, side)
+    return PLAIN if result.fault else _PAINTERS[view](subject, result, side)
 
 
 def reference(view: View, shape: Shape) -> Painting:
@@ -49,9 +52,10 @@ def _carried(subject: Subject, result: Result, side: int) -> tuple[Mask, Shape, 
     shapes, own = subject.solved.shapes, result.side(side)
     if side != subject.source:
         return subject.inside(result, side) | (not own.has_overlap), shapes[side], shapes[side].vertices
-    if not (own.nearest >= 0).any():
+    if not own.has_map:
         return None
-    return subject.inside(result, side) & (own.nearest >= 0), shapes[1 - side], own.positions(shapes[1 - side])
+    matches = np.where(subject.inside(result, side), own.nearest, -1)
+    return matches >= 0, shapes[1 - side], evened(matches, shapes[side], shapes[1 - side])
 
 
 def _colour(subject: Subject, result: Result, side: int) -> Painting:
@@ -102,7 +106,7 @@ def _hits(subject: Subject, result: Result, side: int) -> Painting:
 def _scaled_errors(subject: Subject, result: Result, side: int) -> Floats:
     """(m,) from 0 to 1 over the fixed scale; NaN with no truth, or if the column has no map from this side."""
     errors = subject.solved.vertex_errors(result, side) / subject.display.error_scale
-    return errors.clip(max=1) if (result.side(side).nearest >= 0).any() else errors * np.nan
+    return errors.clip(max=1) if result.side(side).has_map else errors * np.nan
 
 
 def _measured(subject: Subject, side: int, ramp_name: str, values: Floats) -> Painting:
@@ -182,4 +186,6 @@ _PAINTERS: dict[View, Callable[[Subject, Result, int], Painting]] = {
     "quality": _quality,
     "carried": attribute_painting,
     "morph": _morph,
+    "bent": bent_painting,
+    "tuned": tuned_painting,
 }

@@ -86,9 +86,9 @@ def _under(projected: Floats, faces: Indices, x: float, y: float) -> tuple[Indic
     return faces[covering], weights, (weights * projected[faces[covering], 2]).sum(axis=1)
 
 
-def extent(shape: Shape, rotation: Floats) -> tuple[Floats, Floats]:
-    """(2,) the middle and (2,) the size of the turned form, across and up."""
-    turned = form(shape).points[form(shape).used] @ rotation[:2].T
+def extent(points: Floats, rotation: Floats) -> tuple[Floats, Floats]:
+    """(2,) the middle and (2,) the size of a form's turned points, across and up."""
+    turned = points @ rotation[:2].T
     return (turned.min(axis=0) + turned.max(axis=0)) / 2, np.ptp(turned, axis=0).clip(min=0.05)
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats
-from echomatch_core.geometry.axes import AXES, Axis, axis_vector, best_rotation, upright
+from echomatch_core.geometry.axes import AXES, Axis, axis_vector, best_rotation, principal_axes, upright
+from echomatch_core.geometry.mesh import lengths
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Solved
@@ -12,6 +14,7 @@ from echoviewer.views.surfaces import form, outward_area_vectors
 
 _SNAP = np.cos(np.radians(32))  # a compass this near to one of the file's axes means that axis
 TILT = np.radians(12)  # the camera is a little above the shapes
+_SQUARE = np.cos(np.radians(20))  # with an axis of spread this near to y, the file is taken to stand on y
 _YAWS = np.radians(np.arange(0, 360, 10))
 _TILTS = (TILT, -TILT, 3.3 * TILT, -3.3 * TILT)
 _TILT_FAVOUR = np.array([1, 0.85, 0.75, 0.7])
@@ -25,7 +28,10 @@ def turn(axis: int, angle: float) -> Floats:
 
 
 def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
-    stands = [upright(axis_vector(up) if up else _found_up(solved, side)) for side in (0, 1)]
+    known = [axis_vector(up) if up else _found_up(solved, side) for side in (0, 1)]
+    stands = [
+        upright(_likely_up(shape) if own is None else own) for shape, own in zip(solved.shapes, known, strict=True)
+    ]
     faces = [form(shape).faces for shape in solved.shapes]
     weights = [np.ones(len(own)) for own in faces]
     linked = False
@@ -38,8 +44,10 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
                 solved.shapes[0].vertices[inside] @ stands[0].T,
                 result.match.a.positions(solved.shapes[1])[inside] @ stands[1].T,
             )
-            if up is None and solved.ups is None:
+            if known[1] is None:
                 stands[1] = best_rotation(on_b, on_a) @ stands[1]
+            elif known[0] is None:
+                stands[0] = best_rotation(on_a, on_b) @ stands[0]
             else:
                 flat_a, flat_b = ((x - x.mean(axis=0)) @ (1j, 0, 1) for x in (on_a, on_b))
                 stands[1] = turn(1, float(np.angle(np.vdot(flat_b, flat_a)))) @ stands[1]
@@ -54,7 +62,7 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
     return a, b
 
 
-def _found_up(solved: Solved, side: int) -> Floats:
+def _found_up(solved: Solved, side: int) -> Floats | None:
     if floor := find_floor(solved.files[side]):
         return floor.up
     match = solved.results[0].match if solved.results else None
@@ -62,15 +70,18 @@ def _found_up(solved: Solved, side: int) -> Floats:
         up = solved.ups[side]
         nearest = max(map(axis_vector, AXES), key=lambda axis: float(axis @ up))
         return nearest if nearest @ up > _SNAP else up
-    # With no compass, +y; unless the area trails off that way, as it does down an animal's legs.
-    shape = solved.shapes[side]
-    heights, areas = (
-        shape.vertices[form(shape).faces, 1].mean(axis=1),
-        np.linalg.norm(outward_area_vectors(shape), axis=1),
-    )
-    heights = heights - np.average(heights, weights=areas)
+    return None
+
+
+def _likely_up(shape: Shape) -> Floats:
+    """The file's y, if the shape lies square to it. Otherwise it is laid lengthwise, with its broad side to us."""
+    middles, areas = form(shape).points[form(shape).faces].mean(axis=1), lengths(outward_area_vectors(shape))
+    axes = principal_axes(middles, areas)
+    is_square = np.abs(axes[1]).max() > _SQUARE
+    up = axis_vector("+y") if is_square else axes[:, 1]
+    heights = middles @ up - np.average(middles @ up, weights=areas)
     second, third = (np.average(heights**power, weights=areas) for power in (2, 3))
-    return axis_vector("-y" if third > 0.25 * second**1.5 else "+y")
+    return -up if third > 0.25 * is_square * second**1.5 else up  # the area trails off downward, as it does on legs
 
 
 def _merits(shape: Shape, stand: Floats, weights: Floats, views: Floats) -> Floats:
@@ -80,6 +91,11 @@ def _merits(shape: Shape, stand: Floats, weights: Floats, views: Floats) -> Floa
     uncovered = (-facing.sum(axis=0)).clip(min=0)
     merit = weights[::step] @ facing.clip(min=0) - 1.2 * uncovered * weights.mean()
     return merit * np.repeat(_TILT_FAVOUR, len(_YAWS))[: len(views)] / max(merit.max(), 1e-300)
+
+
+def between(start: Floats, end: Floats, share: float) -> Floats:
+    """That share of the shortest turn from one pose to another."""
+    return Rotation.from_rotvec(share * Rotation.from_matrix(end @ start.T).as_rotvec()).as_matrix() @ start
 
 
 def facing(shape: Shape, vertex: int, pose: ArrayLike) -> Floats:

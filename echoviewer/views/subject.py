@@ -16,11 +16,18 @@ from echoviewer.compute.solved import Result, Solved
 from echoviewer.document.session import Display
 
 
+def round_above(value: float) -> float:
+    """The next of 1, 2 and 5 times a power of ten."""
+    decade = 10 ** np.floor(np.log10(value))
+    return float(next(step * decade for step in (1, 2, 5, 10, 20) if step * decade >= value * 0.999))
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     solved: Solved
     display: Display
     cache: Cache = field(default_factory=Cache)  # for what outlives a change of the display
+    notes: bool = True  # whether a column's title says that it is refined
 
     @property
     def source(self) -> int:
@@ -51,11 +58,18 @@ class Subject:
         """A round number that few echoes exceed, the same for all columns."""
         sides = [result.side(index) for result in self.solved.results for index in (0, 1)]
         high = max((float(np.percentile(side.echo, 99)) for side in sides if side.echo is not None), default=1.0)
-        decade = 10 ** np.floor(np.log10(max(high, 1e-6)))
-        return float(next(step * decade for step in (1, 2, 5, 10, 20) if step * decade >= high * 0.999))
+        return round_above(max(high, 1e-6))
+
+    def title(self, result: Result) -> str:
+        return result.title if self.notes else result.label
 
     def inside(self, result: Result, side: int) -> Mask:
         return result.side(side).inside(0.5 if result is self.truth else self.display.threshold)
+
+    def overlap_share(self, result: Result, side: int) -> float:
+        """Of that shape's vertices; NaN if the column does not say."""
+        used = self.solved.shapes[side].used
+        return float(self.inside(result, side)[used].mean()) if result.side(side).has_overlap else np.nan
 
     def match(self, result: Result) -> Match:
         return replace(result.match, threshold=self.display.threshold)
@@ -77,7 +91,7 @@ class Subject:
             return None
         side, vertex = self.picked
         return self.cache.get(
-            ("trip", result, side, vertex),
+            ("trip", result.match, side, vertex),
             lambda: round_trip(embeddings[side], embeddings[1 - side], vertex, **tuning.recorded),
         )
 
@@ -85,7 +99,7 @@ class Subject:
         """Of the map from that side."""
         copies = self.solved.copies
         return self.cache.get(
-            ("map quality", result, side, self.display.threshold),
+            ("map quality", result.match, side, self.display.threshold),
             lambda: map_quality(copies[side], copies[1 - side], self.transfer(result, side).match),
         )
 
@@ -95,8 +109,8 @@ class Subject:
 
     def registered(self, result: Result) -> Floats:
         """(m, 3) the map's source, bent onto its target."""
-        asked = (result, self.source, self.display.threshold)
-        return self.cache.get(("registered", asked), lambda: self.solved.registered(*asked))
+        asked = (self.source, self.display.threshold)
+        return self.cache.get(("registered", result.match, asked), lambda: self.solved.registered(result, *asked))
 
     def iou(self, result: Result, side: int | None = None) -> float:
         """Of one side, or the mean of both; NaN with no truth."""
@@ -105,8 +119,14 @@ class Subject:
         truth = self.solved.side_truth(side)
         return overlap_scores(result.side(side), truth, self.display.threshold)[0] if truth else np.nan
 
-    def error(self, result: Result, side: int) -> float:
-        return mean_of_known(result.errors[side])
+    def error(self, result: Result, side: int | None = None) -> float:
+        """Of the map from one side, or of both maps' true pairs together."""
+        return mean_of_known(np.concatenate(result.errors) if side is None else result.errors[side])
+
+    def left_out(self, result: Result, side: int | None = None) -> float:
+        """The share of the true pairs that that error leaves out; NaN where there is no error."""
+        errors = np.concatenate(result.errors) if side is None else result.errors[side]
+        return float(np.isinf(errors).mean()) if np.isfinite(errors).any() else np.nan
 
     def badness(self, result: Result, side: int) -> Floats:
         """(m,) from 0 to 1: how wrong each vertex is; with no truth, how undecided."""
@@ -114,7 +134,7 @@ class Subject:
         if truth is None or (truth.overlap is None and not len(truth.sources)):
             return np.nan_to_num(1 - 2 * np.abs(result.side(side).overlap - 0.5))
         errors = np.nan_to_num(self.solved.vertex_errors(result, side) / self.display.error_scale).clip(0, 1)
-        errors *= (result.side(side).nearest >= 0).any()  # a map made elsewhere may run one way only
+        errors *= result.side(side).has_map  # a map made elsewhere may run one way only
         if truth.overlap is None or not result.side(side).has_overlap:
             return errors
         return np.maximum(errors, 0.6 * (self.inside(result, side) != truth.overlap))

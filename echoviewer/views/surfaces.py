@@ -1,5 +1,6 @@
 """A painted shape as the mesh that is drawn: wound outward, smooth across seams, and of unit size."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,10 +13,11 @@ from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.mending import faces_to_reverse
 from echomatch_core.shapes.shape import Shape, per_shape
 from echoviewer.views.coarse import drawn_mesh
-from echoviewer.views.painting import Painting
+from echoviewer.views.painting import Laid, Painting
 from echoviewer.views.regions import averaging, contour, split
 
 _MOST_DOTS = 20_000
+_LIFT = 0.004  # in radii, of a shape that is laid on another
 _DOT_CORNERS = np.vstack([np.eye(3), -np.eye(3)])
 _DOT_FACES = np.array([(0, 1, 2), (1, 3, 2), (3, 4, 2), (4, 0, 2), (1, 0, 5), (3, 1, 5), (4, 3, 5), (0, 4, 5)])
 
@@ -28,6 +30,7 @@ class Form:
     faces: Indices  # wound outward; of a cloud, they are not drawn
     normals: Floats  # (m, 3)
     used: Indices
+    middle: Floats  # (3,) in the file's frame
     radius: float  # in the file's units
     dot: float = 0  # the radius that a cloud's points are drawn with
 
@@ -54,7 +57,8 @@ def form(shape: Shape) -> Form:
 
 def _mesh_form(shape: Shape) -> Form:
     used, welded = np.flatnonzero(shape.used), seam_partners(shape)
-    points = shape.vertices - (shape.vertices[used].min(axis=0) + shape.vertices[used].max(axis=0)) / 2
+    middle = (shape.vertices[used].min(axis=0) + shape.vertices[used].max(axis=0)) / 2
+    points = shape.vertices - middle
     radius = float(np.linalg.norm(points[used], axis=1).max())
     reverse = faces_to_reverse(Shape(points / radius, welded[shape.faces]))
     if (floor := find_floor(shape)) and floor.is_open:  # it does not bulge, so only its place tells its outside
@@ -62,23 +66,51 @@ def _mesh_form(shape: Shape) -> Form:
         reverse = np.where(floor.vertices[shape.faces].all(axis=1), downward, reverse)
     faces = np.where(reverse[:, None], shape.faces[:, ::-1], shape.faces)
     joined = Shape(points / radius, welded[faces])
-    return Form(joined.vertices, faces, unit(sum_at_vertices(joined, area_vectors(joined)))[welded], used, radius)
+    normals = unit(sum_at_vertices(joined, area_vectors(joined)))[welded]
+    return Form(joined.vertices, faces, normals, used, middle, radius)
 
 
 def outward_area_vectors(shape: Shape) -> Floats:
     return area_vectors(Shape(form(shape).points, form(shape).faces))
 
 
+def drawn_points(shape: Shape, paintings: Iterable[Painting] = ()) -> Floats:
+    """(p, 3) of its form, and of all that those paintings lay on it."""
+    base, laid = form(shape), [painting.laid for painting in paintings if painting.laid]
+    beyond = [(own.places[form(own.shape).used] - base.middle) / base.radius for own in laid]
+    return np.concatenate([base.points[base.used], *beyond])
+
+
 def painted_surface(shape: Shape, painting: Painting) -> Surface:
     base = form(shape)
     if painting.moved is not None:
-        moved = Shape(base.points + painting.moved / base.radius, base.faces)
-        base = replace(
-            base, points=moved.vertices, normals=unit(averaging(shape) @ sum_at_vertices(moved, area_vectors(moved)))
-        )
+        base = _moved(shape, base, base.points + painting.moved / base.radius)
+    return _with_laid(base, painting, painting.laid) if painting.laid else _painted(base, painting)
+
+
+def _moved(shape: Shape, base: Form, points: Floats) -> Form:
+    moved = Shape(points, base.faces)
+    return replace(base, points=points, normals=unit(averaging(shape) @ sum_at_vertices(moved, area_vectors(moved))))
+
+
+def _with_laid(base: Form, painting: Painting, laid: Laid) -> Surface:
+    own, points = form(laid.shape), (laid.places - base.middle) / base.radius
+    growth = np.sqrt(points[own.used].var(axis=0).sum() / own.points[own.used].var(axis=0).sum())
+    own = replace(own, faces=own.faces[:, ::-1] if laid.mirrored else own.faces, dot=own.dot * growth)
+    own = _moved(laid.shape, own, points)
+    bare = replace(base, faces=base.faces[~laid.covered[base.faces].all(axis=1)])
+    under = _painted(replace(bare, used=base.used[~laid.covered[base.used]]), painting)
+    over = _painted(replace(own, points=points + _LIFT * own.normals), laid.painting)
+    points, normals, colours = (
+        np.concatenate([getattr(under, name), getattr(over, name)]) for name in ("points", "normals", "colours")
+    )
+    return Surface(points, np.concatenate([under.faces, over.faces + len(under.points)]), normals, colours, None)
+
+
+def _painted(base: Form, painting: Painting) -> Surface:
     if base.dot:
-        return _dots(base, painting.vertex_colours(len(shape))[base.used])
-    parts = split(len(shape), base.faces, painting.fields)
+        return _dots(base, painting.vertex_colours(len(base.points))[base.used])
+    parts = split(len(base.points), base.faces, painting.fields)
     colours = np.empty((len(parts.region), 3))
     for region, layer in enumerate(painting.layers):
         rows = np.flatnonzero(parts.region == region)

@@ -1,4 +1,4 @@
-"""Cropping and clicking true pairs, with undo. Both are part of the session, and never touch a file."""
+"""Crops, true pairs, fixes and the choice of a hypothesis, with undo. All are in the session, and touch no file."""
 
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ from echomatch_core.errors import InputError
 from echomatch_core.matching.match import is_saved_match
 from echomatch_core.shapes.crop import crop, floor_of, piece_of
 from echomatch_core.storage import write_text
-from echoviewer.document.session import Inputs, pack_mask, unpack_mask
+from echoviewer.document.session import Inputs, column_names, pack_mask, unpack_mask
 from echoviewer.workbench.pair_state import PairState
 
-_EDITED = ("crop_a", "crop_b", "clicks", "truth", "fixes", "mirror")
+_EDITED = ("crop_a", "crop_b", "clicks", "truth", "fixes", "mirror", "ranks")
+_RERANKING = {"crop_a", "crop_b", "fixes", "mirror"}  # after these, a rank would stand for another hypothesis
 
 
 class Editing:
@@ -22,7 +23,7 @@ class Editing:
 
     def __init__(self, pair: PairState) -> None:
         self._pair = pair
-        self._undo: list[Inputs] = []
+        self._undo: dict[tuple[str, str], list[Inputs]] = {}
         self.first_click: tuple[int, int] | None = None  # the side and vertex of a pair's first click
 
     @property
@@ -33,19 +34,36 @@ class Editing:
 
     @property
     def can_undo(self) -> bool:
+        return bool(self._earlier)
+
+    @property
+    def _earlier(self) -> list[Inputs]:
+        """Each pair has its own."""
         now = self._pair.session.inputs
-        return bool(now and self._undo and (self._undo[-1].a, self._undo[-1].b) == (now.a, now.b))
+        return self._undo.setdefault((now.a, now.b), []) if now else []
 
     def undo(self) -> None:
         self.first_click = None
         if self.can_undo:
-            earlier = self._undo.pop()
+            earlier = self._earlier.pop()
             self._pair.change_inputs(**{name: getattr(earlier, name) for name in _EDITED})
 
     def _change(self, **values: Any) -> None:
         if self._inputs.changed(**values) != self._inputs:
-            self._undo.append(self._inputs)
-            self._pair.change_inputs(**values)
+            self._earlier.append(self._inputs)
+            self._pair.change_inputs(**values | ({"ranks": ()} if values.keys() & _RERANKING else {}))
+
+    def next_hypothesis(self, column: int | None = None) -> None:
+        """Of that column; or of the one that is shown alone, or the first that has several. The last leads back."""
+        solved, only = self._pair.solved, self._pair.session.display.only
+        results = solved.results[: len(self._pair.session.columns)] if solved else ()
+        among = [index for index, result in enumerate(results) if result.hypotheses > 1]
+        among = [index for index in among if index == (only if column is None else column)] or among
+        if not among:
+            raise InputError("No other hypothesis is nearly as good as this one.")
+        name, ranks = column_names(self._pair.session.columns)[among[0]], dict(self._inputs.ranks)
+        ranks[name] = (ranks.get(name, 0) + 1) % results[among[0]].hypotheses
+        self._change(ranks=tuple((name, rank) for name, rank in ranks.items() if rank))
 
     def _crop_key(self, side: int) -> str:
         return "crop_" + "ab"[side ^ self._inputs.swapped]

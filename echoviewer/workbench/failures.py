@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.report import Report
 from echomatch_core.matching.batch import read_batch
 from echoviewer.compute.jobs import Evaluate
+from echoviewer.compute.labels import labels
 from echoviewer.compute.process import Worker
 from echoviewer.document.session import Column, Inputs, Session
 
@@ -25,6 +26,7 @@ class Entry:
     inputs: Inputs
     iou: float = math.nan
     error: float = math.nan
+    left_out: float = math.nan  # of the true pairs, by that error
     true_share: float = math.nan
     confidence: float = math.nan
     failure: str = ""
@@ -39,18 +41,48 @@ class Entry:
 class Failures:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self.report: Report | None = None
         self.batch: Path | None = None
         self.method = ""  # whose rows are listed
         self.filter = ""
         self.measure = "confidence"  # or one of the map's quality: the table's column that needs no truth
         self.order = ("iou", False)  # the key, and whether it descends
+        self._scored: Report | None = None  # by the labels that its columns had then
+        self._columns: dict[str, Column] = {}  # by those labels
+        self._labels: dict[str, str] = {}  # from those to the present ones
+        self._asked: tuple[Column, ...] = ()
         self._batch_entries: list[Entry] = []
         self._derived: dict[tuple[object, ...], Any] = {}  # until more rows come
 
     def evaluate(self, session: Session) -> None:
-        self.worker.stop()
+        """What has been scored before, also by another window, comes from the cache."""
+        if self.worker.busy:
+            self.worker.stop()
+        self._asked = session.columns
         self.worker.submit(Evaluate(session))
+
+    @property
+    def report(self) -> Report | None:
+        """Under the columns' present labels."""
+        return self.kept("report", make=self._relabelled)
+
+    def _relabelled(self) -> Report | None:
+        if (scored := self._scored) is None:
+            return None
+        methods = {self._labels.get(name, name): own for name, own in scored.methods.items()}
+        rows = [replace(row, method=self._labels.get(row.method, row.method)) for row in scored.rows]
+        return replace(scored, methods=methods).with_rows(rows)
+
+    def follow(self, columns: tuple[Column, ...]) -> None:
+        """Take up the columns' labels. One that has been changed or removed keeps its scores, under another name."""
+        present, renamed = dict(zip(labels(columns), columns, strict=True)), {}
+        taken = set(present)
+        for old, column in self._columns.items():
+            new = next((label for label, own in present.items() if own.unlabelled == column.unlabelled), None)
+            present.pop(new or "", None)
+            renamed[old] = new or (f"{old}, earlier" if old in taken else old)
+        if renamed != self._labels:
+            listed = next((old for old in renamed if self._labels.get(old, old) == self.method), "")
+            self._labels, self.method, self._derived = renamed, renamed.get(listed, self.method), {}
 
     def open_batch(self, folder: Path) -> None:
         self._batch_entries = [
@@ -65,7 +97,7 @@ class Failures:
             for row in read_batch(folder)
         ]
         self.worker.stop()
-        self.report, self.batch, self.order, self._derived = None, folder, ("confidence", False), {}
+        self._scored, self.batch, self.order, self._derived = None, folder, ("confidence", False), {}
 
     def poll(self) -> None:
         for answer in self.worker.poll():
@@ -73,9 +105,10 @@ class Failures:
                 raise answer.value
             if isinstance(answer.value, Report):
                 self.order = ("iou", False) if self.batch else self.order
-                self.report, self.batch, self.method = answer.value, None, next(iter(answer.value.methods))
-            elif answer.kind == "partial" and self.report:
-                self.report.rows += answer.value
+                self._scored, self.batch, self.method = answer.value, None, next(iter(answer.value.methods))
+                self._columns, self._labels = dict(zip(labels(self._asked), self._asked, strict=True)), {}
+            elif answer.kind == "partial" and self._scored:
+                self._scored.rows += answer.value
             self._derived = {}
 
     def kept(self, *key: object, make: Callable[[], T]) -> T:
@@ -87,6 +120,11 @@ class Failures:
     def entries(self) -> list[Entry]:
         """Filtered and sorted. Pairs with a fault come first, and other missing figures last."""
         return self.kept("entries", self.method, self.filter, self.order, make=self._entries)
+
+    def figures(self, method: str) -> dict[str, float]:
+        report = self.report
+        assert report is not None
+        return self.kept("figures", method, make=lambda: report.figures(method))
 
     def difference(self, first: str, second: str, metric: str) -> Difference | None:
         if (report := self.report) is None:
@@ -113,6 +151,7 @@ class Failures:
                 Inputs(a=row.a, b=row.b),
                 iou=100 * row.score.iou if row.score else math.nan,
                 error=100 * row.score.geodesic_error if row.score else math.nan,
+                left_out=100 * row.score.unmeasured_share if row.score else math.nan,
                 true_share=100 * row.score.true_share if row.score else math.nan,
                 confidence=row.confidence,
                 failure="failed" if row.fault else row.failure,

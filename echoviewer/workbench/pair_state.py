@@ -24,7 +24,15 @@ _POSE_ONLY = _NEW_PAIR.keys() - {"picked"} | {"up", "together"}
 
 
 def _shapes_of(inputs: Inputs | None) -> tuple[str, ...]:
-    return () if inputs is None else (inputs.b, inputs.a) if inputs.swapped else (inputs.a, inputs.b)
+    return () if inputs is None else inputs.shown
+
+
+def _files_of(inputs: Inputs | None) -> frozenset[str]:
+    return frozenset(_shapes_of(inputs))
+
+
+def _same(first: Request | None, second: Request | None) -> bool:
+    return (first and first.unlabelled) == (second and second.unlabelled)
 
 
 class PairState:
@@ -33,6 +41,8 @@ class PairState:
         self.solved: Solved | None = None
         self._good: tuple[Session, Solved | None] = (Session(), None)
         self._poses: dict[tuple[str, ...], Any] = {}  # of the pairs that were open before
+        self._found_poses: Any = None  # those that the window chose, which it may still improve
+        self._is_early = False  # whether more answers follow the last one
         self._cache = Cache()
         self._subject: Subject | None = None
         self._board: Board | None = None
@@ -61,7 +71,7 @@ class PairState:
     @property
     def is_current(self) -> bool:
         """Whether what is shown is the full answer to what is wanted."""
-        return bool(self.solved and self.solved.results and self.solved.request == self._request())
+        return bool(self.solved and self.solved.is_whole and self.solved.request == self._request())
 
     @property
     def shows_wanted_shapes(self) -> bool:
@@ -71,32 +81,45 @@ class PairState:
     def lone_label(self) -> str:
         """The name of the column that is shown alone, of several."""
         only, results = self.session.display.only, self.solved.results if self.solved else ()
-        return results[only].label if only is not None and only < len(results) else ""
+        return results[only].title if only is not None and only < len(results) else ""
 
     def display(self, **values: Any) -> None:
         self.session = self.session.changed(display=self.session.display.changed(**values))
 
     def replace(self, session: Session) -> None:
-        """Any change that may need computing."""
-        before = self._request()
-        self.session = session
-        if self._request() != before:
+        """Any change that may need computing. A column's label never does."""
+        before, self.session = self._request(), session
+        if not _same(before, self._request()):
             self.refresh()
+        elif self.solved and _same(self.solved.request, before):
+            self._take(self.solved)
 
     def refresh(self) -> None:
         """Compute again: the worker reads anew whatever has changed on disk."""
         if request := self._request():
-            self.worker.submit(Solve(request, show_early=not self.shows_wanted_shapes))
+            shown = len(self.solved.results) if self.solved and self.shows_wanted_shapes else 0
+            self.worker.submit(Solve(request, shown))
+
+    def reload(self) -> None:
+        """As `refresh`, but without waiting for a method of the user's, which may never return."""
+        if self.worker.busy and any(column.runs_code for column in self.session.columns):
+            self.worker.stop()
+        self.refresh()
 
     def open(self, inputs: Inputs, columns: tuple[Column, ...] | None = None) -> None:
-        """Another pair. Columns that were one pair's maps go with the old one."""
+        """Another pair. Columns that were one pair's maps go with the old one, and its edits wait for it."""
         old = self.session
+        edited = {_files_of(own): own for own in (*old.edited, *filter(None, [old.inputs]))}
+        earlier = edited.pop(_files_of(inputs), None)
+        if earlier and earlier.is_edited and not inputs.is_edited:  # it may have been opened the other way round
+            inputs = earlier.changed(swapped=earlier.a != inputs.shown[0])
         self._poses[_shapes_of(old.inputs)] = old.display.poses
         if _shapes_of(old.inputs) == _shapes_of(self._good[0].inputs):
             self._good = (self._good[0].changed(display=old.display), self._good[1])
         kept = columns or tuple(c for c in old.columns if not c.is_for_one_pair) or Session().columns
         display = old.display.changed(**_NEW_PAIR | {"poses": self._poses.get(_shapes_of(inputs))})
-        self.session = old.changed(inputs=inputs, columns=kept, display=display)
+        others = tuple(own for own in edited.values() if own.is_edited)
+        self.session = old.changed(inputs=inputs, edited=others, columns=kept, display=display)
         self.refresh()
 
     def open_demo(self) -> None:
@@ -135,40 +158,48 @@ class PairState:
 
     def reset_pose(self) -> None:
         self.display(**_NEW_PAIR | {"picked": self.session.display.picked})
+        self._find_poses()
+
+    def _find_poses(self) -> None:
         if self.solved and self.solved.results:
-            self.display(poses=tuple(map(as_pose, opening_poses(self.solved, self.session.display.up))))
+            poses = tuple(map(as_pose, opening_poses(self.solved, self.session.display.up)))
+            self._found_poses = poses if self._is_early else None
+            self.display(poses=poses)
 
     def poll(self) -> None:
         """Take the worker's answers. After a failure all is as it last was, and the error is raised."""
         for answer in self.worker.poll():
             if answer.kind != "failed":
                 if self._still_wanted(answer):
+                    self._is_early = answer.kind == "partial"
                     self._take(answer.value)
             elif answer.number == self.worker.latest:
                 self._go_back()
                 raise answer.value
 
     def _request(self) -> Request | None:
-        session = self.session
-        dataset = session.dataset if any(column.map for column in session.columns) else None
-        return Request(session.inputs, session.columns, session.echo, dataset) if session.inputs else None
+        return Request.of(self.session, self.session.inputs) if self.session.inputs else None
 
     def _still_wanted(self, answer: Answer) -> bool:
         """An old answer is dropped, but for one that a moving slider has overtaken: that keeps the picture live."""
         wanted, got = self._request(), answer.value.request
         if wanted is None or got.inputs != wanted.inputs:
             return False
-        unstepped = ([column.changed(step=None) for column in request.columns] for request in (got, wanted))
+        unstepped = ([column.changed(step=None, label=None) for column in request.columns] for request in (got, wanted))
         return answer.number == self.worker.latest or next(unstepped) == next(unstepped)
 
     def _take(self, solved: Solved) -> None:
+        """Until the final answer, each one may turn the shapes further, unless the user has turned them."""
+        if _same(solved.request, self._request()):
+            solved = solved.labelled(self.session.columns)
         with self._cache.holding():
             self.solved = solved = solved.sharing(self._cache)
         for shape, copy in zip(solved.shapes, solved.copies, strict=True):
             draw_coarsely(shape, copy.drawn)
-        if solved.results and solved.request == self._request():
-            if self.session.display.poses is None:
-                self.reset_pose()
+        poses = self.session.display.poses
+        if solved.request == self._request() and (poses is None or poses is self._found_poses):
+            self._find_poses()
+        if self.is_current:
             files = solved.request.inputs.a, solved.request.inputs.b
             if set(files) != set(_shapes_of(self._good[0].inputs)) and not any(map(is_built_in, files)):
                 remember(*(files[:1] if Path(files[0]).suffix == ".npz" and files[0] == files[1] else files))
@@ -180,4 +211,7 @@ class PairState:
         display = now.display
         if wanted != _shapes_of(good.inputs):
             display = display.changed(**{key: getattr(good.display, key) for key in _NEW_PAIR})
-        self.session = now.changed(inputs=good.inputs, columns=good.columns, echo=good.echo, display=display)
+        edited = tuple(own for own in now.edited if _files_of(own) != _files_of(good.inputs))
+        self.session = now.changed(
+            inputs=good.inputs, edited=edited, columns=good.columns, echo=good.echo, display=display
+        )

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from echomatch_core.errors import InputError
+from echomatch_core.io.folders import stamp
 from echomatch_core.storage import read_text
 from echomatch_core.training.data import training_data
 from echomatch_core.training.preset import Preset, load_preset
 from echomatch_core.training.run_folder import RunFolder, RunRecord, Status
-from echoviewer.compute.loading import Stamp, stamp
 
 _LOOK_EVERY = 0.7  # seconds
 
@@ -30,8 +30,8 @@ class Training:
         self.stopping = False
         self._process: subprocess.Popen[bytes] | None = None
         self._looked_at = 0.0
-        self._weights: Stamp = ()
-        self._log_stamp: Stamp = ()
+        self._weights: object = ()
+        self._log_stamp: object = ()
 
     @property
     def running(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from echomatch_core.datasets.clicks import is_clicks_file
@@ -9,15 +10,16 @@ from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.diagnosis import worst_vertex
 from echomatch_core.evaluation.sweep import Sweep
+from echomatch_core.io.authors_results import results_file
 from echomatch_core.io.maps import MAP_SUFFIXES
 from echomatch_core.matching.batch import is_batch
-from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES
+from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES, check_method, is_own_method
 from echomatch_core.matching.match import is_saved_match
 from echomatch_core.shapes.files import MESH_SUFFIXES
 from echomatch_core.training.run_folder import RunFolder
 from echoviewer.compute.jobs import SweepSizes
 from echoviewer.compute.process import Worker
-from echoviewer.document.files import SESSION_SUFFIXES, load_session, save_session
+from echoviewer.document.files import SESSION_SUFFIXES, code_in, load_session, save_session
 from echoviewer.document.recent import remember
 from echoviewer.document.session import MOST_COLUMNS, AttributeKind, Column, Inputs, Session, View, as_pose
 from echoviewer.views.boards import shown_columns
@@ -26,8 +28,18 @@ from echoviewer.views.poses import facing
 from echoviewer.workbench.editing import Editing
 from echoviewer.workbench.exporting import Exporting
 from echoviewer.workbench.failures import Entry, Failures
+from echoviewer.workbench.own_methods import method_in
 from echoviewer.workbench.pair_state import PairState
 from echoviewer.workbench.training import Training
+
+
+@dataclass(frozen=True)
+class Untrusted:
+    """A session that names code. Nothing of it is open until the user has answered."""
+
+    path: Path
+    session: Session
+    changed: list[str]
 
 
 class Workbench:
@@ -43,6 +55,7 @@ class Workbench:
         self.swept = ""  # what they are of
         self.follow_training = True  # redraw the pair with a run's latest weights
         self.first_shape: str | None = None  # opened alone, and waiting for its partner
+        self.untrusted: Untrusted | None = None
         self.error: str | None = None
         self.notice: str | None = None
         self._view_before_trip: View = "colour"
@@ -99,12 +112,16 @@ class Workbench:
         suffix = path.suffix.lower()
         if path.is_dir() and RunFolder(path).exists:
             self.training.attach(path)
+        elif results_file(path):
+            self.add_map(path)
         elif path.is_dir():
             self.open_folder(path)
         elif suffix in SESSION_SUFFIXES:
             self.open_session(path)
         elif suffix in CHECKPOINT_SUFFIXES:
             self.pair.add_column(Column(checkpoint=str(path)))
+        elif suffix == ".py":
+            self.add_own_method(path)
         elif is_saved_match(path):
             self.pair.open(Inputs(a=str(path), b=str(path)), (Column(map=str(path), label="saved match"),))
         elif suffix in MAP_SUFFIXES:
@@ -116,7 +133,7 @@ class Workbench:
                 )
             self.open_truth(path)
         else:
-            raise InputError(f"{path}: is not a mesh, a map, a checkpoint, a saved match or a session.")
+            raise InputError(f"{path}: is not a mesh, a map, a checkpoint, a Python file, a saved match or a session.")
 
     def open_truth(self, path: Path, back: bool = False, base: int | None = None) -> None:
         """From the shape that is shown as A, or with `back`, from B."""
@@ -133,9 +150,22 @@ class Workbench:
         self.pair.display(view="carried")
 
     def add_map(self, path: Path, base: int | None = None) -> None:
-        if self.session.inputs and self.session.inputs.swapped and path.is_file():
+        column = Column.model_validate({"map": str(path), "base": base})
+        if self.session.inputs and self.session.inputs.swapped and column.is_for_one_pair:
             raise InputError("Swap the shapes back first: a map's column runs from the first shape that was opened.")
-        self.pair.add_column(Column.model_validate({"map": str(path), "base": base}))
+        self.pair.add_column(column)
+
+    def add_own_method(self, name: Path) -> None:
+        """`file.py:function`, or the file alone."""
+        check_method(method := str(name) if is_own_method(name) else method_in(name))
+        self.pair.add_column(Column(checkpoint=method))
+
+    def reload(self) -> None:
+        """Read the files again, and run any of the user's methods that has been edited."""
+        self.error = None
+        self.pair.reload()
+        if self.failures.report and self.session.dataset and code_in(self.session):
+            self.failures.evaluate(self.session)
 
     def open_folder(self, folder: Path) -> None:
         """A dataset, which is evaluated; or the output of a batch."""
@@ -157,19 +187,40 @@ class Workbench:
     def step_entry(self, by: int) -> None:
         entries = [entry for entry in self.failures.entries() if not entry.fault]
         at = next((index for index, entry in enumerate(entries) if self.is_open(entry)), None)
+        if at is None and self.session.inputs:  # it has been swapped, and the table has no row for that direction
+            files = set(self.session.inputs.shown)
+            at = next((index for index, entry in enumerate(entries) if set(entry.inputs.shown) == files), None)
         if entries and (to := 0 if at is None else min(max(at + by, 0), len(entries) - 1)) != at:
             self.open_entry(entries[to])
 
     def is_open(self, entry: Entry) -> bool:
         inputs = self.session.inputs
-        return inputs is not None and (inputs.a, inputs.b) == (entry.inputs.a, entry.inputs.b)
+        return inputs is not None and inputs.shown == entry.inputs.shown
 
     def open_session(self, path: Path) -> None:
+        """One that names a Python file waits for `answer_trust`."""
         session, changed = load_session(path)
+        if code_in(session):
+            self.untrusted = Untrusted(path, session, changed)
+        else:
+            self._take_session(path, session, changed)
+
+    def answer_trust(self, run: bool) -> None:
+        """Open the waiting session: with its code, or without those columns."""
+        if waiting := self.untrusted:
+            session, self.untrusted = waiting.session, None
+            if not run:
+                columns = tuple(column for column in session.columns if not column.runs_code) or Session().columns
+                session = session.changed(columns=columns, display=session.display.changed(only=None, compared=(0, 1)))
+            self._take_session(waiting.path, session, waiting.changed)
+
+    def _take_session(self, path: Path, session: Session, changed: list[str]) -> None:
         self.pair.session = session
         if session.inputs is None:
             self.pair.solved = None
         self.pair.refresh()
+        if session.dataset and not all(column.is_for_one_pair for column in session.columns):
+            self.failures.evaluate(session)
         remember(str(path))
         if changed:
             self.error = f"Changed since this session was saved: {', '.join(changed)}. The picture may differ."
@@ -231,6 +282,7 @@ class Workbench:
 
     def _poll_failures(self) -> None:
         self.failures.poll()
+        self.failures.follow(self.session.columns)
         if self._open_first_entry and self.failures.entries():
             self._open_first_entry = False
             if self.session.inputs is None:

@@ -1,0 +1,25 @@
+"""Sessions of earlier formats, brought up to this one so that they draw the figures that they drew."""
+
+from echoviewer.document.session import FORMAT, Column, Session
+
+_WAS_DEFAULT = "bodies"  # the checkpoint that format 1 calls "default"
+
+
+def migrated(session: Session) -> Session:
+    if session.format == FORMAT:
+        return session
+    return session.changed(
+        format=FORMAT,
+        columns=tuple(map(_column, session.columns)),
+        figure=session.figure.changed(notes=False),
+        checksums={_WAS_DEFAULT if name == "default" else name: own for name, own in session.checksums.items()},
+    )
+
+
+def _column(column: Column) -> Column:
+    """Format 1 refined only what was spelt "default", and never a map made elsewhere."""
+    if column.map is not None:
+        return column.changed(refine=None)
+    if column.checkpoint == "default":
+        column = column.changed(checkpoint=_WAS_DEFAULT, label=column.label or "default")
+    return column.changed(refine=column.checkpoint == _WAS_DEFAULT) if column.refine is None else column
