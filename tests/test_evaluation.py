@@ -92,7 +92,7 @@ def test_the_bootstrap_keeps_a_pairs_directions_together():
 def test_users_text_stays_text():
     cells = next(csv.DictReader(io.StringIO(csv_text([{"a": "=1+1", "b": 'x,"y"\nz', "c": -1.5, "d": np.nan}]))))
     assert cells == {"a": "'=1+1", "b": 'x,"y"\nz', "c": "-1.5", "d": ""}
-    table = latex_table({r"[a]_1 & 50% $\x": dict.fromkeys(HEADLINES, 2.0), "b": dict.fromkeys(HEADLINES, 1.0)})
+    table = latex_table({"": {r"[a]_1 & 50% $\x": dict.fromkeys(HEADLINES, 2.0), "b": dict.fromkeys(HEADLINES, 1.0)}})
     assert r"{[}a]\_1 \& 50\% \$\textbackslash{}x & \textbf{2.00} & \textbf{2.00} & 2.00 & " in table
     assert r"b & 1.00 & 1.00 & \textbf{1.00}" in table and r"\toprule" in table
 

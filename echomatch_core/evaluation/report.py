@@ -16,7 +16,7 @@ from echomatch_core.evaluation.comparison import Difference, confidence_correlat
 from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, Score, mean_of_known, pck, summarise
 from echomatch_core.evaluation.rows import REFERENCE, Row
-from echomatch_core.evaluation.tables import COLUMNS, LEFT_OUT, grouped_latex_table
+from echomatch_core.evaluation.tables import COLUMNS, LEFT_OUT, latex_table
 from echomatch_core.io.tables import csv_text
 from echomatch_core.storage import write_together
 
@@ -148,7 +148,7 @@ class Report:
             "summary.json": json.dumps(_without_nan(self.summary()), indent=1) + "\n",
             "pairs.csv": csv_text([_cells(row) for row in self.rows if row.method != REFERENCE]),
             "table.csv": csv_text(lines),
-            "table.tex": grouped_latex_table(tables, self.grouped_by.capitalize()),
+            "table.tex": latex_table(tables, self.grouped_by.capitalize()),
         }
         write_together({out / name: text.encode() for name, text in texts.items()})
 

@@ -43,13 +43,8 @@ def best_cells(figures: Mapping[str, Mapping[str, float]]) -> set[tuple[str, str
     return cells
 
 
-def latex_table(figures: Mapping[str, Mapping[str, float]]) -> str:
-    """A booktabs table with a row for each method, and each column's best in bold."""
-    return grouped_latex_table({"": figures}, "")
-
-
-def grouped_latex_table(groups: Mapping[str, Mapping[str, Mapping[str, float]]], heading: str) -> str:
-    """A block of rows for each group, such as a dataset, with its own bold. With no `heading`, groups go unnamed."""
+def latex_table(groups: Mapping[str, Mapping[str, Mapping[str, float]]], heading: str = "") -> str:
+    """For booktabs: a block of methods for each group, with its own bold. With no `heading`, groups go unnamed."""
     arrows = {key: r" $\uparrow$" if more else r" $\downarrow$" for key, (_, more) in HEADLINES.items()}
     first = [heading, "Method"] if heading else ["Method"]
     titles = [*first, *(title + arrows.get(key, r" (\%)") for key, title in COLUMNS.items())]

@@ -70,7 +70,7 @@ def _vectors(path: Path) -> dict[str, Floats]:
         content = np.atleast_2d(content.squeeze())
     if not isinstance(content, dict | list | tuple | np.ndarray) or not len(content):
         raise InputError(f"{path}: holds no list of arrays, with one for each sample.")
-    vectors = {}
+    vectors: dict[str, Floats] = {}
     for key, entry in content.items() if isinstance(content, dict) else enumerate(content):
         name = "_".join(map(str, key)) if isinstance(key, tuple) else str(key)
         try:

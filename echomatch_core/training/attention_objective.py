@@ -31,7 +31,7 @@ class AttentionObjective:
         for index in tracked(context.processes.share(range(stage.pieces)), "Extracting features", context.progress):
             if not (path := self._folder / f"{index:05}.safetensors").exists():
                 keep(path, {"features": self._pairs.features(index).half().cpu().numpy()})
-        self._pairs.features.cache_clear()
+        self._pairs.forget_features()
         context.processes.wait()
 
     def rate_factor(self, step: int) -> float:

@@ -35,7 +35,7 @@ class HeadObjective:
         for index in tracked(context.processes.share(range(stage.pairs)), "Computing echoes", context.progress):
             if not self._files[index].exists():
                 keep(self._files[index], self._example(pairs, index))
-        pairs.features.cache_clear()
+        pairs.forget_features()
         context.processes.wait()
 
     def rate_factor(self, step: int) -> float:

@@ -39,6 +39,9 @@ class PiecePairs:
     def features(self, index: int) -> Tensor:
         return self._kept.get(index, lambda: self._extract(index))
 
+    def forget_features(self) -> None:
+        self._kept = Cache(_KEPT_BYTES)
+
     def _extract(self, index: int) -> Tensor:
         """(m, c) of unit length."""
         piece, rng, how = self.pool[index], np.random.default_rng([self._seed, 21, index]), self._stage.augmentation

@@ -53,7 +53,8 @@ def evaluate(
         raise InputError(f"{loose}: {cause}. Give a folder of maps.")
     folders = list({folder.resolve(): folder for folder in folders}.values())
     samples = [sample for folder in folders for sample in open_dataset(folder).samples]
-    listed = categories and read_categories(categories, {name for own in samples for name in (own.name, own.a.stem)})
+    names = {name for sample in samples for name in (sample.name, sample.a.stem)}
+    listed = read_categories(categories, names) if categories else None
     echo, processes = options.echo_settings(neighbours, temperature, geodesic), ProcessGroup.joined()
     reports, cache = [], Cache()
     with progress_bars() as progress:
