@@ -21,10 +21,10 @@ sources:
   - {folder: tosca/david, share: 10}
   - {folder: tosca/dog, share: 10}
 
-validate_every: 2000
+validate_every: 1000
 
 copies:
-  steps: 10000
+  steps: 12000
   batch: 3
   vertices: 575
   optimiser: muon

@@ -1,6 +1,6 @@
-"""Creatures and made things from nothing but a seed: trees of tubes, of which any number of individuals can be drawn."""
+"""Creatures and made things from a seed: trees of tubes, of which any number of individuals can be drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -77,12 +77,17 @@ def individual(plan: Limb, strength: float, rng: np.random.Generator) -> Limb:
     def factor(deviation: float, *size: int) -> Floats:
         return np.exp(rng.normal(0, strength * deviation, size))
 
-    return Limb(
-        float(plan.length * factor(0.22)), plan.radii * factor(0.2, 2) * factor(0.18, _KNOTS, 1),
-        plan.bends + rng.normal(0, 0.15 * strength, (_KNOTS, 3)) * (plan.bends != 0), float(plan.squareness * factor(0.25)),
-        float(plan.bluntness * factor(0.3)), float(np.clip(plan.along + rng.normal(0, 0.04 * strength), 0.02, 0.98)),
-        plan.offset, plan.paired, tuple(individual(limb, strength, rng) for limb in plan.limbs), plan.rings, plan.sides,
-    )  # fmt: skip
+    stunted = 1 / (1 + 2 * strength) if plan.bends[0].any() and rng.random() < 0.07 else 1  # as an ear or a fin may be
+    return replace(
+        plan,
+        length=float(plan.length * factor(0.22) * stunted),
+        radii=plan.radii * factor(0.2, 2) * factor(0.18, _KNOTS, 1),
+        bends=plan.bends + rng.normal(0, 0.15 * strength, (_KNOTS, 3)) * (plan.bends != 0),
+        squareness=float(plan.squareness * factor(0.25)),
+        bluntness=float(plan.bluntness * factor(0.3)),
+        along=float(np.clip(plan.along + rng.normal(0, 0.04 * strength), 0.02, 0.98)),
+        limbs=tuple(individual(limb, strength, rng) for limb in plan.limbs),
+    )
 
 
 def posed(plan: Limb, bend: float, rng: np.random.Generator) -> Shape:

@@ -12,7 +12,7 @@ from echomatch_core.geometry.mesh import area_vectors, surface_area, unit, verte
 from echomatch_core.geometry.searches import columns, k_nearest
 from echomatch_core.shapes.shape import Shape
 
-RELATIONS = {"rigid": 0.14, "posed": 0.55, "kind": 0.31}  # and their usual shares
+RELATIONS = {"rigid": 0.12, "posed": 0.48, "kind": 0.4}  # and their usual shares
 _LEAST_SHARED = 0.2  # of the scan that shares less
 
 
@@ -36,7 +36,7 @@ def scan_pair(
 ) -> tuple[PlacedScan, PlacedScan]:
     """Two scans that mostly share a fifth or more. Only with `floors` do cluttered ones stand on one."""
     bend = {"rigid": 0, "posed": rng.uniform(0.4, 1.4), "kind": rng.choice([0, 1]) * rng.uniform(0.2, 1)}[relation]
-    variety = rng.uniform(0.4, 1.3) * (relation == "kind") * strength
+    variety = rng.uniform(0.4, 1.5) * (relation == "kind") * strength
     figures = _finished(subject.figures(strength * bend, variety, rng), variety, rng)
     complete = rng.random(2) < ((0.65, 0.85) if variety else (0.12, 0.35))
     cluttered = rng.random() < 0.15

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -16,12 +17,14 @@ from echomatch_core.datasets import creatures
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.complete import complete_bodies
 from echomatch_core.datasets.deformation import Deformer
+from echomatch_core.datasets.skins import Skin
 from echomatch_core.geometry.mesh import edges, groups, half_edges, lengths, neighbour_means
 from echomatch_core.io.rigs import ROTATION, TRANSLATION, Rig, read_rig
 from echomatch_core.shapes.remeshing import subdivided
 from echomatch_core.shapes.shape import Shape
 
 _SMOOTH_BELOW = 2500  # vertices; a coarser rig is also offered subdivided
+_RELATIVES = 0.6  # of a rig's pairs of a kind are with another model, if it has relatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +52,9 @@ class Generated:
 
 
 class Rigged:
-    def __init__(self, rig: Rig, name: str) -> None:
-        self._rig, self._name = rig, name
+    def __init__(self, rig: Rig, name: str, others: Sequence["Rigged"] = ()) -> None:
+        """Those of the `others` that have its skeleton and about its form are of its kind."""
+        self._rig, self._name, self._others = rig, name, others
         rest = rig.skinned(rig.poses[0])
         keys = np.round(rest / np.ptp(rest) * 1e5)
         _, self._welded, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
@@ -67,12 +71,36 @@ class Rigged:
             self._finishes += [(rounded.tocsr(), fine.faces)] * 2
 
     def figures(self, bend: float, variety: float, rng: np.random.Generator) -> tuple[Figure, Figure]:
-        finish, faces = self._finishes[rng.integers(len(self._finishes))]
+        finish, places = int(rng.integers(3)), self._skin.vertices
+        if variety and self.relatives and rng.random() < _RELATIVES:
+            other, laid = self.relatives[rng.integers(len(self.relatives))]
+            a, b = (
+                own._figure(own.pose(bend, rng) if bend else own._rig.poses[0], variety / 2, finish, at, rng)
+                for own, at in ((self, places), (other, laid))
+            )
+            return a, b
         first = self.pose(bend or 1.0, rng)
         poses = first, self.pose(bend, rng) if bend else first
-        places = finish @ self.rest.vertices
-        a, b = (Figure(Shape(finish @ self._varied(x, variety, rng), faces, name=self._name), places) for x in poses)
+        a, b = (self._figure(pose, variety, finish, places, rng) for pose in poses)
         return a, b
+
+    @cached_property
+    def relatives(self) -> list[tuple["Rigged", Floats]]:
+        """Each with the places of its vertices on this one."""
+        laid = [(other, other._skin.laid_on(self._skin)) for other in self._others if other is not self]
+        return [(other, places) for other, places in laid if places is not None]
+
+    @cached_property
+    def _skin(self) -> Skin:
+        weights = np.zeros((len(self.rest), len(self._rig.bound)))
+        rows = np.arange(len(weights))[:, None]
+        np.add.at(weights, (rows, self._rig.joints[self._welded]), self._rig.weights[self._welded])
+        bones, same = np.unique([self._rig.names[node] for node in self._rig.bound], return_inverse=True)
+        return Skin.of(self.rest, weights @ np.eye(len(bones))[same], bones.tolist())
+
+    def _figure(self, pose: Floats, variety: float, finish: int, places: Floats, rng: np.random.Generator) -> Figure:
+        rounding, faces = self._finishes[finish % len(self._finishes)]
+        return Figure(Shape(rounding @ self._varied(pose, variety, rng), faces, name=self._name), rounding @ places)
 
     def pose(self, bend: float, rng: np.random.Generator) -> Floats:
         """A moment of a clip, with some joints turned further, as long as that does not tear the skin."""
@@ -159,8 +187,9 @@ def subjects_in(
 ) -> list[Subject]:
     """The chosen of a folder's files: rigs, meshes with offsets, and complete meshes by their families."""
     rigs = {path: rig for path in files if path.suffix.lower() == ".glb" and (rig := read_rig(path)) and rig.is_jointed}
-    subjects: list[Subject] = [Rigged(rig, str(path)) for path, rig in rigs.items() if path in chosen]
-    subjects += [Blended(path) for path in files if path.suffix == ".npz" and path in chosen]
+    rigged: list[Rigged] = []
+    rigged += [Rigged(rig, str(path), rigged) for path, rig in rigs.items() if path in chosen]
+    subjects: list[Subject] = [*rigged, *(Blended(path) for path in files if path.suffix == ".npz" and path in chosen)]
     plain = [path for path in files if path.suffix != ".npz" and path not in rigs]
     if not set(plain) & set(chosen):
         return subjects
