@@ -18,6 +18,7 @@ from echomatch_core.datasets.demo import cut_pair, demo_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.geometry.mesh import even_sample
 from echomatch_core.shapes.files import save_off
+from echoviewer.document.session import FORMAT
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -74,6 +75,9 @@ def tour(launch: Launch) -> None:
     with launch("demo") as window:
         window.matched()
         window.screenshot(HERE / "window.png")
+        window.click("Bent")
+        window.screenshot(HERE / "bent.png")
+        window.click("Colour")
         window.click_at(*window.point_on(0, 0.45))
         window.screenshot(HERE / "round-trip.png")
         window.key("Escape")
@@ -164,7 +168,7 @@ def figures(_: Launch) -> None:
         },
     }
     for name, session in sessions.items():
-        Path(f"{name}.yaml").write_text(yaml.safe_dump({"format": 1} | session))
+        Path(f"{name}.yaml").write_text(yaml.safe_dump({"format": FORMAT} | session))
         echoviewer("figure", f"{name}.yaml", "--out", f"{name}.png")
         shutil.copy(f"{name}.png", HERE)
 

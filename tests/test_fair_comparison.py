@@ -14,6 +14,7 @@ from echomatch_core import InputError, Match, Matcher, crop, load_shape
 from echomatch_core.evaluation.groups import category_of, dataset_names, read_categories
 from echomatch_core.evaluation.tables import HEADLINES, best_cells, error_text
 from echomatch_core.geometry.nearest import nearest_rows
+from echomatch_core.io.annotations import read_labels
 from echomatch_core.io.tables import table_rows
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.batch import match_batch
@@ -271,7 +272,7 @@ def test_the_functional_map_that_is_shown_gives_the_methods_map(small_pair, name
     ("text", "wide", "cells"),
     [
         ("a,b\r\n\r\n# note\r\n1; 2,3\r\n", False, [["a", "b"], ["1; 2", "3"]]),
-        ("1,5;2,5\n3;4\n", False, [["1,5", "2,5"], ["3", "4"]]),
+        ("sep=;\n1,5;2,5\n3;4\n", False, [["1,5", "2,5"], ["3", "4"]]),
         ("leg\narm, left\n", False, [["leg"], ["arm, left"]]),
         ('Pairs, 2024\na;"b,c"\nd;e\n', True, [["Pairs, 2024"], ["a", "b,c"], ["d", "e"]]),
         ('a,b\n"two\nlines",c\n', False, [["a", "b"], ["two\nlines", "c"]]),
@@ -280,6 +281,12 @@ def test_the_functional_map_that_is_shown_gives_the_methods_map(small_pair, name
 def test_tables_have_one_reader(text, wide, cells):
     rows = table_rows(text, wide)
     assert [row for _, row in rows] == cells and rows[-1][0] == len(text.splitlines())
+
+
+def test_row_numbers_do_not_pass_for_an_empty_column_of_labels(tmp_path):
+    (tmp_path / "labels.csv").write_text("vertex,label\n" + "".join(f"{vertex},\n" for vertex in range(42)))
+    with pytest.raises(InputError, match="'label' is empty"):
+        read_labels(tmp_path / "labels.csv", sphere(1))
 
 
 def test_a_batch_of_an_earlier_release_resumes_and_gains_the_new_columns(tmp_path):

@@ -1,10 +1,10 @@
 """The workbench, with no window."""
 
 import shutil
-import time
 
 import numpy as np
 import pytest
+from benches import opened, settle
 from numpy.testing import assert_array_equal
 
 from echomatch_core import InputError
@@ -18,22 +18,6 @@ from echoviewer.views.surfaces import painted_surface
 from echoviewer.workbench.workbench import Workbench
 
 from builders import TINY_FAST, on_a_floor, write_map
-
-
-def settle(bench, condition=lambda: True):
-    deadline = time.monotonic() + 180
-    bench.poll()
-    while any(worker.busy for worker in bench.workers) or not condition():
-        assert time.monotonic() < deadline, bench.error
-        time.sleep(0.01)
-        bench.poll()
-    return bench
-
-
-def opened(*paths, **options):
-    bench = Workbench(inline=True, **options)
-    bench.open_paths([str(path) for path in paths])
-    return settle(bench)
 
 
 @pytest.fixture
@@ -67,6 +51,7 @@ def test_loose_files_say_what_errors_are_divided_by(loose, benchmark_folder):
 def test_every_view_has_colours_and_a_legend(bench, view, benchmark_folder):
     bench.carry("labels", 0, benchmark_folder / "maps" / "a1_b1.vts")
     bench.add_map(benchmark_folder / "maps" / "a1_b1.vts")
+    bench.pair.add_column(Column(checkpoint="bodies"))
     settle(bench).pick(1, 5, trip=False)
     bench.show(view)
     for source in "ab":
@@ -92,6 +77,7 @@ def test_an_error_leaves_the_work_as_it_was(bench, bad, pair_files, tmp_path):
 
 def test_a_click_and_a_slider_do_not_run_the_extractor(bench, monkeypatch):
     monkeypatch.setattr("echomatch_core.methods.learned.encode", None)
+    monkeypatch.setattr("echomatch_core.methods.scans.Search", None)
     before = bench.pair.solved.results[0].match.echo_a
     bench.pair.tune(neighbours=4)
     assert settle(bench).error is None and bench.pair.solved.results[0].match.echo_a.mean() < before.mean()
@@ -184,8 +170,8 @@ def test_a_session_moves_with_its_folder_and_names_what_changed(loose, tmp_path,
         load_session(moved / "s.yaml")
 
 
-def test_the_least_session_of_format_1_opens(loose, small_match, tmp_path):
-    (tmp_path / "s.yaml").write_text("format: 1\ninputs: {a: a1.off, b: b1.off}\ncolumns: [{checkpoint: default}]\n")
+def test_the_least_session_opens(loose, small_match, tmp_path):
+    (tmp_path / "s.yaml").write_text("format: 2\ninputs: {a: a1.off, b: b1.off}\ncolumns: [{checkpoint: default}]\n")
     assert_array_equal(opened(tmp_path / "s.yaml").pair.solved.results[0].match.a_to_b, small_match.a_to_b)
 
 
@@ -223,6 +209,8 @@ def test_a_batch_opens_elsewhere_with_no_checkpoint_or_meshes(cli, loose, tmp_pa
     bench.pick(0, 3)
     assert bench.error is None and bench.failures.order == ("confidence", False)
     assert_array_equal(*(b.pair.subject.trip(b.pair.solved.results[0]).back for b in (bench, expected)))
+    bench.save_session(tmp_path / "s.yaml")
+    assert [entry.name for entry in opened(tmp_path / "s.yaml").failures.entries()] == ["a1"]
     with pytest.raises(InputError, match="cannot follow a crop"):
         bench.editing.remove_piece(0, 0)
 

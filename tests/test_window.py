@@ -72,6 +72,10 @@ def test_open_look_click_and_tune(launch, pair_files, tmp_path):
     assert np.abs(cell_pixels(window, 0) - wide).mean() > 1
     window.click("Sweep pair")
     assert window.settled()["sweeps"] == ["default"]
+    state = window.click("Show")
+    assert "Gained and lost" in state["headings"] and any("vertices gained" in text for text in state["texts"])
+    assert "How it was found" in state["headings"] and any("chance that it is right" in text for text in state["texts"])
+    assert "Bent onto the other" in window.key("b")["headings"]
 
     poses = window.state["session"]["display"]["poses"]
     turned = window.drag((600, 200), (700, 220))["session"]["display"]
@@ -154,7 +158,7 @@ def test_crop_and_click_pairs(launch, small_pair, pair_files, tmp_path):
 
 
 def test_refine_fix_measure_and_use_the_map(launch, pair_files, small_pair, tmp_path):
-    window = launch(*pair_files)
+    window = launch(*pair_files, "--checkpoint", "bodies")
     window.matched()
     window.click("Map")
     refined = cell_pixels(window, 0)
@@ -185,6 +189,20 @@ def test_refine_fix_measure_and_use_the_map(launch, pair_files, small_pair, tmp_
         window.answer(tmp_path / "out")
         window.until(lambda state, name=name: (state["notice"] or "").endswith(name))
     assert len(np.loadtxt(tmp_path / "out" / "labels.txt")) == len(small_pair.b)
+
+
+def test_a_session_asks_before_it_runs_code_which_is_then_mended(launch, pair_files, tmp_path):
+    (tmp_path / "mine.py").write_text("open('ran', 'w').close()\ndef mine(a, b):\n    return 1 / 0\n")
+    inputs = json.dumps(dict(zip("ab", map(str, pair_files), strict=True)))
+    (tmp_path / "s.yaml").write_text(f"format: 2\ninputs: {inputs}\ncolumns: [{{checkpoint: 'mine.py:mine'}}]\n")
+    window = launch("s.yaml")
+    assert "Run it" in window.settled()["widgets"] and not (tmp_path / "ran").exists()
+    window.click("Run it")
+    assert any("mine.py, line 3: ZeroDivisionError" in text for text in window.matched()["texts"])
+    (tmp_path / "mine.py").write_text("def mine(a, b):\n    return [vertex % len(b) for vertex in range(len(a))]\n")
+    window.key("F5")
+    assert not any("ZeroDivisionError" in text for text in window.matched()["texts"])
+    assert coloured_share(cell_pixels(window, 0)) > 0.5
 
 
 def test_dinov2s_views_are_shown(launch, pair_files, dino):

@@ -57,6 +57,8 @@ def read_labels(path: Path, shape: Mesh) -> np.ndarray:
     if "label" in heading:
         numbering = [at for at, cell in enumerate(heading) if _VERTEX_HEADING.fullmatch(cell)][-1:] or [0]
         rows = [[row[at] for at in dict.fromkeys((*numbering, heading.index("label")))] for row in rows]
+        if not any(row[-1] for row in rows[1:]):
+            raise InputError(f"{path}: its column 'label' is empty.")
     if all(_NO_WORD.fullmatch(row[-1]) for row in rows[1:]):
         labels = read_vector(path, (len(shape),))
         labels = labels.astype(np.int64) if is_whole(labels).all() else labels

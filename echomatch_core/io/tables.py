@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_COMMENT = re.compile(r"\s*#(\s|$)")
+_COMMENT = re.compile(r"\s*#(\s|$)|sep=.$")  # the second is Excel's
 _QUOTED = re.compile(r'"[^"]*"')
 
 

@@ -67,7 +67,8 @@ def window_lines(folder: Path) -> Iterator[Line]:
         time.time(),
         subprocess.run(command, env=environment, capture_output=True, text=True).stdout.split(),
     )
-    for title, moment in zip(("window visible", "panels drawn", "match on screen"), times, strict=False):
+    titles = ("window visible", "panels drawn", "first hypothesis on screen", "match on screen")
+    for title, moment in zip(titles, times, strict=False):
         yield Line(f"Command typed to {title}", Cost(float(moment) - started))
 
 

@@ -1,4 +1,4 @@
-"""`echoviewer`, which prints when its window has shown itself, its panels and its match; then it ends."""
+"""`echoviewer`, which prints when its window has shown itself, its panels, a first match and the final one; then it ends."""
 
 import time
 from typing import TYPE_CHECKING
@@ -9,13 +9,20 @@ from echoviewer.panels import launch
 if TYPE_CHECKING:
     from echoviewer.workbench.workbench import Workbench
 
-_moments: list[float] = []
+_moments: dict[str, float] = {}
 
 
 def _frame_shown(bench: "Workbench | None") -> None:
-    _moments.append(time.time())
-    if bench and bench.pair.is_current:
-        print(*_moments[:2], _moments[-1])
+    stages = {
+        "window": True,
+        "panels": bench,
+        "first match": bench and bench.pair.solved and bench.pair.solved.results,
+        "match": bench and bench.pair.is_current,
+    }
+    for stage in (stage for stage, reached in stages.items() if reached):
+        _moments.setdefault(stage, time.time())
+    if "match" in _moments:
+        print(*_moments.values())
     if bench and (bench.pair.is_current or bench.error):
         raise SystemExit
 

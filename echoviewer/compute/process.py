@@ -126,6 +126,7 @@ class _Link:
 
 def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
+    multiprocessing.current_process().daemon = False  # or the user's own method could start no processes
     keep_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     cache = Cache()

@@ -46,6 +46,7 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
         edited=tuple(map(inputs, session.edited)),
         columns=tuple(column.changed(**changes(column, _COLUMN_PATHS)) for column in session.columns),
         dataset=session.dataset and change(session.dataset),
+        batch=session.batch and change(session.batch),
         figure=session.figure.changed(pairs=pairs),
         checksums={path if is_built_in(path) else change(path): digest for path, digest in session.checksums.items()},
     )
@@ -123,8 +124,9 @@ def load_session(path: Path) -> tuple[Session, list[str]]:
     home = path.parent.resolve()
     stored = migrated(validated(Session, content, path))
     session = with_paths(stored, lambda text: os.path.normpath(home / Path(text).expanduser()))
-    if session.dataset and not Path(session.dataset).exists():  # nothing that is drawn depends on it
-        session = session.changed(dataset=None)
+    for table in ("dataset", "batch"):  # nothing that is drawn depends on them
+        if (folder := getattr(session, table)) and not Path(folder).exists():
+            session = session.changed(**{table: None})
     if gone := [str(file) for file in input_paths(session) if not file.exists()]:
         raise InputError(f"{path}: needs {', '.join(gone)}, moved or deleted since. Put it back, or edit its path.")
     now = checksums(session)

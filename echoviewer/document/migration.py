@@ -17,9 +17,9 @@ def migrated(session: Session) -> Session:
 
 
 def _column(column: Column) -> Column:
-    """Format 1 refined only what was spelt "default", and never a map made elsewhere."""
-    if column.map is not None:
-        return column.changed(refine=None)
+    """Unless it was told to, format 1 refined only what was spelt "default"."""
     if column.checkpoint == "default":
         column = column.changed(checkpoint=_WAS_DEFAULT, label=column.label or "default")
-    return column.changed(refine=column.checkpoint == _WAS_DEFAULT) if column.refine is None else column
+    if column.checkpoint and column.refine is None:
+        column = column.changed(refine=column.checkpoint == _WAS_DEFAULT)
+    return column

@@ -193,6 +193,7 @@ class Session(Part):
     edited: tuple[Inputs, ...] = ()  # pairs that were open before, with what was done to them
     columns: tuple[Column, ...] = Field(default=(Column(checkpoint="default"),), min_length=1, max_length=MOST_COLUMNS)
     dataset: str | None = None
+    batch: str | None = None  # a batch's output, if that is what the table lists
     echo: EchoSettings = EchoSettings()
     display: Display = Display()
     figure: Figure = Figure()

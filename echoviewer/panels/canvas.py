@@ -12,7 +12,7 @@ from echomatch_core.arrays import Floats
 from echoviewer.document.session import as_pose
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.matrix import draw_matrix
-from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, MUTED, WHITE, packed, px
+from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, MUTED, TYPE, WHITE, packed, px
 from echoviewer.panels.tools import Tools
 from echoviewer.panels.turning import Turning
 from echoviewer.scene.smoothing import Smoothing
@@ -20,7 +20,7 @@ from echoviewer.scene.stage import Stage
 from echoviewer.views.boards import Board, Cell, Place
 from echoviewer.views.colours import INK, Colour
 from echoviewer.views.links import placed_links
-from echoviewer.views.placement import Placement, Rect, extent, fitting_scales
+from echoviewer.views.placement import Placement, Rect, fitting_scales, framed_extent
 from echoviewer.views.poses import TILT, opening_poses, turn
 from echoviewer.views.surfaces import Surface, painted_surface
 from echoviewer.workbench.workbench import Workbench
@@ -28,6 +28,7 @@ from echoviewer.workbench.workbench import Workbench
 T = TypeVar("T")
 _CLICK_SLOP = 5  # pixels that a click may move
 _RADIANS_A_PIXEL = 0.01
+_SMALLEST_TYPE = 12
 
 
 class Canvas:
@@ -85,7 +86,9 @@ class Canvas:
         extents = self._cached(
             "extents",
             (solved.shapes, self._framing_poses, [cell for cell in board.cells.values() if cell.painting.laid]),
-            lambda: [extent(board.points(solved.shapes[side], side), poses[side]) for side in (0, 1)],
+            lambda: [
+                framed_extent(board.points(shape, side), shape, poses[side]) for side, shape in enumerate(solved.shapes)
+            ],
         )
         grid = area.inset(px(26) if any(board.row_titles) else px(6), px(32), px(6), px(4))
         width, height = grid.width / len(board.column_titles), grid.height / len(board.row_titles)
@@ -185,13 +188,14 @@ class Canvas:
 
 
 def _draw_fault(name: str, fault: str, rect: Rect) -> None:
-    words = f"{fault}\n\nMend it, and press F5."
-    height = im.CalcTextSize(words, False, rect.width - px(24))[1] + px(16)
-    with ui.pane(name, replace(rect, height=min(height, rect.height)), BAD_GROUND, scrolls=height > rect.height):
-        ui.text(words, BAD)
+    with ui.pane(name, rect, BAD_GROUND, scrolls=True):
+        ui.text(f"{fault}\n\nMend it, and press F5.", BAD)
 
 
 def _centred(words: str, x: float, y: float, room: float, colour: Colour) -> None:
+    """In smaller type if it is too long, and only then shortened."""
+    ui.push_type(max(_SMALLEST_TYPE, TYPE * min(1, room / max(im.CalcTextSize(words)[0], 1)) // 1))
     words = ui.elided(words, room)
     width, height = im.CalcTextSize(words)
     im.GetBackgroundDrawList().AddText((round(x - width / 2), round(y - height / 2)), packed(colour), words)
+    ui.pop_type()

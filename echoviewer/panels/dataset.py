@@ -128,7 +128,7 @@ class DatasetPanel:
         if scored:
             measure = "conf." if failures.measure == "confidence" else _MEASURES[failures.measure].lower()[:5]
             titles = {"name": ("pair", 0), "iou": ("IoU", 38), "error": ("error", 42)}
-            titles |= {"left_out": ("left out", 46)} if failures.figures(failures.method)[LEFT_OUT] > 0 else {}
+            titles |= {"left_out": ("left out", 60)} if failures.figures(failures.method)[LEFT_OUT] > 0 else {}
             titles |= {failures.measure: (measure, 42), "failure": ("failure", 62)}
         keys, widths = list(titles), dict(titles.values())
         ui.push_type(15)
@@ -158,7 +158,7 @@ class DatasetPanel:
             im.SetScrollHereY()
         if not im.IsItemVisible():
             return
-        ui.tip("\n".join(filter(None, (entry.name, entry.fault or entry.failure))))
+        ui.tip("\n".join(filter(None, (entry.name, entry.fault or entry.failure, entry.warning))))
         im.SameLine()
         im.SetCursorPosX(start)
         ui.text(ui.elided(entry.name.replace("cuts_", ""), room), wrap=False)

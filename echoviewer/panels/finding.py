@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import polyscope.imgui as im
 
 from echoviewer.compute.solved import Result
@@ -28,7 +29,7 @@ def draw_findings(bench: Workbench, subject: Subject) -> None:
         if result.improving:
             ui.text("A first hypothesis, which is still being improved…", ACCENT)
         elif math.isfinite(chance := result.match.confidence):
-            ui.text(f"The chance that it is right is {chance:.0%}", CAUTION if result.match.warning else None)
+            ui.text(f"The chance that it is right is {chance:.0%}.", CAUTION if result.match.warning else None)
             ui.tip("Its confidence. It needs no truth, and is calibrated on simulated scans.")
         if finding.rivals or finding.rank:
             _hypotheses(bench, index, result, finding.rank, finding.rivals)
@@ -39,7 +40,7 @@ def draw_findings(bench: Workbench, subject: Subject) -> None:
 def _hypotheses(bench: Workbench, index: int, result: Result, rank: int, rivals: int) -> None:
     others = "1 other hypothesis is" if rivals == 1 else f"{rivals} other hypotheses are"
     im.AlignTextToFramePadding()
-    ui.text(f"Hypothesis {rank + 1} of {max(rank, rivals) + 1}" if rank else f"{others} nearly as good", CAUTION)
+    ui.text(f"Hypothesis {rank + 1} of {max(rank, rivals) + 1}" if rank else f"{others} nearly as good.", CAUTION)
     if result.hypotheses > 1:
         im.SameLine(im.GetWindowWidth() - px(80))
         hint = "Show the next hypothesis: a symmetry, or front for back. Ctrl+Z steps back."
@@ -50,7 +51,9 @@ def _hypotheses(bench: Workbench, index: int, result: Result, rank: int, rivals:
 def _transform(bench: Workbench, index: int, result: Result, whole: bool) -> None:
     """Of several columns, its numbers are in the tooltip."""
     assert result.match.transform is not None
-    rows = [[f"{value:.4g}" for value in row] for row in result.match.transform.tolist()]
+    matrix = result.match.transform
+    matrix = np.where(np.abs(matrix) < 1e-7 * np.abs(matrix[:3, :3]).max(), 0, matrix)
+    rows = [[f"{value: .4g}" for value in row] for row in matrix.tolist()]
     im.AlignTextToFramePadding()
     ui.text("Transform from A's frame to B's", MUTED)
     im.SameLine(im.GetWindowWidth() - px(80))

@@ -136,7 +136,7 @@ class MatchPanel:
         whose = f"{result.label}: " * (len(subject.solved.results) > 1)
         said = f"{whose}ℓ covers {size[0]:.1%} of A: a radius of about {size[1]:.2g}. " if size else whose
         if result.usual is None:
-            said += f"Mean echo {ui.figure(found.echo[0], 2)}."
+            said += f"Mean echo {found.echo[0]:.2f}." if np.isfinite(found.echo[0]) else ""
         else:
             said += (
                 f"Against its own ℓ of {result.usual.tuning.neighbours}: mean echo {ui.figure(found.echo[1], 2)} → "

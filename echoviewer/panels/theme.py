@@ -11,7 +11,7 @@ PANEL, WHITE = rgb("f4f5f7"), rgb("ffffff")
 BAD, BAD_GROUND = rgb("a3211a"), rgb("fdecea")
 CAUTION, CAUTION_GROUND = rgb("7a4d00"), rgb("fff4d9")
 _PALE_ACCENT, _HOVER, _CONTROL = rgb("d5e6f6"), rgb("e3ebf5"), rgb("e6e8ed")
-FONT_SIZE, _TYPE = 18, 17  # pixels: of Polyscope's font, and of ours
+FONT_SIZE, TYPE = 18, 17  # pixels: of Polyscope's font, and of ours
 
 _COLOURS = {
     INK: "Text InputTextCursor",
@@ -47,7 +47,7 @@ def apply_theme() -> None:
         for name in names.split():
             style.Colors[getattr(im, f"ImGuiCol_{name}")] = rgba(colour)
     style.Colors[im.ImGuiCol_ModalWindowDimBg] = rgba(INK, 0.3)
-    style.FontScaleMain, style.FontScaleDpi = px(_TYPE / FONT_SIZE), 1.0
+    style.FontScaleMain, style.FontScaleDpi = px(TYPE / FONT_SIZE), 1.0
     style.WindowPadding, style.FramePadding = (px(12), px(8)), (px(8), px(4))
     style.ItemSpacing, style.ItemInnerSpacing, style.CellPadding = ((px(6), px(5)), (px(5), px(4)), (px(4), px(2)))
     style.FrameRounding = style.GrabRounding = style.PopupRounding = style.TabRounding = style.ChildRounding = px(4)

@@ -11,6 +11,7 @@ from echomatch_core.geometry.geodesics import distances_from
 from echomatch_core.geometry.mesh import surface_area
 from echomatch_core.maps.embedding import RoundTrip
 from echomatch_core.shapes.shape import Shape
+from echoviewer.compute.solved import Result
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.legend import swatch
 from echoviewer.panels.theme import MUTED, rgba
@@ -51,6 +52,8 @@ def draw_numbers(subject: Subject) -> None:
                 ):
                     im.TableNextColumn()
                     ui.text(cell, wrap=False)
+    if len(results := shown_columns(subject, "error")) == 1 and (reason := _reason(subject, results[0], side, vertex)):
+        ui.text(reason, MUTED)
     if (truth := subject.solved.side_truth(side)) and len(subject.solved.results) < 4:
         true = truth.targets[truth.sources == vertex]
         outside = truth.overlap is not None and not truth.overlap[vertex]
@@ -58,6 +61,17 @@ def draw_numbers(subject: Subject) -> None:
             f"True match: {true[0]}" if len(true) else "It has no true partner." if outside else "No truth here.", MUTED
         )
     ui.pop_type()
+
+
+def _reason(subject: Subject, result: Result, side: int, vertex: int) -> str:
+    """What a method that registers the shapes goes by, beside the echo."""
+    own, other = result.side(side), "BA"[side]
+    if subject.is_set_aside(result, side, vertex):
+        return "It lies on the floor, which is left unmatched."
+    if own.bent is None or own.nearest[vertex] < 0:
+        return ""
+    gap = np.linalg.norm(own.bent[vertex] - own.positions(subject.solved.shapes[1 - side])[vertex])
+    return f"Laid on {other}, it is {gap:.2g} from its match."
 
 
 def draw_returns(subject: Subject) -> None:

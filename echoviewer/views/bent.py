@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.mesh import lengths
+from echomatch_core.geometry.mesh import edges, lengths
 from echomatch_core.shapes.clouds import area_of, as_mesh
+from echomatch_core.shapes.crop import floor_of
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.surface_points import projected
 from echoviewer.compute.solved import Result
@@ -19,6 +20,7 @@ from echoviewer.views.subject import Subject, round_above
 from echoviewer.views.surfaces import form
 
 _FAR = 0.015  # of the root of the target's area: about where the colours end
+_TORN = 4  # times the usual stretch of an edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ def bend_of(subject: Subject, result: Result) -> Bend | None:
         reach = far + np.sqrt(area_of(target) / len(rows))
         gaps = KDTree(places[rows[inside[rows]]]).query(target.vertices, distance_upper_bound=reach)[0]
         under = np.isfinite(gaps) & (subject.inside(result, 1 - side) | (not result.side(1 - side).has_overlap))
-        return Bend(places, distances, inside, averaging(target) @ under.astype(float) > 0.99)
+        return Bend(places, distances, inside, averaging(target) @ (averaging(target) @ under.astype(float)) > 0.99)
 
     return subject.cache.get(("bend", result.match, side, subject.display.threshold), measure)
 
@@ -75,4 +77,15 @@ def bent_painting(subject: Subject, result: Result, side: int) -> Painting:
     heat = masked(source, bend.inside, colours.ramp("error", np.nan_to_num(bend.distances) / farthest(subject)))
     if side == subject.source:
         return heat
-    return Painting((colours.TARGET,), laid=Laid(source, bend.places, heat, bend.covered, result.match.is_mirrored))
+    hidden = _astray(source, bend.places) & ~bend.inside
+    laid = Laid(source, bend.places, heat, bend.covered, hidden, result.match.is_mirrored)
+    return Painting((colours.TARGET,), laid=laid)
+
+
+def _astray(source: Shape, places: Floats) -> Mask:
+    """(m,) its floor, and what the bend tears apart. Nothing holds these in place, so they would fill the picture."""
+    base, astray = form(source), floor_of(source).copy()
+    pairs = edges(base.faces)
+    stretch = lengths(np.subtract(*places[pairs.T])) / lengths(np.subtract(*base.points[pairs.T])).clip(min=1e-12)
+    astray[pairs[stretch > _TORN * np.median(stretch)]] = True
+    return astray

@@ -144,7 +144,7 @@ def methods_board(subjects: list[Subject]) -> Board:
                 )
             links += [] if one_row else _links(view, subject, result, places)
     rows = ("",) * len(subjects) if one_row else ("A", "B") * len(subjects)
-    return Board(cells, ("Target",) * one_row + tuple(titles), rows, (legend(view, subjects[0]),), tuple(links))
+    return Board(cells, ("Target",) * one_row + tuple(titles), rows, (_shared_legend(view, subjects),), tuple(links))
 
 
 def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
@@ -161,15 +161,24 @@ def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
                 place: replace(_cell(view, subject, result, side), pair=pair) for side, place in enumerate(places)
             }
             links += _links(view, subject, result, places)
-    legends = tuple(legend(view, subjects[0]) for view in views)
+    legends = tuple(_shared_legend(view, subjects) for view in views)
     return Board(cells, tuple(TITLES[view] for view in views), ("A", "B") * len(subjects), legends, tuple(links))
+
+
+def _shared_legend(view: View, subjects: list[Subject]) -> Legend:
+    """Distances are in each pair's own units, so their bars may differ."""
+    first, *others = (legend(view, subject) for subject in subjects)
+    if view != "bent" or all(own.bars == first.bars for own in others):
+        return first
+    numbered = enumerate((own.bars[0] for own in (first, *others)), 1)
+    return replace(first, bars=tuple(replace(bar, title=f"pair {number}: {bar.title}") for number, bar in numbered))
 
 
 def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
     shape, column = subject.solved.shapes[side], None if result is subject.truth else result
     if view == "fmap":
         matrix = result.functional_maps[side] if result.functional_maps else np.zeros((1, 1))
-        return Cell(side, shape, PLAIN, matrix=matrix, result=column)
+        return Cell(side, shape, PLAIN, "" if result.functional_maps else "it has none", matrix, result=column)
     caption = "" if result.fault else ", ".join(_scores(view, subject, result, side))
     return Cell(side, shape, paint(view, subject, result, side), caption, result=column)
 
@@ -213,7 +222,11 @@ def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Pl
         side, vertex = subject.picked
         truth = subject.solved.side_truth(side)
         marks = [(int(end), colours.TRUE_MARK) for end in (truth.targets[truth.sources == vertex][:1] if truth else [])]
-        marks += [] if result is subject.truth else [(int(result.side(side).nearest[vertex]), colours.MARK)]
+        marks += (
+            []
+            if result is subject.truth or subject.is_set_aside(result, side, vertex)
+            else [(int(result.side(side).nearest[vertex]), colours.MARK)]
+        )
         links += [Link((places[side], vertex), (places[1 - side], end), tint, True) for end, tint in marks if end >= 0]
         links.append(Link((places[side], vertex), None, colours.MARK, True))
     return links

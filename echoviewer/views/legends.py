@@ -113,7 +113,7 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
             meaning = (
                 f"{source} as it is, and bent onto {target}. Its colour is the distance that is left between them."
             )
-            return meaning, (distance,), ((OUTSIDE, f"{source} outside the overlap"), (colours.TARGET, target))
+            return meaning, (distance,), (_OUTSIDE, (colours.TARGET, f"the rest of {target}"))
         case "tuned":
             meaning = "The overlap against that at the checkpoint's own settings. Each ring is one neighbourhood."
             return meaning, (), ((colours.KEPT, "kept"), (colours.GAINED, "gained"), (colours.LOST, "lost"), _OUTSIDE)

@@ -34,6 +34,7 @@ class Laid:
     places: Floats  # (m, 3) in the frame of the shape that it lies on
     painting: Painting
     covered: Mask  # (n,) of that shape: they are not drawn, since two surfaces in one place would flicker
+    hidden: Mask  # (m,) of this one
     mirrored: bool = False
 
 

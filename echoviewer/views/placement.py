@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
 from echoviewer.views.surfaces import form
 
 _NEAR_MISS = 4  # pixels
+_FLOOR_MARGIN = 1.15
 _SAME_UNITS = 2.2  # shapes whose sizes differ by less are drawn at one scale
 
 
@@ -90,6 +92,16 @@ def extent(points: Floats, rotation: Floats) -> tuple[Floats, Floats]:
     """(2,) the middle and (2,) the size of a form's turned points, across and up."""
     turned = points @ rotation[:2].T
     return (turned.min(axis=0) + turned.max(axis=0)) / 2, np.ptp(turned, axis=0).clip(min=0.05)
+
+
+def framed_extent(points: Floats, shape: Shape, rotation: Floats) -> tuple[Floats, Floats]:
+    """As `extent`, of points that start with the shape's form; but of its floor only what is near the rest."""
+    if (floor := find_floor(shape)) is None or not floor.is_open:
+        return extent(points, rotation)
+    standing = np.ones(len(points), dtype=bool)
+    standing[: len(form(shape).used)] = ~floor.vertices[form(shape).used]
+    (middle, size), whole = extent(points[standing], rotation), extent(points, rotation)
+    return (middle, _FLOOR_MARGIN * size) if (_FLOOR_MARGIN * size < whole[1]).any() else whole
 
 
 def fitting_scales(shapes: tuple[Shape, Shape], sizes: tuple[Floats, Floats], width: float, height: float) -> Floats:

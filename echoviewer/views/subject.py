@@ -12,6 +12,7 @@ from echomatch_core.maps.embedding import RoundTrip, round_trip
 from echomatch_core.matching.match import Match
 from echomatch_core.matching.transfer import Transfer
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.floor import find_floor
 from echoviewer.compute.solved import Result, Solved
 from echoviewer.document.session import Display
 
@@ -85,11 +86,18 @@ class Subject:
             [hit for side, truth in sides for hit in self.inside(result, side)[truth.sources].astype(float)]
         )
 
+    def is_set_aside(self, result: Result, side: int, vertex: int) -> bool:
+        """Whether a vertex lies on a floor that the method has left out, so that it makes no round trip."""
+        floor, own = find_floor(self.solved.shapes[side]), result.side(side)
+        return bool(floor and floor.vertices[vertex] and own.echo_or_nan[vertex] == 0 and own.overlap[vertex] == 0)
+
     def trip(self, result: Result) -> RoundTrip | None:
         embeddings, tuning = result.match.embeddings, result.tuning
         if self.picked is None or embeddings is None or tuning is None:
             return None
         side, vertex = self.picked
+        if self.is_set_aside(result, side, vertex):
+            return None
         return self.cache.get(
             ("trip", result.match, side, vertex),
             lambda: round_trip(embeddings[side], embeddings[1 - side], vertex, **tuning.recorded),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.mesh import area_vectors, sum_at_vertices, unit
 from echomatch_core.geometry.seams import seam_partners
 from echomatch_core.shapes.clouds import area_of
@@ -13,10 +13,12 @@ from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.mending import faces_to_reverse
 from echomatch_core.shapes.shape import Shape, per_shape
 from echoviewer.views.coarse import drawn_mesh
+from echoviewer.views.colours import MARK
 from echoviewer.views.painting import Laid, Painting
 from echoviewer.views.regions import averaging, contour, split
 
 _MOST_DOTS = 20_000
+_BESIDE = -0.7  # a region's field is above this at the vertices next to it
 _LIFT = 0.004  # in radii, of a shape that is laid on another
 _DOT_CORNERS = np.vstack([np.eye(3), -np.eye(3)])
 _DOT_FACES = np.array([(0, 1, 2), (1, 3, 2), (3, 4, 2), (4, 0, 2), (1, 0, 5), (3, 1, 5), (4, 3, 5), (0, 4, 5)])
@@ -77,7 +79,7 @@ def outward_area_vectors(shape: Shape) -> Floats:
 def drawn_points(shape: Shape, paintings: Iterable[Painting] = ()) -> Floats:
     """(p, 3) of its form, and of all that those paintings lay on it."""
     base, laid = form(shape), [painting.laid for painting in paintings if painting.laid]
-    beyond = [(own.places[form(own.shape).used] - base.middle) / base.radius for own in laid]
+    beyond = [(own.places[_without(form(own.shape), own.hidden).used] - base.middle) / base.radius for own in laid]
     return np.concatenate([base.points[base.used], *beyond])
 
 
@@ -88,18 +90,21 @@ def painted_surface(shape: Shape, painting: Painting) -> Surface:
     return _with_laid(base, painting, painting.laid) if painting.laid else _painted(base, painting)
 
 
+def _without(base: Form, vertices: Mask) -> Form:
+    return replace(base, faces=base.faces[~vertices[base.faces].any(axis=1)], used=base.used[~vertices[base.used]])
+
+
 def _moved(shape: Shape, base: Form, points: Floats) -> Form:
     moved = Shape(points, base.faces)
     return replace(base, points=points, normals=unit(averaging(shape) @ sum_at_vertices(moved, area_vectors(moved))))
 
 
 def _with_laid(base: Form, painting: Painting, laid: Laid) -> Surface:
-    own, points = form(laid.shape), (laid.places - base.middle) / base.radius
+    own, points = _without(form(laid.shape), laid.hidden), (laid.places - base.middle) / base.radius
     growth = np.sqrt(points[own.used].var(axis=0).sum() / own.points[own.used].var(axis=0).sum())
     own = replace(own, faces=own.faces[:, ::-1] if laid.mirrored else own.faces, dot=own.dot * growth)
     own = _moved(laid.shape, own, points)
-    bare = replace(base, faces=base.faces[~laid.covered[base.faces].all(axis=1)])
-    under = _painted(replace(bare, used=base.used[~laid.covered[base.used]]), painting)
+    under = _painted(_without(base, laid.covered), painting)
     over = _painted(replace(own, points=points + _LIFT * own.normals), laid.painting)
     points, normals, colours = (
         np.concatenate([getattr(under, name), getattr(over, name)]) for name in ("points", "normals", "colours")
@@ -109,7 +114,10 @@ def _with_laid(base: Form, painting: Painting, laid: Laid) -> Surface:
 
 def _painted(base: Form, painting: Painting) -> Surface:
     if base.dot:
-        return _dots(base, painting.vertex_colours(len(base.points))[base.used])
+        colours = painting.vertex_colours(len(base.points))
+        if painting.outline is not None:  # the points just outside it stand for the line
+            colours[(painting.outline < 0) & (painting.outline > _BESIDE)] = MARK
+        return _dots(base, colours[base.used])
     parts = split(len(base.points), base.faces, painting.fields)
     colours = np.empty((len(parts.region), 3))
     for region, layer in enumerate(painting.layers):

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from echomatch_core.maps.finding import Finding
 from echomatch_core.matching.match import Match
 
@@ -9,7 +11,8 @@ _KINDS = {"rigid": "Rigid", "bent": "Bent", "body plan": "By a known body plan"}
 
 
 def how_found(finding: Finding) -> str:
-    return f"{_KINDS[finding.kind]}, with B at {finding.scale:.3g} × A's scale"
+    scale = np.format_float_positional(finding.scale, 3, unique=False, fractional=False).rstrip(".")
+    return f"{_KINDS[finding.kind]}. Scale: 1 on A is {scale} on B."
 
 
 def confidence_words(match: Match) -> str:

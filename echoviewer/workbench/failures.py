@@ -31,6 +31,7 @@ class Entry:
     confidence: float = math.nan
     failure: str = ""
     fault: str = ""
+    warning: str = ""
     columns: tuple[Column, ...] | None = None  # the saved match, in a batch
     measures: dict[str, float] = field(default_factory=dict)  # of the map's quality
 
@@ -92,6 +93,7 @@ class Failures:
                 confidence=row.confidence,
                 failure="failed" if row.fault else "not trusted" if row.warning else "",
                 fault=row.fault,
+                warning=row.warning,
                 columns=(Column(map=str(row.file), label="saved match"),),
             )
             for row in read_batch(folder)
@@ -156,6 +158,7 @@ class Failures:
                 confidence=row.confidence,
                 failure="failed" if row.fault else row.failure,
                 fault=row.fault,
+                warning=row.warning,
                 measures=row.measures,
             )
             for row in self.report.rows_of(self.method)

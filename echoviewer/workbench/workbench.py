@@ -171,9 +171,10 @@ class Workbench:
         """A dataset, which is evaluated; or the output of a batch."""
         if is_batch(folder):
             self.failures.open_batch(folder)
+            self.pair.replace(self.session.changed(batch=str(folder)))
         else:
             open_dataset(folder)
-            self.pair.replace(self.session.changed(dataset=str(folder)))
+            self.pair.replace(self.session.changed(dataset=str(folder), batch=None))
             self.failures.evaluate(self.session)
         self._open_first_entry = self.session.inputs is None
         remember(str(folder))
@@ -219,7 +220,9 @@ class Workbench:
         if session.inputs is None:
             self.pair.solved = None
         self.pair.refresh()
-        if session.dataset and not all(column.is_for_one_pair for column in session.columns):
+        if session.batch:
+            self.failures.open_batch(Path(session.batch))
+        elif session.dataset and not all(column.is_for_one_pair for column in session.columns):
             self.failures.evaluate(session)
         remember(str(path))
         if changed:
