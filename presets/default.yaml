@@ -24,7 +24,7 @@ sources:
 validate_every: 1000
 
 copies:
-  steps: 12000
+  steps: 10000
   batch: 3
   vertices: 575
   optimiser: muon

@@ -72,6 +72,13 @@ def matcher():
 
 
 @pytest.fixture(scope="session")
+def body_matcher():
+    from echomatch_core import Matcher
+
+    return Matcher("bodies", "cpu")
+
+
+@pytest.fixture(scope="session")
 def small_match(matcher, small_pair):
     return matcher.match(small_pair.a, small_pair.b)
 

@@ -102,7 +102,9 @@ def test_a_cloud_is_drawn_as_points_in_every_view_and_exported(small_pair, tmp_p
         bench.show(view)
         for cell in bench.pair.board.cells.values():
             drawn = painted_surface(cell.shape, cell.painting)
-            assert groups(len(drawn.points), half_edges(drawn.faces)).max() + 1 == len(cell.shape)
+            pieces = np.bincount(groups(len(drawn.points), half_edges(drawn.faces)))
+            assert (pieces == 6).all() and len(pieces) >= len(cell.shape)  # the bent view draws both clouds
+            assert view == "bent" or len(pieces) == len(cell.shape)
     assert cli("export", "a.off", "b.off", "--kinds", "all", "--out", "files")[0] == 0
     assert cli("a.off", "b.off", "--screenshot", "points.png")[0] == 0
 

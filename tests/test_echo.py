@@ -76,7 +76,7 @@ def test_a_click_gives_the_echo_that_the_network_computed(matcher, small_pair, s
         assert trip.back.sum() == pytest.approx(1, abs=1e-4)
 
 
-def test_the_head_sees_no_echo_beyond_l(matcher):
+def test_the_head_sees_no_echo_beyond_l(body_matcher):
     rows = torch.rand(30, 64, generator=torch.Generator().manual_seed(0)) / 64
-    shown = matcher.model.head.echo_inputs(rows[:, :20], torch.tensor([0.03]))
+    shown = body_matcher.model.head.echo_inputs(rows[:, :20], torch.tensor([0.03]))
     assert shown[:, :11].max(dim=1).values == pytest.approx(2 * rows[:, :20].sum(dim=1), abs=1e-6)

@@ -135,19 +135,21 @@ def warning(matcher, a, b):
     return matcher.match(a, b).warning
 
 
-def test_only_hopeless_pairs_get_a_warning(matcher, small_pair):
+def test_only_hopeless_pairs_get_a_warning(matcher, body_matcher, small_pair):
     body = animal(3).posed(1)
     nose, paw = body.vertices[:, 0].argmax(), (body.vertices @ (-0.3, 1, 0)).argmax()
     head, leg = (largest_piece(body, geodesic_patch(body, tip, 0.09))[0] for tip in (nose, paw))
-    assert warning(matcher, leg, head)
-    assert "floor" not in warning(matcher, small_pair.a, box())
-    assert "floor" in warning(matcher, on_a_floor(small_pair.a), small_pair.b)
-    assert warning(matcher, small_pair.a, small_pair.b) is None
+    for own in (matcher, body_matcher):
+        assert warning(own, leg, head)
+        assert "floor" not in warning(own, small_pair.a, box())
+        assert warning(own, small_pair.a, small_pair.b) is None
+    assert "floor" in warning(body_matcher, on_a_floor(small_pair.a), small_pair.b)
+    assert warning(matcher, on_a_floor(small_pair.a), small_pair.b) is None
 
 
-def test_the_compass_points_up(matcher, small_pair):
+def test_the_compass_points_up(body_matcher, small_pair):
     turn = Rotation.from_rotvec((0.5, 2, -1))
-    up = matcher.up(Shape(turn.apply(small_pair.a.vertices.copy()), small_pair.a.faces))
+    up = body_matcher.up(Shape(turn.apply(small_pair.a.vertices.copy()), small_pair.a.faces))
     assert up @ turn.apply((0, -1, 0)) > 0.85
 
 

@@ -50,8 +50,8 @@ def test_a_deformed_body_is_new_but_whole(bodies):
     assert 0.01 < np.linalg.norm(posed.vertices - bodies[0].shape.vertices, axis=1).mean() < 0.2
 
 
-def test_a_model_labels_another_pose(bodies, matcher):
-    features = [place_features(matcher.model, [body], 6, np.eye(3)) for body in bodies[:2]]
+def test_a_model_labels_another_pose(bodies, body_matcher):
+    features = [place_features(body_matcher.model, [body], 6, np.eye(3)) for body in bodies[:2]]
     (labelled,) = model_labelled([bodies[1]], features[1], bodies[0], features[0])
     points = bodies[0].shape.vertices
     assert np.linalg.norm(points[labelled.labels] - points, axis=1).mean() < 0.025

@@ -58,6 +58,17 @@ def test_a_step_reads_nothing_back_from_its_device(small_pair):
     assert len(own.shapes[0].geometry.tiling("euclidean", 64).groups) == 1  # so there is no loop over tiles
 
 
+@pytest.fixture(scope="module")
+def matcher(body_matcher):
+    """Only a model whose features are compared densely works in slabs."""
+    return body_matcher
+
+
+@pytest.fixture(scope="module")
+def small_match(matcher, small_pair):
+    return matcher.match(small_pair.a, small_pair.b)
+
+
 class Largest(TorchDispatchMode):
     entries = 0
 
@@ -77,9 +88,10 @@ def test_no_array_grows_with_the_product_of_the_sizes(matcher, count):
     assert largest.entries < 600_000
 
 
-def test_with_no_simplification_every_vertex_is_computed_on():
+@pytest.mark.parametrize("name", ["default", "bodies"])
+def test_with_no_simplification_every_vertex_is_computed_on(name):
     pair = cut_pair(2, 4000)
-    dense, matcher = subdivided(pair.a), Matcher("default", "cpu", refine=False, simplify=False)
+    dense, matcher = subdivided(pair.a), Matcher(name, "cpu", refine=False, simplify=False)
     assert len(matcher.encode(dense).working.shape) == len(dense) > 6000
     match = matcher.match(dense, pair.b)
     gaps = pair.b.vertices[match.nearest_a_to_b[pair.truth.a.sources]] - pair.b.vertices[pair.truth.a.targets]
@@ -96,14 +108,14 @@ def test_out_of_memory_means_smaller_slabs(small_pair, small_match, monkeypatch)
 
     monkeypatch.setattr(echo_module, "chances", scarce)
     with patch.dict(slab_entries):
-        match = Matcher("default", "cpu").match(small_pair.a, small_pair.b)
+        match = Matcher("bodies", "cpu").match(small_pair.a, small_pair.b)
         assert slab_entries["cpu"] <= 200_000
     np.testing.assert_allclose(match.overlap_a, small_match.overlap_a, atol=1e-3)
 
 
 def test_a_smaller_l_gives_the_same_from_the_kept_echo(matcher, small_pair, monkeypatch):
     settings = EchoSettings(neighbours=20)
-    fresh = Matcher("default", "cpu").match(small_pair.a, small_pair.b, settings)
+    fresh = Matcher("bodies", "cpu").match(small_pair.a, small_pair.b, settings)
     matcher.match(small_pair.a, small_pair.b, EchoSettings(neighbours=200))
     monkeypatch.setattr("echomatch_core.model.echomatch.echo", None)
     np.testing.assert_allclose(

@@ -18,6 +18,7 @@ from echomatch_core.training.data import training_data
 from echomatch_core.training.optimisers import orthogonalised
 from echomatch_core.training.preset import Augmentation, bundled_presets, load_preset
 from echomatch_core.training.run_folder import RunFolder
+from echomatch_core.training.starting import starting_model
 from echomatch_core.training.trainer import train
 
 from builders import TINY_FAST, TINY_HEAD, write_map
@@ -204,16 +205,38 @@ def test_own_features_train_and_match(benchmark_folder, tmp_path):
         with_features(a, a.vertices.T)
 
 
-def test_meshes_with_no_registration_fine_tune_a_bundled_checkpoint(tmp_path):
+@pytest.mark.parametrize("start", ["default", "bodies"])
+def test_meshes_with_no_registration_fine_tune_a_bundled_checkpoint(tmp_path, start):
     for seed in range(3):
         save_off(animal(seed, 1500 + seed).posed(0), tmp_path / "scans" / f"scan{seed}.off")
     small = [*TINY_HEAD, "copies.steps=2", "copies.pieces=4", "copies.vertices=128", "validation_pairs=1"]
-    train(load_preset("finetune", [*small, "holdout=[scan0]"]), tmp_path / "scans", tmp_path / "run")
-    tuned, original = Matcher(tmp_path / "run", "cpu").model, Matcher("default", "cpu").model
-    assert 0 < (tuned.extractor.first.weight - original.extractor.first.weight).abs().max() < 0.01
+    train(
+        load_preset("finetune", [*small, "holdout=[scan0]", f"start_from={start}"]),
+        tmp_path / "scans",
+        tmp_path / "run",
+    )
+    tuned, original = Matcher(tmp_path / "run", "cpu").model, Matcher(start, "cpu").model
+    weights = [torch.nn.utils.parameters_to_vector(model.extractor.first.parameters()) for model in (tuned, original)]
+    assert 0 < (weights[0] - weights[1]).abs().max() < 0.01
     assert RunFolder(tmp_path / "run").log()[-1]["validation"]["geodesic_error"] < 15
     with pytest.raises(InputError, match="Use the 'finetune' preset"):
         train(load_preset("fast", TINY_FAST), tmp_path / "scans", tmp_path / "other")
+
+
+def test_a_start_keeps_every_part_that_the_checkpoint_has():
+    started, earlier = starting_model(load_preset("dpfm", ["start_from=dpfm"]), False), Matcher("dpfm", "cpu").model
+    torch.testing.assert_close(started.attention.state_dict(), earlier.attention.state_dict(), rtol=0, atol=0)
+
+
+def test_a_width_that_regions_cannot_share_out_is_refused():
+    with pytest.raises(InputError, match="width"):
+        load_preset("fast", ["model.extractor.width=90"])
+
+
+def test_a_recipe_for_the_template_model_starts_from_bodies(tmp_path):
+    (tmp_path / "p.yaml").write_text("start_from: default\npairs: {steps: 5}")
+    started = starting_model(load_preset(tmp_path / "p.yaml"), False)
+    torch.testing.assert_close(started.state_dict(), Matcher("bodies", "cpu").model.state_dict(), rtol=0, atol=0)
 
 
 def test_several_sources_train_together(poses_folder, tmp_path):

@@ -1,6 +1,6 @@
 """Random pairs of scans of a subject, and where on its template each of their vertices lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,25 +10,41 @@ from echomatch_core.datasets.bodies import at_unit_area
 from echomatch_core.datasets.subjects import Figure, Subject
 from echomatch_core.geometry.mesh import area_vectors, surface_area, unit, vertex_normals
 from echomatch_core.geometry.searches import columns, k_nearest
+from echomatch_core.shapes.samples import Samples
 from echomatch_core.shapes.shape import Shape
 
 RELATIONS = {"rigid": 0.12, "posed": 0.48, "kind": 0.4}  # and their usual shares
 _LEAST_SHARED = 0.2  # of the scan that shares less
+_SAME_PLACE = 0.008  # on a template of unit area
 
 
 @dataclass(frozen=True, eq=False)
 class PlacedScan:
     shape: Shape  # at the scale at which its complete subject has about unit area
     places: Floats  # (m, 6) each vertex's point and normal on the template, which has unit area; far off for clutter
+    is_whole: bool = False
 
     def turned(self, matrix: Floats) -> "PlacedScan":
         faces = self.shape.faces[:, :: 1 if np.linalg.det(matrix) > 0 else -1]
-        return PlacedScan(Shape(self.shape.vertices @ matrix.T, faces, name=self.shape.name), self.places)
+        return replace(self, shape=Shape(self.shape.vertices @ matrix.T, faces, name=self.shape.name))
 
 
 def partners(own: Floats, other: Floats, reach: float, count: int = 1) -> tuple[Indices, Floats]:
     """(m, count) the nearest of the other's places, and their distances. Opposite sides are over two reaches apart."""
-    return k_nearest(*(columns(x[:, :3], 1.2 * reach * x[:, 3:]) for x in (own, other)), count)
+    queries, among = (columns(x[:, :3], 1.2 * reach * x[:, 3:]) for x in (own, other))
+    return k_nearest(queries, among, count)
+
+
+def shown(places: Floats, surface: Floats) -> Floats:
+    """From 0 to 1: whether a surface, given by many of its places, shows these too."""
+    return (2.8 - 1.5 * partners(places, surface, _SAME_PLACE)[1][:, 0] / _SAME_PLACE).clip(0, 1)
+
+
+def true_map(own: PlacedScan, other: PlacedScan) -> Indices:
+    """(m,) each vertex's partner, or -1."""
+    between = Samples.of(other.shape, 5000).places.blend(other.places, other.shape)  # its triangles may be large
+    inside = shown(own.places, np.concatenate([other.places, between])) > 0.5
+    return np.where(inside, partners(own.places, other.places, _SAME_PLACE)[0][:, 0], -1)
 
 
 def scan_pair(
@@ -90,7 +106,7 @@ def _scanned(figure: Figure, complete: bool, cluttered: bool, floors: bool, rng:
     )
     places = np.column_stack([scan.origins.positions(template), normals])
     places[scan.origins.faces < 0, :3] = rng.normal(0, 1000, 3)
-    return PlacedScan(scan.shape, places)
+    return PlacedScan(scan.shape, places, complete and len(scan.shape.faces) == len(mesh.faces))
 
 
 def random_scan(

@@ -18,8 +18,10 @@ from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.complete import complete_bodies
 from echomatch_core.datasets.deformation import Deformer
 from echomatch_core.datasets.skins import Skin
+from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import edges, groups, half_edges, lengths, neighbour_means
 from echomatch_core.io.rigs import ROTATION, TRANSLATION, Rig, read_rig
+from echomatch_core.shapes.files import mesh_files
 from echomatch_core.shapes.remeshing import subdivided
 from echomatch_core.shapes.shape import Shape
 
@@ -182,8 +184,18 @@ class Blended:
         return figure(), figure()
 
 
+def subjects_of(folder: Path, base: int | None) -> list[Subject]:
+    if not (files := mesh_files(folder)):
+        raise InputError(f"{folder}: {'holds no mesh files' if folder.exists() else 'does not exist'}.")
+    return subjects_in(files, files, base, (), "--map-base")
+
+
 def subjects_in(
-    files: Sequence[Path], chosen: Collection[Path], base: int | None, crops: Sequence[str]
+    files: Sequence[Path],
+    chosen: Collection[Path],
+    base: int | None,
+    crops: Sequence[str],
+    flag: str = "the source's map_base:",
 ) -> list[Subject]:
     """The chosen of a folder's files: rigs, meshes with offsets, and complete meshes by their families."""
     rigs = {path: rig for path in files if path.suffix.lower() == ".glb" and (rig := read_rig(path)) and rig.is_jointed}
@@ -193,7 +205,7 @@ def subjects_in(
     plain = [path for path in files if path.suffix != ".npz" and path not in rigs]
     if not set(plain) & set(chosen):
         return subjects
-    bodies = complete_bodies(plain[0].parent, base, "the source's map_base:", True, crops, plain)
+    bodies = complete_bodies(plain[0].parent, base, flag, True, crops, plain)
     kins = defaultdict(list)
     for body in (body for path, body in bodies.items() if path in chosen):
         kins[body.kin].append(body)

@@ -5,7 +5,8 @@ from typing import ParamSpec, TypeVar, cast
 
 import numba
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 _FAST = {"contract", "reassoc", "nsz", "arcp", "afn", "nnan"}  # all but the assumption that nothing is infinite
 
 

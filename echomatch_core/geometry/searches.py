@@ -26,7 +26,7 @@ def farthest_first(oriented: Floats, count: int, least_gap: float) -> tuple[Indi
     chosen, gaps = np.empty(min(count, len(x)), dtype=np.int64), np.empty(min(count, len(x)))
     squares = np.full(len(x), np.float32(1e30))
     bits = squares.view(np.int32)  # which order as the squares do, and whose largest is found several at a time
-    last = np.argmax((x - x.mean()) ** 2 + (y - y.mean()) ** 2 + (z - z.mean()) ** 2)
+    last = np.int64(np.argmax((x - x.mean()) ** 2 + (y - y.mean()) ** 2 + (z - z.mean()) ** 2))
     for rank in range(len(chosen)):
         chosen[rank], gaps[rank] = last, np.sqrt(squares[last])
         if gaps[rank] <= least_gap:
@@ -36,9 +36,9 @@ def farthest_first(oriented: Floats, count: int, least_gap: float) -> tuple[Indi
             square = (x[i] - px) ** 2 + (y[i] - py) ** 2 + (z[i] - pz) ** 2
             counts = (u[i] * pu + v[i] * pv + w[i] * pw > _OPPOSED) & (square < squares[i])
             squares[i] = square if counts else squares[i]
-        best = 0
+        best = np.int64(0)
         for i in range(len(x)):
-            best = max(best, (np.int64(bits[i]) << 32) | i)
+            best = np.maximum(best, (np.int64(bits[i]) << 32) | i)
         last = best & 0xFFFFFFFF
     return chosen, gaps
 

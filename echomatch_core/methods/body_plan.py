@@ -50,5 +50,5 @@ class BodyPlan:
 
 def _some_inside(own: Correspondence) -> Indices:
     """A few hundred vertices of its overlap; if it has next to none, of those that come nearest."""
-    rows = np.flatnonzero(own.overlap >= min(0.5, np.quantile(own.overlap, 0.97)))
+    rows = np.flatnonzero(own.overlap >= min(0.5, float(np.quantile(own.overlap, 0.97))))
     return rows[:: len(rows) // 400 + 1]

@@ -27,6 +27,7 @@ from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 _HOPELESS = 0.12  # a match of lower confidence gets no overlap at the usual threshold
+_EVIDENT = 0.8  # unless so much of one shape coincides with the other
 _ONE_BODY = 0.7  # the merit from which a bend is so close that no body plan could better it
 _ECHO_SAY = 0.8  # on the head's logit, of the echo at other settings than its own
 
@@ -91,10 +92,10 @@ class Scans(Method):
         key = (self.identity, a.shape.digest, b.shape.digest, a.simplify, query.pairs)
         options = query.cache.get(("hypotheses", *key), lambda: self._options(a, b, query))
         option = options[min(query.rank, len(options) - 1)]
-        if option.judged is None:
+        if (judged := option.judged) is None:
             result = self._of_bodies(a, b, replace(query, rank=0, preview=None))
             return replace(result, finding=option.finding)
-        overlay = query.cache.get(("overlay", *key, option.finding.rank), lambda: _Overlap(self.model, option.judged))
+        overlay = query.cache.get(("overlay", *key, option.finding.rank), lambda: _Overlap(self.model, judged))
         return self._result(overlay, option.finding, query)
 
     def wants_body_plan(self, search: Search) -> bool:
@@ -189,7 +190,10 @@ def _neighbours(mesh: Shape, tuning: Tuning) -> Indices:
 def _finding(search: Search, rank: int, told: bool) -> Finding:
     judged, confidence = search.ranked()[rank], search.confidence(rank)
     warning = None if confidence >= TRUSTED else cause_of_doubt(judged, search.rivals())
-    if not rank and not told and (confidence < _HOPELESS or (warning and judged.verdict.unrelated > 0)):
+    is_hopeless = (belief := search.belief(rank)) < _HOPELESS or (belief < TRUSTED and judged.verdict.unrelated > 0)
+    if is_hopeless and not rank and not told and judged.hypothesis.coinciding < _EVIDENT:
         warning = NOTHING_SHARED
-    kind = "rigid" if judged.hypothesis.is_rigid else "bent"
-    return Finding(kind, judged.scale, judged.transform, confidence, warning, rank, search.rivals())
+    motion = judged.transform
+    return Finding(
+        "bent" if motion is None else "rigid", judged.scale, motion, confidence, warning, rank, search.rivals()
+    )

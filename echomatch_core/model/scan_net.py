@@ -174,7 +174,8 @@ class ScanNet(nn.Module):
             for block in self.blocks_after:
                 detail = detail + block(detail, kernels, x.middle.neighbours)
             finals.append(detail)
-        return Proposal(*self.comparison(finals, a.spread @ prior @ b.spread.T), rounds)
+        affinity, features = self.comparison(finals, a.spread @ prior @ b.spread.T)
+        return Proposal(affinity, features, rounds)
 
     def _described(self, inputs: ScanInputs, kernels: Tensor) -> Tensor:
         with torch.autocast(kernels.device.type, enabled=False):

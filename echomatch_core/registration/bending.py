@@ -109,7 +109,7 @@ class Bend:
         graph, pyramid = self.graph, self.graph.pyramid
         rest = self.scale * pyramid.coarse.points
         band, gradient = _edge_terms(rest, self.nodes, self.turns, graph.edges, stiffness * graph.stiffness, graph.rank)
-        owners, shares = (x[goals.rows] for x in pyramid.owners)
+        owners, shares = pyramid.owners[0][goals.rows], pyramid.owners[1][goals.rows]
         arms = self.scale * pyramid.middle.points[goals.rows]
         aims = goals.points, goals.normals, goals.to_plane, goals.to_point
         _add_goals(band, gradient, rest, self.nodes, self.turns, graph.rank, arms, owners, shares, *aims)
@@ -172,7 +172,7 @@ def _lever(turn: Floats, point: Floats, node: Floats, out: Floats, arm: Floats) 
 def _edge_terms(
     rest: Floats, nodes: Floats, turns: Floats, edges: Indices, stiffness: Floats, rank: Indices
 ) -> tuple[Floats, Floats]:
-    """The normal equations, with entry (i + k, i) at [i, k]. Both ends of an edge should agree on where its middle is."""
+    """The normal equations, with entry (i + k, i) at [i, k]. An edge's ends should agree on where its middle is."""
     width = 0
     for e in range(len(edges)):
         width = max(width, abs(rank[edges[e, 0]] - rank[edges[e, 1]]))

@@ -6,14 +6,13 @@ NOTHING_SHARED = (
     "No overlap was found: no part of one shape fits the other. They may share nothing. If they do overlap, click "
     "a few true pairs, or scan again with more in common."
 )
-_SLIDING = -2.6  # half the logarithm of the least grip
 _LITTLE = 0.25  # of the smaller shape, in contact
 _STRETCHED = 1.0  # ten times the edges' mean stretch
 
 
 def cause_of_doubt(judged: Judged, rivals: int) -> str:
     figures = judged.hypothesis.figures
-    if figures["least grip"] < _SLIDING:
+    if judged.hypothesis.slides:
         cause = "the shared surface is so flat or so round that it slides on itself. Scan more detail, or click"
     elif rivals:
         cause = "another hypothesis fits nearly as well, as happens with a symmetry. Step to it and compare, or click"

@@ -83,12 +83,9 @@ class Overlay:
             own, other = self.sides[index], self.sides[1 - index]
             found, gaps = self._alike[index] if count <= _REACHED else own.most_alike(other, count)
             chances = np.exp((gaps[:, :1] ** 2 - gaps**2) / (2 * temperature))
-            rows = (
-                (chances / chances.sum(axis=1, keepdims=True)).ravel(),
-                found.ravel(),
-                np.arange(len(found) + 1) * found.shape[1],
-            )
-            maps.append(sparse.csr_array(rows, shape=(len(found), len(other.points))))
+            chances /= chances.sum(axis=1, keepdims=True)
+            starts = np.arange(len(found) + 1) * found.shape[1]
+            maps.append(sparse.csr_array((chances.ravel(), found.ravel(), starts), (len(found), len(other.points))))
         trips = maps[0] @ maps[1]
         trips.sort_indices()
         rows = np.repeat(np.arange(len(neighbours)), neighbours.shape[1])
@@ -133,7 +130,8 @@ class Overlay:
         unseen = lengths(pyramid.middle.points[near[:, 0]] - (mesh.vertices - pyramid.origin) / pyramid.unit)
         columns = [
             (home + touching) / 2, home, near_home, np.log(home + 1e-3) / 3, contact.aside.clip(max=4) / 2,
-            np.log(np.abs(contact.height) + 0.05) / 2, contact.cosine, np.log(gap + 0.05) / 2, unseen.clip(max=3), of_piece,
+            np.log(np.abs(contact.height) + 0.05) / 2, contact.cosine, np.log(gap + 0.05) / 2, unseen.clip(max=3),
+            of_piece,
         ]  # fmt: skip
         around = smoothed(np.column_stack([home, touching]), edges(mesh.faces), 4)
         figures, names = self.hypothesis.figures, ("source", "target")

@@ -13,6 +13,8 @@ from echomatch_core.registration.proposals import Proposals
 from echomatch_core.registration.rigid import Similarity
 from echomatch_core.shapes.samples import Level, Pyramid
 
+_SLIDING = -2.9  # half the logarithm of the least grip
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -96,9 +98,14 @@ class Hypothesis:
         return fits[0], fits[1]
 
     @property
-    def support(self) -> float:
-        """A quick merit, in points."""
-        return float(sum(fit.agreed.sum() for fit in self.fits))
+    def coinciding(self) -> float:
+        """The share of the source that lies closely on the target with no bending."""
+        return self.is_rigid * self.figures["source touching"] * self.figures["source close"]
+
+    @property
+    def slides(self) -> bool:
+        """Whether the contact leaves a motion free, as on a plane, a ball or a vase."""
+        return self.figures["least grip"] < _SLIDING
 
     @cached_property
     def grip(self) -> Floats:
@@ -111,7 +118,8 @@ class Hypothesis:
 
     @cached_property
     def figures(self) -> dict[str, float]:
-        stretch = twist = weights = np.zeros(1)
+        weights: Floats = np.zeros(1)
+        stretch = twist = weights
         if isinstance(self.motion, Bend):
             graph, (stretch, twist) = self.motion.graph, self.motion.strain
             weights = graph.stiffness * self.fits[0].touching[graph.edges].max(axis=1)

@@ -18,6 +18,7 @@ _SURE, _DOUBTFUL = 0.93, 0.5  # confidences that end the search, and below which
 _POINTS, _MORE_POINTS = 1400, 2100
 _ALIKE = 3.0  # spacings; two hypotheses that move the points to within this of each other are one
 _NEARLY_AS_GOOD = 0.8  # of the best one's merit
+_SLID = 3  # the other placements that a contact which slides counts as
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,11 @@ class Judged:
         matrix[:3, 3] = images[3] - matrix[:3, :3] @ source.origin
         return np.linalg.inv(matrix) if self.attempt.swapped else matrix
 
+    def is_twin_of(self, other: "Judged") -> bool:
+        """Whether two different rigid motions fit equally well, as they do on a symmetric thing."""
+        less, more = sorted(own.hypothesis.coinciding for own in (self, other))
+        return less > 0.93 * more and less > 0.5
+
     def overlay(self) -> Overlay:
         return Overlay.of(self.hypothesis, *self.attempt.source_and_target)
 
@@ -77,13 +83,14 @@ class Search:
     model: ScanModel
     subjects: Subjects
     pairs: Indices = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
-    found: list[Judged] = field(default_factory=list)
+    found: list[Judged] = field(default_factory=list, init=False)
+    _ranked: list[Judged] = field(default_factory=list, init=False)
 
     def steps(self, with_floors: Subjects | None = None) -> Iterator[None]:
         """Makes attempt after attempt, and pauses between each two."""
         for needed, attempt in self._attempts(with_floors):
             if self.found:
-                if self.confidence(0) >= needed:
+                if self.belief(0) >= needed:
                     return
                 yield
             self.explore(attempt())
@@ -95,11 +102,11 @@ class Search:
 
     def ranked(self) -> list[Judged]:
         """The hypotheses that differ, the best first."""
-        kept: list[Judged] = []
-        for judged in sorted(self.found, key=lambda judged: -judged.merit):
-            if len(kept) < 4 and all(better.distance_to(judged) > _ALIKE for better in kept):
-                kept.append(judged)
-        return kept
+        if not self._ranked:
+            for judged in sorted(self.found, key=lambda judged: -judged.merit):
+                if len(self._ranked) < 4 and all(better.distance_to(judged) > _ALIKE for better in self._ranked):
+                    self._ranked.append(judged)
+        return list(self._ranked)
 
     def standing(self, rank: int) -> Floats:
         """What the confidence in a hypothesis rests on: its own verdict, and its lead on the best of the others."""
@@ -111,13 +118,22 @@ class Search:
         lead = np.clip(expit(own.merit) - expit(rival.merit), -0.3, 0.3)
         return np.array([own.right, own.merit, 10 * lead, 3 * expit(rival.right)])
 
-    def confidence(self, rank: int) -> float:
+    def belief(self, rank: int) -> float:
+        """The judge's calibrated chance that a hypothesis is right."""
         return self.model.confidence("scans", self.standing(rank))
+
+    def confidence(self, rank: int) -> float:
+        """No more than an even share among the placements that the geometry cannot tell apart."""
+        own = (ranked := self.ranked())[rank]
+        alike = sum(own.is_twin_of(other) for other in ranked if other is not own)
+        return self.belief(rank) / (1 + alike + _SLID * own.hypothesis.slides)
 
     def rivals(self) -> int:
         """How many of the ranked hypotheses are nearly as good as the best."""
-        best, *others = (expit(judged.verdict.merit) for judged in self.ranked())
-        return int(sum(np.cumprod([merit > _NEARLY_AS_GOOD * best for merit in others])))
+        best, *others = self.ranked()
+        least = _NEARLY_AS_GOOD * expit(best.verdict.merit)
+        good = [expit(other.verdict.merit) > least or best.is_twin_of(other) for other in others]
+        return max((rank for rank, is_good in enumerate(good, 1) if is_good), default=0)
 
     @property
     def best(self) -> Judged:
@@ -140,7 +156,7 @@ class Search:
             Judged(attempt, own, _less(verdict, attempt.defiance(own)))
             for own, verdict in zip(hypotheses, verdicts, strict=True)
         ]
-        self.found += judged
+        self.found, self._ranked = self.found + judged, []
         return sorted(judged, key=lambda own: -own.merit)
 
     def _attempts(self, with_floors: Subjects | None) -> Iterator[tuple[float, Callable[[], Attempt]]]:

@@ -37,7 +37,8 @@ def seeds(proposals: Proposals, count: int, whole: bool) -> list[Seed]:
     found, (own, other) = proposals.candidates, proposals.distances
     weights = np.sqrt(found.weights).astype(np.float32)
     agrees = agreement(proposals) * (1 if whole else 1 / (1 + (own / _PART) ** 4))
-    merits, chosen = np.sqrt(weights) * (agrees @ weights), []
+    merits = np.sqrt(weights) * (agrees @ weights)
+    chosen: list[int] = []
     while len(chosen) < count and merits.max() > 0:
         chosen.append(best := int(merits.argmax()))
         merits[(own[best] < 5) & (other[best] < 6)] = 0

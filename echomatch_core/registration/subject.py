@@ -81,7 +81,7 @@ def _as_one_view(shape: Shape, working: WorkingCopy, floor: Mask) -> np.ndarray:
         return mesh.faces
     areas, normals = vertex_areas(mesh) * ~floor, vertex_normals(mesh)
     as_given = np.bincount(piece, areas * (normals * vertex_normals(shape)[working.to_file]).sum(axis=1))
-    sums = np.column_stack([np.bincount(piece, areas * along) for along in normals.T])
+    sums = np.column_stack([np.bincount(piece, areas * along) for along in normals.T]).astype(float)
     sizes, turned = np.bincount(piece, areas), as_given * as_given.sum() < 0
     restored = turned & (lengths(sums) > 0.4 * sizes) & (sums @ unit(sums[~turned].sum(axis=0)) < 0)
     return np.where(restored[piece[mesh.faces[:, :1]]], mesh.faces[:, ::-1], mesh.faces)

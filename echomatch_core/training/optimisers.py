@@ -46,6 +46,8 @@ class Muon(torch.optim.Optimizer):
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring the singular values near 1."""
+    if len(matrix) > matrix.shape[1]:  # the same result, by smaller products
+        return orthogonalised(matrix.T).T
     x = matrix / (matrix.norm() + 1e-12)
     with quick_precision(matrix.device):
         for _ in range(5):

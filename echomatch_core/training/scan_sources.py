@@ -60,7 +60,7 @@ class ScanSources:
     def pair(
         self, rng: np.random.Generator, unrelated: float, strength: float = 1.0, floors: bool = False
     ) -> tuple[str, PlacedScan, PlacedScan]:
-        """One of the `RELATIONS`, or "unrelated" with that chance, and two scans. Half of the pairs are mirror images."""
+        """One of the `RELATIONS`, or "unrelated" with that chance, and two scans. Half of them are mirrored."""
         relation, subject = str(rng.choice(list(RELATIONS), p=list(RELATIONS.values()))), self.subject(rng)
         a, b = scan_pair(subject, relation, rng, strength, floors)
         if rng.random() < unrelated:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from echomatch_core.arrays import Floats, Indices
-from echomatch_core.datasets.scan_pairs import PlacedScan, partners
+from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.datasets.scan_pairs import PlacedScan, shown
 from echomatch_core.geometry.mesh import lengths
 from echomatch_core.methods.scans import Scan, Scans
 from echomatch_core.progress import silent
@@ -19,7 +19,6 @@ from echomatch_core.training.scan_sources import ScanSources
 
 SOLVED_ERROR, SOLVED_IOU = 0.06, 0.6  # a match within these is right; the error is over the root of the subject's area
 _UNRELATED, _CLOUDS, _OTHER_UNITS = 0.13, 0.08, 0.25  # shares of the pairs
-_SAME_PLACE = 0.008  # on a template of unit area
 _VERTICES = 300  # of each scan, that the head learns from
 
 
@@ -60,11 +59,10 @@ class Trial:
 
     def shared(self, side: int, places: Floats) -> Floats:
         """From 0 to 1: whether the other scan shows these places too."""
-        gaps = partners(places, self._surfaces[1 - side], _SAME_PLACE)[1][:, 0]
-        return (2.8 - 1.5 * gaps / _SAME_PLACE).clip(0, 1)
+        return shown(places, self._surfaces[1 - side])
 
     @cached_property
-    def _sample_truth(self) -> list[tuple[Floats, Floats]]:
+    def _sample_truth(self) -> list[tuple[Floats, Mask]]:
         sampled = [self._sampled(side) for side in (0, 1)]
         return [(own, self.shared(side, own[:2500]) > 0.5) for side, own in enumerate(sampled)]
 
@@ -131,7 +129,7 @@ class Trial:
         return {"cues": np.concatenate(cues), "shared": np.concatenate(shared).astype(np.float32)[:, None]}
 
 
-def _error_and_iou(own: Floats, matched: Floats, shared: np.ndarray, inside: np.ndarray) -> tuple[float, float]:
+def _error_and_iou(own: Floats, matched: Floats, shared: Mask, inside: Mask) -> tuple[float, float]:
     if not shared.any():
         return 1.0, 0.0
     error = lengths(own[shared, :3] - matched[shared, :3]).clip(max=0.5).mean()
