@@ -19,7 +19,7 @@ from echomatch_core.storage import write_bytes
 
 Arrays = dict[str, np.ndarray]
 _USUAL_LIMIT = 5.0  # gigabytes
-_FOLDERS = ("operators-1", "operators", "dino", "scores")
+_FOLDERS = ("operators-1", "operators", "dino", "scores", "collections")
 _OURS = re.compile(r"([0-9a-f]{32}[-\w]*|\.[0-9a-f]{12}\.partial)\.safetensors")
 _LONGEST_WRITE = 600  # seconds; a scratch file that is older was left by a process that was killed
 
@@ -44,18 +44,30 @@ def key_of(*parts: object) -> str:
 def cached(kind: str, key: str, make: Callable[[], Arrays], fresh: bool = False) -> Arrays:
     """What `make` gives, from disk if it is there and whole, and need not be `fresh`."""
     path, limit = cache_folder() / kind / f"{key}.safetensors", cache_limit()
-    with suppress(OSError, SafetensorError, KeyError, ValueError, TypeError):
-        arrays = load(path.read_bytes())
-        if not fresh and arrays.pop("checksum").item() == _checksum(arrays):
-            with suppress(OSError):
-                path.touch()
-            return arrays
+    if not fresh and (found := read_entry(path)) is not None:
+        with suppress(OSError):
+            path.touch()
+        return found
     arrays = {name: np.ascontiguousarray(array) for name, array in make().items()}
     with suppress(InputError):
         if sum(array.nbytes for array in arrays.values()) < limit:
-            write_bytes(path, save(arrays | {"checksum": np.array([_checksum(arrays)])}))
+            write_entry(path, arrays)
         trim(limit)
     return arrays
+
+
+def read_entry(path: Path) -> Arrays | None:
+    """None if it is missing or damaged."""
+    with suppress(OSError, SafetensorError, KeyError, ValueError, TypeError):
+        arrays = load(path.read_bytes())
+        if arrays.pop("checksum").item() == _checksum(arrays):
+            return arrays
+    return None
+
+
+def write_entry(path: Path, arrays: Arrays) -> None:
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    write_bytes(path, save(arrays | {"checksum": np.array([_checksum(arrays)])}))
 
 
 def _checksum(arrays: Arrays) -> int:

@@ -51,7 +51,9 @@ def isosurface(distance: Field, box: Floats, cell: float, vertices: int) -> Shap
         """Vertices per area, up to a factor."""
         return 0.4 + ndimage.map_coordinates(curvature, (points - origin).T / cell, order=1) / typical
 
-    mesh = _march_tetrahedra(nodes, values)
+    mesh = zero_set(values, origin, cell)
+    piece = groups(len(mesh), half_edges(mesh.faces))[mesh.faces[:, 0]]
+    mesh = submesh(mesh, mesh.faces[piece == np.bincount(piece).argmax()])[0]
     while len(mesh) > vertices:
         coarser = _collapse_short_edges(mesh, density, len(mesh) - vertices)
         if len(coarser) == len(mesh):
@@ -64,14 +66,19 @@ def isosurface(distance: Field, box: Floats, cell: float, vertices: int) -> Shap
     return mesh
 
 
-def _march_tetrahedra(nodes: Floats, values: Floats) -> Shape:
-    """Contour a grid whose cubes are split in six, which leaves no ambiguous case."""
+def zero_set(values: Floats, origin: Floats, cell: float) -> Shape:
+    """Contour a grid whose cubes are split in six, which leaves no ambiguous case. It ends where a value is NaN."""
+
+    def nodes(numbers: Indices) -> Floats:
+        return origin + cell * np.stack(np.unravel_index(numbers, values.shape), axis=-1)
+
     strides = np.array([values.shape[1] * values.shape[2], values.shape[2], 1])
     inside = values < 0
     cubes = np.flatnonzero(ndimage.maximum_filter(inside, 2, origin=-1) != ndimage.minimum_filter(inside, 2, origin=-1))
     paths = [np.cumsum([0, *strides[list(axes)]]) for axes in permutations(range(3))]
-    positive = [path if np.linalg.det(nodes[path[1:]] - nodes[0]) > 0 else path[[1, 0, 2, 3]] for path in paths]
+    positive = [path if np.linalg.det(nodes(path[1:]) - origin) > 0 else path[[1, 0, 2, 3]] for path in paths]
     tetrahedra = (cubes[:, None, None] + np.array(positive)).reshape(-1, 4)
+    tetrahedra = tetrahedra[~np.isnan(values.take(tetrahedra, mode="clip")).any(axis=1)]
     cases = inside.ravel()[tetrahedra] @ (1 << np.arange(4))
     even = [np.array(order) for order in permutations(range(4)) if np.linalg.det(np.eye(4)[list(order)]) > 0]
     crossings = []
@@ -83,9 +90,7 @@ def _march_tetrahedra(nodes: Floats, values: Floats) -> Shape:
     keys, corners = np.unique(edge_keys(np.concatenate(crossings)), return_inverse=True)
     a, b, flat = keys >> 32, keys & 0xFFFFFFFF, values.ravel()
     share = np.clip(flat[a] / (flat[a] - flat[b]), 0.02, 0.98)  # no two vertices may coincide
-    mesh = Shape(nodes[a] + share[:, None] * (nodes[b] - nodes[a]), corners.reshape(-1, 3))
-    piece = groups(len(mesh), half_edges(mesh.faces))[mesh.faces[:, 0]]
-    return submesh(mesh, mesh.faces[piece == np.bincount(piece).argmax()])[0]
+    return Shape(nodes(a) + share[:, None] * (nodes(b) - nodes(a)), corners.reshape(-1, 3))
 
 
 def _disjoint(pairs: Indices) -> Indices:
