@@ -37,6 +37,6 @@ def test_a_known_shape_brings_what_was_derived_from_it_and_a_pickle_does_not(sma
 
 def test_two_methods_share_a_cache_and_not_their_results(small_pair):
     cache = Cache()
-    first, second = (Matcher(name, cache=cache).encode(small_pair.a) for name in ("default", "psmal-xyz"))
-    assert first is not second and Matcher("default", cache=cache).encode(small_pair.a) is first
+    first, second = (Matcher(name, cache=cache).encode(small_pair.a) for name in ("bodies", "psmal-xyz"))
+    assert first is not second and Matcher("bodies", cache=cache).encode(small_pair.a) is first
     assert cache.size > first.geometry.basis.values.nbytes

@@ -112,6 +112,19 @@ def test_a_refined_result_is_refined_again_only_for_true_pairs(copies):
     assert plain.provenance["refined"] and lengths(fixed.a.points[0] - copies[1].vertices[500]) < 0.01
 
 
+def test_maps_compose_invert_and_pull_back():
+    rng, sheet = np.random.default_rng(0), grid(12)
+    order = rng.permutation(len(sheet))
+    shuffled, left = Shape(sheet.vertices[order], np.argsort(order)[sheet.faces]), sheet.vertices[:, 0] < 0
+    there = Correspondence.of_map(np.where(left, np.argsort(order), -1), left)
+    assert_array_equal(there.pulled_back(shuffled.vertices, np.nan), np.where(left[:, None], sheet.vertices, np.nan))
+
+    back = there.inverted(shuffled)
+    assert (back.masked(0.5)[shuffled.vertices[:, 0] > 0.1] == -1).all()
+    assert_array_equal(there.composed(back).masked(0.5), np.where(left, np.arange(len(sheet)), -1))
+    assert not Correspondence.of_map(np.full(3, -1), None).inverted(sheet).has_map
+
+
 def test_a_swap_exchanges_the_hints(matcher, small_pair):
     match = matcher.match(small_pair.a, small_pair.b, hints=Hints(((3, 40),)))
     assert match.swapped().provenance["hints"]["pairs"] == [[40, 3]]

@@ -78,7 +78,7 @@ def test_a_session_draws_and_is_saved_with_the_same_keys(cli):
     assert set(changed) <= {"default"} and session.inputs.fixes == ((0, 129),)
     save_session(session, Path("again.yaml"))
     assert "cargo_file: labels.txt" in Path("again.yaml").read_text()
-    assert cli("figure", "session.yaml", "--out", "figure.png", "--width", 400)[0] == 0
+    assert cli("figure", "session.yaml", "--out", "now.png", "--width", 400)[0] == 0
 
 
 def test_a_batch_is_listed_and_resumed():

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.geometry.mesh import lengths
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.surface_points import SurfacePoints, at_vertices, projected
 from echomatch_core.shapes.working import WorkingCopy
+
+_REACH = 1.5  # gaps between neighbouring matches, within which a vertex of the target counts as reached
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +57,32 @@ class Correspondence:
         near = self.masked(threshold)
         return at_vertices(near, target) if self.points is None else projected(self.points, near, target)
 
+    def pulled_back(self, on_target: np.ndarray, missing: object) -> np.ndarray:
+        """From (n, ...) values on the target to (m, ...): each vertex's match's, or `missing` where it has none."""
+        taken = on_target[self.nearest]
+        return np.where((self.nearest >= 0).reshape(-1, *[1] * (taken.ndim - 1)), taken, np.asarray(missing))
+
+    def composed(self, onward: "Correspondence") -> "Correspondence":
+        """This map, and then one from its target to a third shape. A vertex overlaps as far as both steps do."""
+        overlap = np.minimum(self.overlap, self.pulled_back(onward.overlap, 0)).astype(np.float32)
+        points = None if onward.points is None else onward.points[self.nearest]
+        return Correspondence(self.pulled_back(onward.nearest, -1), overlap, points=points)
+
+    def inverted(self, target: Shape, threshold: float = 0.5) -> "Correspondence":
+        """From the target back: to the vertex whose match is nearest. What no match comes near has no overlap."""
+        if not len(rows := np.flatnonzero(self.masked(threshold) >= 0)):
+            return Correspondence.of_map(np.full(len(target), -1), np.zeros(len(target)))
+        ends, first = np.unique(self.positions(target)[rows], axis=0, return_index=True)
+        tree = KDTree(ends)
+        spacing = np.median(tree.query(ends, [2])[0]) if len(ends) > 1 else 0.0
+        found = tree.query(target.vertices)[1]
+        nearest = rows[first[found]]
+        is_reached = lengths(ends[found] - target.vertices) <= _REACH * spacing
+        return Correspondence.of_map(nearest, self.overlap[nearest] * is_reached)
+
     def restricted(self, source: WorkingCopy, target: WorkingCopy) -> "Correspondence":
         """From one between two files to its vertices and overlap between their working copies."""
-        rows = source.to_file
-        return Correspondence(np.append(target.from_file, -1)[self.nearest[rows]], self.overlap[rows])
+        return Correspondence(self.pulled_back(target.from_file, -1)[source.to_file], self.overlap[source.to_file])
 
     def moved(self, change: Callable[[Floats], Floats]) -> "Correspondence":
         """With `change` applied to all that lies in the target's frame."""

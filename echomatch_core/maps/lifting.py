@@ -22,14 +22,13 @@ def lifted(own: Correspondence, shapes: Shapes, copies: Copies, smooth: bool) ->
     source, target = copies
     overlap = carried(own.overlap, shapes[0], source).clip(0, 1).astype(np.float32)
     echo = None if own.echo is None else carried(own.echo, shapes[0], source)
-    nearest = source.on_file(np.append(target.to_file, -1)[own.nearest], cropped=-1)
+    nearest = source.on_file(own.pulled_back(target.to_file, -1), cropped=-1)
     if coarse := any(map(_is_simplified, shapes, copies)):
         points = own.positions(target.shape)
         own = replace(own, points=points if smooth else _evened(points, copies))
     on_files = own.moved(lambda places: _on_files(places, shapes, copies))
     if coarse:
-        used, tree = _tree_of(shapes[1])
-        nearest = np.where(nearest >= 0, used[tree.query(on_files.points, workers=-1)[1]], -1)
+        nearest = np.where(nearest >= 0, nearest_vertices(on_files.positions(shapes[1]), shapes[1]), -1)
     return replace(on_files, nearest=nearest, overlap=overlap, echo=echo)
 
 
@@ -44,6 +43,12 @@ def to_file_frame(points: Floats, shape: Shape, working: WorkingCopy) -> Floats:
     """(p, 3) points in the working copy's frame, moved and scaled back onto the shape."""
     own, wanted = working.shape.vertices[working.of_the_file], shape.vertices[working.to_file[working.of_the_file]]
     return (points - own.mean(axis=0)) * np.sqrt(wanted.var(axis=0).sum() / own.var(axis=0).sum()) + wanted.mean(axis=0)
+
+
+def nearest_vertices(points: Floats, shape: Shape) -> Indices:
+    """(p,) among those that it uses."""
+    used, tree = _tree_of(shape)
+    return used[tree.query(points, workers=-1)[1]]
 
 
 @per_shape

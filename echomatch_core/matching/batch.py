@@ -156,8 +156,7 @@ def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
 
 def _figures(matcher: Matcher, a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
     masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
-    method = matcher.provenance.get("sha256") or matcher.method.identity
-    parts = [FORMAT, method, matcher.refine, matcher.simplify, repr(options)]
+    parts = [FORMAT, *matcher.signature, repr(options)]
     parts += map(file_digest, (a, b, *masks))
     if matcher.model and isinstance(matcher.model.config.inputs, int):  # the user's features may have changed
         parts += [matcher.method.key(load_shape(path)) for path in (a, b)]

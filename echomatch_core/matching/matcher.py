@@ -72,10 +72,21 @@ class Matcher:
     def provenance(self) -> dict[str, Any]:
         return self.method.provenance | {"refined": self.refine} | ({} if self.simplify else {"simplified": False})
 
+    @property
+    def signature(self) -> tuple[str, bool, bool]:
+        """Equal for two that give the same matches, on whatever device. Results on disk are kept by it."""
+        return self.provenance.get("sha256") or self.method.identity, self.refine, self.simplify
+
     def refining(self, refine: bool | None) -> "Matcher":
         """The same method, which shares all that this one has computed, with refinement on or off."""
         other = copy(self)
         other.refine = self.refine if refine is None else refine
+        return other
+
+    def caching(self, cache: Cache) -> "Matcher":
+        """The same method, which keeps what it computes there."""
+        other = copy(self)
+        other._cache = cache
         return other
 
     def encode(self, shape: Shape, progress: Progress = silent) -> Prepared:

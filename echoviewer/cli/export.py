@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -31,29 +32,28 @@ def export(
     from echomatch_core.matching.match import is_saved_match
     from echoviewer.compute.solved import Request
     from echoviewer.compute.solving import solve
-    from echoviewer.document.session import Column, Inputs, Session
+    from echoviewer.document.session import Column, Display, Inputs
     from echoviewer.exports.data import export_data
     from echoviewer.views.wording import confidence_words
 
-    if len(files) == 2:
-        session = Session(inputs=Inputs(a=str(files[0]), b=str(files[1])))
-    elif len(files) == 1 and is_saved_match(files[0]):
-        session = Session(inputs=Inputs(a=str(files[0]), b=str(files[0])), columns=(Column(map=str(files[0])),))
-    elif len(files) == 1:
-        session = checked_session(files[0], allow_changed, trust or bool(checkpoint))
-    else:
+    if len(files) > 2:
         raise InputError("Give two meshes, or one session or saved match.")
-    if checkpoint:
-        session = session.changed(columns=options.columns([checkpoint], None, None))
-    if refine is not None:
-        session = session.changed(columns=tuple(own.changed(refine=refine) for own in session.columns))
-    if session.inputs is None or column > len(session.columns):
-        raise InputError(f"{files[0]}: has no pair, or no column {column}.")
-    solved = solve(Request.of(session, session.inputs), Cache(), posed=False)
+    if len(files) == 2 or is_saved_match(files[0]):
+        only = Column(checkpoint="default") if len(files) == 2 else Column(map=str(files[0]))
+        request, display = Request(Inputs(a=str(files[0]), b=str(files[-1])), (only,)), Display()
+    elif (session := checked_session(files[0], allow_changed, trust or bool(checkpoint))).inputs:
+        request, display = Request.of(session, session.inputs), session.display
+    else:
+        raise InputError(f"{files[0]}: has no pair.")
+    columns = options.columns([checkpoint], None, None) if checkpoint else request.columns
+    if column > len(columns):
+        raise InputError(f"{files[0]}: has no column {column}.")
+    columns = columns if refine is None else tuple(own.changed(refine=refine) for own in columns)
+    solved = solve(replace(request, columns=columns), Cache(), posed=False)
     result, chosen = solved.results[column - 1], [kind.strip() for kind in kinds.split(",")]
     if kinds == "all":
         chosen = [kind for kind in KINDS if result.fault or not lack(kind, result)]
-    written = export_data(session, solved, column - 1, out, chosen, base, force)
+    written = export_data(solved, display, column - 1, out, chosen, base, force)
     print(
         "; ".join(
             filter(None, (f"Wrote {', '.join(path.name for path in written)} to {out}", confidence_words(result.match)))

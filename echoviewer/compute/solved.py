@@ -1,6 +1,7 @@
 """What a worker has computed for the open pair. Every pair of values is (A, B), as they are shown."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 from echoviewer.compute.labels import labels
+from echoviewer.document.files import paths_of
 from echoviewer.document.session import AttributeKind, Column, Inputs, Session
 
 
@@ -23,13 +25,18 @@ class Request:
 
     inputs: Inputs
     columns: tuple[Column, ...]
-    echo: EchoSettings
+    echo: EchoSettings = EchoSettings()  # noqa: RUF009 (it is frozen)
     dataset: str | None = None  # which names the files of a folder of maps
 
     @classmethod
     def of(cls, session: Session, inputs: Inputs) -> "Request":
         dataset = session.dataset if any(column.map for column in session.columns) else None
         return cls(inputs, session.columns, session.echo, dataset)
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file and folder that is read for it."""
+        return paths_of(self.inputs, *self.columns)
 
     @property
     def unlabelled(self) -> "Request":

@@ -25,6 +25,17 @@ def is_built_in(name: str) -> bool:
     return name in DEMO or name in method_names()
 
 
+def _named(part: Inputs | Column) -> dict[str, str]:
+    """Its keys that name a file, or a function in one."""
+    keys = _INPUT_PATHS if isinstance(part, Inputs) else _COLUMN_PATHS
+    return {key: name for key in keys if (name := getattr(part, key)) and not is_built_in(name)}
+
+
+def paths_of(*parts: Inputs | Column) -> list[Path]:
+    names = (name for part in parts for name in _named(part).values())
+    return [own_method_parts(name)[0] if is_own_method(name) else Path(name) for name in names]
+
+
 def with_paths(session: Session, change: Callable[[str], str]) -> Session:
     """With `change` applied to every path in it."""
 
@@ -34,17 +45,17 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
         file, function = own_method_parts(name)
         return f"{change(str(file))}:{function}"
 
-    def changes(part: Inputs | Column, names: tuple[str, ...]) -> dict[str, str]:
-        return {name: changed(path) for name in names if (path := getattr(part, name)) and not is_built_in(path)}
+    def changes(part: Inputs | Column) -> dict[str, str]:
+        return {key: changed(name) for key, name in _named(part).items()}
 
     def inputs(old: Inputs) -> Inputs:
-        return old.changed(**changes(old, _INPUT_PATHS))
+        return old.changed(**changes(old))
 
     pairs = tuple(pair.changed(inputs=inputs(pair.inputs)) for pair in session.figure.pairs)
     return session.changed(
         inputs=session.inputs and inputs(session.inputs),
         edited=tuple(map(inputs, session.edited)),
-        columns=tuple(column.changed(**changes(column, _COLUMN_PATHS)) for column in session.columns),
+        columns=tuple(column.changed(**changes(column)) for column in session.columns),
         dataset=session.dataset and change(session.dataset),
         batch=session.batch and change(session.batch),
         figure=session.figure.changed(pairs=pairs),

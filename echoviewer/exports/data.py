@@ -13,9 +13,8 @@ from echomatch_core.matching.saved import save_match
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import write_together
 from echoviewer.compute.solved import Result, Solved
-from echoviewer.document.files import input_paths
 from echoviewer.document.outputs import check_outputs
-from echoviewer.document.session import Session
+from echoviewer.document.session import Display
 from echoviewer.exports.kinds import KINDS, lack
 from echoviewer.views.boards import shown_view
 from echoviewer.views.paintings import paint
@@ -24,12 +23,12 @@ from echoviewer.views.wording import transform_text, verdict
 
 
 def export_data(
-    session: Session, solved: Solved, column: int, out: Path, kinds: Sequence[str], base: int, force: bool = False
+    solved: Solved, display: Display, column: int, out: Path, kinds: Sequence[str], base: int, force: bool = False
 ) -> list[Path]:
     """Write each kind for both shapes into the folder `out`. `base` is the number of a first vertex."""
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise InputError(f"'{unknown[0]}' is not a kind of export. Choose from {', '.join(KINDS)}.")
-    subject, result = Subject(solved, session.display), solved.results[column]
+    subject, result = Subject(solved, display), solved.results[column]
     if reason := next(filter(None, (lack(kind, result) for kind in kinds)), None):
         raise InputError(f"{result.label}: {reason}")
     files: dict[Path, bytes] = {}
@@ -39,7 +38,7 @@ def export_data(
     saved = [out / "match.npz"] * ("match" in kinds) + [out / DETAILS_FILE] * (
         "map" in kinds and not lack("match", result)
     )
-    check_outputs([*files, *saved], input_paths(session), force)
+    check_outputs([*files, *saved], solved.request.paths, force)
     for path in saved:
         save_match(path, subject.match(result), solved.files, meshes=path.name != DETAILS_FILE)
     write_together(files)

@@ -43,7 +43,7 @@ _KIND_TITLES = {
     "glb": "GLB",
     "transform": "Transform",
     "features": "Features",
-    "match": "Match",
+    "match": "Whole match",
 }
 _MOST_PAIRS = 12
 
@@ -155,8 +155,8 @@ class ExportPanel:
             self._previewed = wanted
             exporting.submit(DrawFigure(bench.session, bench.pair.solved, None))
         with ui.pane("preview", area, RULE):
-            if (picture := exporting.preview) is None:
-                ui.text("Drawing the preview…", MUTED)
+            if (picture := exporting.preview) is None or not bench.pair.is_current:
+                ui.text("Drawing the preview…" if bench.pair.is_current else "Waiting for the match…", MUTED)
                 return
             ui.text(
                 f"Preview: {exporting.size[0]:,} × {exporting.size[1]:,} pixels"

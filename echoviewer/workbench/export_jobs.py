@@ -8,7 +8,6 @@ from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.jobs import Send
 from echoviewer.compute.solved import Solved
-from echoviewer.document.files import input_paths
 from echoviewer.document.session import Session
 
 
@@ -44,7 +43,7 @@ class WriteData:
         from echoviewer.exports.data import export_data
 
         progress("Writing the files", 0, 0)
-        return export_data(self.session, self.solved, self.column, self.out, self.kinds, self.base, self.force)
+        return export_data(self.solved, self.session.display, self.column, self.out, self.kinds, self.base, self.force)
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class WriteTransfer:
             files = registered_files(solved, result, "ab".index(display.source), display.threshold)
         else:
             files = carried_files(solved, result, display.threshold)
-        return write_files(files, input_paths(self.session), self.out, self.force)
+        return write_files(files, solved.request.paths, self.out, self.force)
 
 
 @dataclass(frozen=True)
