@@ -6,37 +6,59 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.geometry.axes import nearest_rotations
 from echomatch_core.geometry.mesh import edges, lengths, smoothed
 from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.maps.hidden import with_hidden
+from echomatch_core.shapes.grains import grains
+from echomatch_core.shapes.mends import Mend
 from echomatch_core.shapes.shape import Shape, per_shape
-from echomatch_core.shapes.surface_points import SurfacePoints, projected
-from echomatch_core.shapes.working import WorkingCopy
+from echomatch_core.shapes.surface_points import SurfacePoints, at_vertices, projected
+from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 Shapes = tuple[Shape, Shape]  # the source, then the target
 Copies = tuple[WorkingCopy, WorkingCopy]
 _TORN = 6  # edges of the target's working copy; points that are further apart are not blended
+_TURNING = 40  # working vertices that tell how the surface turns at one
+_ROWS_AT_ONCE = 1 << 16
 
 
 def lifted(own: Correspondence, shapes: Shapes, copies: Copies, smooth: bool) -> Correspondence:
-    """One between the working copies, as one between the files. Unless it is `smooth`, a coarse one is evened out."""
+    """One between the working copies, as one between the files. Unless it is `smooth`, a coarse one is evened out.
+
+    A stray keeps the match of the surface nearest to it, and is outside the overlap.
+    """
     source, target = copies
-    overlap = carried(own.overlap, shapes[0], source).clip(0, 1).astype(np.float32)
-    echo = None if own.echo is None else carried(own.echo, shapes[0], source)
+    is_junk = False if source.mends is None else source.mends >= Mend.STRAY
+    overlap = (carried(own.overlap, shapes[0], source).clip(0, 1) * np.logical_not(is_junk)).astype(np.float32)
+    echo = None if own.echo is None else carried(own.echo, shapes[0], source) * source.kept
     nearest = source.on_file(own.pulled_back(target.to_file, -1), cropped=-1)
     if coarse := any(map(_is_simplified, shapes, copies)):
-        points = own.positions(target.shape)
-        own = replace(own, points=points if smooth else _evened(points, copies))
-    on_files = own.moved(lambda places: _on_files(places, shapes, copies))
-    if coarse:
-        nearest = np.where(nearest >= 0, nearest_vertices(on_files.positions(shapes[1]), shapes[1]), -1)
-    return replace(on_files, nearest=nearest, overlap=overlap, echo=echo)
+        places = own.positions(target.shape)
+        own = replace(own, points=places if smooth else _evened(places, copies))
+    grouped, points = grains(shapes[0]), None if own.points is None else _on_grains(own.points, shapes, copies)
+    if coarse and points is not None:
+        nearest = np.where(nearest >= 0, nearest_vertices(points, shapes[1], target)[grouped.of_vertex], -1)
+    result = Correspondence(nearest, overlap, echo, None if points is None else points[grouped.of_vertex])
+    has_hidden = any(copy.hidden_normals is not None for copy in copies)
+    if own.bent is None and not has_hidden:
+        return result
+    laid, turns = _laid(own, shapes, copies)
+    result = replace(result, bent=None if own.bent is None else laid)
+    return with_hidden(result, laid, turns, shapes[1], copies) if has_hidden else result
 
 
 def carried(values: Floats, shape: Shape, working: WorkingCopy) -> Floats:
     """From (w,) values on the working copy to (m,) on the file, smoothly if it was simplified; 0 where cropped."""
     if not _is_simplified(shape, working):
         return working.on_file(values)
-    return _on_working_copy(shape, working).blend(values, working.shape).astype(values.dtype)
+    return _on_working_copy(shape, working).blend(values, working.shape).astype(values.dtype)[grains(shape).of_vertex]
+
+
+def nearest_vertices(points: Floats, shape: Shape, working: WorkingCopy | None = None) -> Indices:
+    """(p,) among those that it uses, and that its working copy has not set aside."""
+    kept, tree = _tree_of(shape, working or working_copy(shape, "centred"))
+    return kept[tree.query(points, workers=-1)[1]]
 
 
 def to_file_frame(points: Floats, shape: Shape, working: WorkingCopy) -> Floats:
@@ -45,15 +67,11 @@ def to_file_frame(points: Floats, shape: Shape, working: WorkingCopy) -> Floats:
     return (points - own.mean(axis=0)) * np.sqrt(wanted.var(axis=0).sum() / own.var(axis=0).sum()) + wanted.mean(axis=0)
 
 
-def nearest_vertices(points: Floats, shape: Shape) -> Indices:
-    """(p,) among those that it uses."""
-    used, tree = _tree_of(shape)
-    return used[tree.query(points, workers=-1)[1]]
-
-
 @per_shape
-def _tree_of(shape: Shape) -> tuple[Indices, KDTree]:
-    return np.flatnonzero(shape.used), KDTree(shape.vertices[shape.used], balanced_tree=False)
+def _tree_of(shape: Shape, working: WorkingCopy) -> tuple[Indices, KDTree]:
+    firsts = grains(shape).firsts
+    kept = firsts[(shape.used & working.kept)[firsts]]
+    return kept, KDTree(shape.vertices[kept], balanced_tree=False)
 
 
 @per_shape
@@ -61,15 +79,21 @@ def _is_simplified(shape: Shape, working: WorkingCopy) -> bool:
     """Whether the working copy lacks many of the places at which the shape has vertices."""
     if working.shape is shape:
         return False
-    rows = np.flatnonzero(shape.used) if shape.is_cloud else shape.faces[:, 0]
+    rows = grains(shape).firsts if shape.is_cloud else shape.faces[:, 0]
+    rows = rows[working.kept[rows]]
     kept = shape.vertices[working.to_file[working.from_file[rows]]] == shape.vertices[rows]
     return bool(kept.all(axis=1).mean() < 0.75)
 
 
 @per_shape
 def _on_working_copy(shape: Shape, working: WorkingCopy) -> SurfacePoints:
+    """Of the grains. One that was set aside is at its nearest vertex."""
     mesh = Shape(to_file_frame(working.shape.vertices, shape, working), working.shape.faces)
-    return projected(shape.vertices, working.from_file, mesh)
+    firsts = grains(shape).firsts
+    under, kept = at_vertices(working.from_file[firsts], mesh), working.kept[firsts]
+    found = projected(shape.vertices[firsts[kept]], working.from_file[firsts[kept]], mesh)
+    under.faces[kept], under.weights[kept] = found.faces, found.weights
+    return under
 
 
 def _tear(target: Shape) -> float:
@@ -82,12 +106,45 @@ def _evened(places: Floats, copies: Copies) -> Floats:
     return smoothed(places, pairs[lengths(np.subtract(*places[pairs.T])) <= _tear(copies[1].shape)], 4)
 
 
-def _on_files(places: Floats, shapes: Shapes, copies: Copies) -> Floats:
-    """From (w, 3) on the working copies to (m, 3) in the files, interpolated across the triangles that are whole."""
+def _interpolated(values: Floats, places: Floats, shape: Shape, copies: Copies) -> Floats:
+    """From (w, 3) values to (g, 3) at the grains, across the triangles that are whole at the (w, 3) places."""
     own, other = copies
-    points = places[own.from_file]
-    if _is_simplified(shapes[0], own):
-        under = _on_working_copy(shapes[0], own)
+    result = values[own.from_file[grains(shape).firsts]]
+    if _is_simplified(shape, own):
+        under = _on_working_copy(shape, own)
         whole = lengths(places[own.shape.faces] - places[own.shape.faces[:, [1, 2, 0]]]) <= _tear(other.shape)
-        points = np.where(whole[under.faces].all(axis=1, keepdims=True), under.blend(places, own.shape), points)
-    return to_file_frame(points, shapes[1], other) * (own.from_file >= 0)[:, None]
+        result = np.where(whole.all(axis=1, keepdims=True)[under.faces], under.blend(values, own.shape), result)
+    return result
+
+
+def _on_grains(places: Floats, shapes: Shapes, copies: Copies) -> Floats:
+    """From (w, 3) in the frame of the target's working copy to (g, 3) in its file's."""
+    is_there = copies[0].from_file[grains(shapes[0]).firsts] >= 0
+    return to_file_frame(_interpolated(places, places, shapes[0], copies), shapes[1], copies[1]) * is_there[:, None]
+
+
+def _laid(own: Correspondence, shapes: Shapes, copies: Copies) -> tuple[Floats, Floats]:
+    """(m, 3) the file's vertices, bent onto the target; and (w, 3, 3) how the surface is turned and scaled.
+
+    Each keeps its offset from the working copy, so fine detail and what lies beneath the surface go along.
+    """
+    (shape, _), (source, target) = shapes, copies
+    places = own.positions(target.shape) if own.bent is None else own.bent
+    rest, grain = to_file_frame(source.shape.vertices, shape, source), grains(shape).of_vertex
+    laid, under = _on_grains(places, shapes, copies)[grain], _interpolated(rest, places, shape, copies)
+    rows = np.flatnonzero((source.from_file >= 0) & (_is_simplified(shape, source) | ~source.kept))
+    if not len(rows) and target.hidden_normals is None:
+        return laid, np.empty((0, 3, 3))
+    turns = _turns(rest, to_file_frame(places, shapes[1], target))
+    for some in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
+        offsets = shape.vertices.take(some, axis=0) - under.take(grain[some], axis=0)
+        laid[some] += np.einsum("pij,pj->pi", turns.take(source.from_file[some], axis=0), offsets)
+    return laid, turns
+
+
+def _turns(rest: Floats, moved: Floats) -> Floats:
+    """(w, 3, 3) the rotation that best fits each point's surroundings, times the usual change of scale."""
+    near = KDTree(rest).query(rest, range(1, min(_TURNING, len(rest)) + 1))[1]
+    before, after = (points[near] - points[near].mean(axis=1, keepdims=True) for points in (rest, moved))
+    rotations = nearest_rotations(moments := after.mT @ before)
+    return rotations * np.median((rotations * moments).sum(axis=(1, 2)) / (before**2).sum(axis=(1, 2)))

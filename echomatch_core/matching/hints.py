@@ -26,7 +26,10 @@ class Hints:
             for vertex, shape in zip(pair, (a, b), strict=True):
                 if not 0 <= vertex < len(shape):
                     raise InputError(f"{shape.name}: a hint names vertex {vertex}, and it has 0 to {len(shape) - 1}.")
-        return a, replace(b, vertices=b.vertices * _MIRROR, faces=b.faces[:, ::-1]) if self.mirror else b
+        if not self.mirror:
+            return a, b
+        normals = None if b.normals is None else b.normals * _MIRROR
+        return a, replace(b, vertices=b.vertices * _MIRROR, faces=b.faces[:, ::-1], normals=normals)
 
     def on_copies(self, a: WorkingCopy, b: WorkingCopy) -> tuple[tuple[int, int], ...]:
         """The pairs on the working copies, but for those that are cropped."""

@@ -73,7 +73,7 @@ class Method(Protocol):
 
     def key(self, shape: Shape) -> str:
         """Equal for two shapes if they would be prepared alike."""
-        return shape.digest
+        return shape.key
 
     @property
     def model(self) -> "Model | None":

@@ -89,7 +89,7 @@ class Scans(Method):
         return Scan(shape, working, Subject.of(shape, working), simplify)
 
     def match(self, a: Scan, b: Scan, query: Query) -> MethodResult:
-        key = (self.identity, a.shape.digest, b.shape.digest, a.simplify, query.pairs)
+        key = (self.identity, a.shape.key, b.shape.key, a.simplify, query.pairs)
         options = query.cache.get(("hypotheses", *key), lambda: self._options(a, b, query))
         option = options[min(query.rank, len(options) - 1)]
         if (judged := option.judged) is None:

@@ -85,7 +85,7 @@ class Encoding:
 
 def encoding_key(config: ModelConfig, shape: Shape) -> str:
     own = users_features(config, shape)
-    return shape.digest + ("" if own is None else hashlib.sha256(own.tobytes()).hexdigest())
+    return shape.key + ("" if own is None else hashlib.sha256(own.tobytes()).hexdigest())
 
 
 def encode(model: EchoMatch, shape: Shape, progress: Progress = silent, simplify: bool = True) -> Encoding:

@@ -3,20 +3,23 @@
 import fast_simplification
 import numpy as np
 
+from echomatch_core.arrays import Indices
 from echomatch_core.geometry.mesh import centroid, edge_keys, groups, half_edges, surface_area
 from echomatch_core.shapes.mending import sound_faces
 from echomatch_core.shapes.shape import Shape, submesh
 
 
-def clustered(mesh: Shape, vertices: int) -> Shape:
-    """With roughly that many vertices, in time that grows only with the mesh: `simplified` is slow on flat parts.
-
-    The vertices in a cell of a grid become one, but only those that edges join there, so parts that touch stay apart.
-    """
-    side = np.sqrt(1.5 * surface_area(mesh) / vertices)
+def patches(mesh: Shape, count: int) -> Indices:
+    """(m,) roughly so many groups: the vertices that edges join in a cell of a grid. Parts that touch stay apart."""
+    side = np.sqrt(1.5 * surface_area(mesh) / count)
     cells = np.floor((mesh.vertices - mesh.vertices.min(axis=0)) / side).astype(np.int64) @ (1, 1 << 21, 1 << 42)
     pairs = half_edges(mesh.faces)
-    label = groups(len(mesh), pairs[cells[pairs[:, 0]] == cells[pairs[:, 1]]])
+    return groups(len(mesh), pairs[cells[pairs[:, 0]] == cells[pairs[:, 1]]])
+
+
+def clustered(mesh: Shape, vertices: int) -> Shape:
+    """With roughly that many vertices, in time that grows only with the mesh: `simplified` is slow on flat parts."""
+    label = patches(mesh, vertices)
     points = np.stack([np.bincount(label, along) for along in mesh.vertices.T], axis=1) / np.bincount(label)[:, None]
     faces = label[mesh.faces]
     coarse = Shape(points, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], name=mesh.name)

@@ -20,6 +20,7 @@ class Shape:
     """A triangle mesh or a point cloud, in its file's own vertex order and count. The arrays are read-only copies.
 
     Shapes of one name and one content are equal, so a cache can put one that it knows in the place of its copies.
+    A row of NaN that no face uses is `missing`: it counts as cropped, and holds another row's position.
     """
 
     vertices: Floats  # (m, 3) float64
@@ -27,6 +28,8 @@ class Shape:
     name: str = field(default="the shape", kw_only=True)  # what messages call it
     cropped: Mask | None = field(default=None, kw_only=True)  # (m,) vertices that `crop` has left out
     features: Floats | None = field(default=None, kw_only=True)  # (m, c) for a model that takes the user's own
+    normals: Floats | None = field(default=None, kw_only=True)  # (m, 3) a cloud's own, if it has any
+    missing: Mask | None = field(default=None, kw_only=True)  # (m,) rows that were given with no position
 
     def __post_init__(self) -> None:
         vertices = np.array(self.vertices, dtype=np.float64, order="C")
@@ -35,18 +38,33 @@ class Shape:
             raise InputError(f"{self.name}: vertices must be a non-empty (m, 3) array, not {vertices.shape}.")
         if given.ndim != 2 or given.shape[1] != 3:
             raise InputError(f"{self.name}: faces must be an (f, 3) array, not {given.shape}.")
-        if not np.isfinite(vertices).all():
-            bad = np.flatnonzero(~np.isfinite(vertices).all(axis=1))
-            raise InputError(f"{self.name}: vertex {bad[0]} has a coordinate that is NaN or infinite.")
         if not (valid := (given >= 0) & (given < len(vertices)) & (given == np.round(given))).all():
             bad = np.flatnonzero(~valid.all(axis=1))
             raise InputError(
                 f"{self.name}: face {bad[0]} uses vertices {given[bad[0]].tolist()}, but indices "
                 f"are out of range unless they are whole numbers from 0 to {len(vertices) - 1}."
             )
-        for name, array in (("vertices", vertices), ("faces", np.array(given, dtype=np.int64, order="C"))):
+        faces = np.array(given, dtype=np.int64, order="C")
+        if not np.isfinite(vertices).all():
+            self._fill_missing(vertices, faces)
+        for name, array in (("vertices", vertices), ("faces", faces)):
             array.flags.writeable = False
             object.__setattr__(self, name, array)
+        if self.normals is not None:
+            if np.shape(self.normals) != vertices.shape:
+                raise InputError(
+                    f"{self.name}: normals must be a {vertices.shape} array, not {np.shape(self.normals)}."
+                )
+            object.__setattr__(self, "normals", np.ascontiguousarray(self.normals, dtype=np.float32))
+
+    def _fill_missing(self, vertices: Floats, faces: Indices) -> None:
+        missing = ~np.isfinite(vertices).all(axis=1)
+        if len(bad := faces[missing[faces]]) or missing.all():
+            first = bad.min() if len(bad) else "0, like every other,"
+            raise InputError(f"{self.name}: vertex {first} has a coordinate that is NaN or infinite.")
+        vertices[missing] = vertices[missing.argmin()]
+        object.__setattr__(self, "missing", missing)
+        object.__setattr__(self, "cropped", missing if self.cropped is None else missing | self.cropped)
 
     def __len__(self) -> int:
         return len(self.vertices)
@@ -59,11 +77,16 @@ class Shape:
 
     @property
     def _identity(self) -> tuple[object, ...]:
-        return self.name, self.digest, self.cropped is None, id(self.features)
+        return self.name, self.key, self.cropped is None, id(self.features)
 
     @property
     def is_cloud(self) -> bool:
         return not len(self.faces)
+
+    @property
+    def rows(self) -> Floats:
+        """(m, 3) the vertices as they were given, for a file: NaN where they are missing."""
+        return self.vertices if self.missing is None else np.where(self.missing[:, None], np.nan, self.vertices)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "derived"}
@@ -82,11 +105,16 @@ class Shape:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the geometry, whatever file it came from. Features are no part of it."""
+        """A hash of the geometry, whatever file it came from. Features and normals are no part of it."""
         digest = hashlib.sha256(f"{len(self)}:".encode())
         for array in (self.vertices, self.cropped if self.is_cloud else self.faces):
             digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two shapes that have the same working copy."""
+        return self.digest + ("" if self.normals is None else hashlib.sha256(self.normals.tobytes()).hexdigest())
 
 
 def submesh(shape: Shape, faces: Indices) -> tuple[Shape, Indices]:

@@ -1,0 +1,229 @@
+"""A scan as it really comes has the working copy of its clean form, and no mend harms a clean shape."""
+
+import numpy as np
+import pytest
+import trimesh
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from echomatch_core import InputError, Matcher, Shape
+from echomatch_core.datasets.procedural import animal
+from echomatch_core.datasets.scanner import Camera, depth_scan
+from echomatch_core.geometry.mesh import edge_keys, half_edges, lengths, surface_area, unit, vertex_normals
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.maps.lifting import lifted
+from echomatch_core.shapes.grains import grains
+from echomatch_core.shapes.mends import Mend
+from echomatch_core.shapes.shape import submesh
+from echomatch_core.shapes.working import CENTRED_AREA, mended, working_copy
+
+from builders import box, grid, joined, sphere
+
+
+@pytest.fixture(scope="module")
+def body():
+    mesh = animal(1, 2000).posed(0)
+    return Shape(mesh.vertices / np.sqrt(surface_area(mesh)), mesh.faces)
+
+
+def drawn(mesh, count):
+    return trimesh.sample.sample_surface(trimesh.Trimesh(mesh.vertices, mesh.faces, process=False), count, seed=0)[0]
+
+
+def copy_of(*points, normals=None):
+    return working_copy(Shape(np.vstack(points), [], normals=normals), "centred")
+
+
+def area(copy):
+    return copy.unit**2 * CENTRED_AREA
+
+
+def of_trimesh(mesh):
+    return Shape(mesh.vertices, mesh.faces)
+
+
+def view(body, jump=4.5, distance=100.0):
+    camera = Camera(unit(np.array([0.5, 0.3, 1])), 0.011, distance, 0.1, jump)
+    return depth_scan(body, camera, np.random.default_rng(0)).shape
+
+
+def rim_of(mesh):
+    directed = half_edges(mesh.faces)
+    keys, counts = np.unique(edge_keys(directed), return_counts=True)
+    return directed[np.isin(edge_keys(directed), keys[counts == 1])].T
+
+
+def with_back_layer(mesh, depth):
+    count, (tail, head) = len(mesh), rim_of(mesh)
+    rim = [np.c_[head, tail, tail + count], np.c_[head, tail + count, head + count]]
+    vertices = np.vstack([mesh.vertices, mesh.vertices - depth * vertex_normals(mesh)])
+    return Shape(vertices, np.vstack([mesh.faces, mesh.faces[:, ::-1] + count, *rim]))
+
+
+def exactly_lifted(a, b, move=lambda points: points):
+    """The match from A to B of a method that has found the true motion."""
+    copies = own, other = working_copy(a, "centred"), working_copy(b, "centred")
+    bent = (move(own.shape.vertices * own.unit + own.origin) - other.origin) / other.unit
+    nearest = KDTree(other.shape.vertices).query(bent)[1]
+    return lifted(Correspondence(nearest, np.ones(len(bent)), None, bent, bent), (a, b), copies, True)
+
+
+@pytest.mark.parametrize("count", [15_000, 40_000])
+def test_a_cloud_that_is_dense_at_one_end_keeps_the_other(body, count):
+    points = drawn(body, count)
+    dense = points[:, 0] < np.quantile(points[:, 0], 0.3)
+    copy = copy_of(points[dense], points[~dense][::27])
+    assert copy.kept[dense.sum() :].mean() > 0.9 and area(copy) > 0.7
+
+
+@pytest.mark.parametrize(("count", "share"), [(3000, 0.02), (3000, 0.12), (3000, 0.3), (15_000, 0.3)])
+def test_outliers_are_set_aside(body, count, share):
+    points, (low, high) = drawn(body, count), (body.vertices.min(axis=0) - 0.1, body.vertices.max(axis=0) + 0.1)
+    outliers = np.random.default_rng(0).uniform(low, high, (int(count * share / (1 - share)), 3))
+    copy, far = copy_of(points, outliers), KDTree(points).query(outliers)[0] > 0.04
+    assert copy.kept[:count].mean() > 0.99 and copy.kept[count:][far].mean() < 0.05
+    assert area(copy) == pytest.approx(1, abs=0.13) and "stray points" in copy.notes[-1]
+
+
+@pytest.mark.parametrize("frames", [3, 12])
+def test_merged_frames_count_as_one(body, frames):
+    points, rng = drawn(body, 1500), np.random.default_rng(0)
+    merged, one = copy_of(*(points + rng.normal(0, 5e-4, points.shape) for _ in range(frames))), copy_of(points)
+    assert merged.kept.mean() > 0.99 and len(merged.shape) <= 1500
+    assert area(merged) == pytest.approx(area(one), rel=0.05)
+
+
+def test_junk_keeps_its_number_and_is_never_in_the_overlap(body):
+    points = drawn(body, 1200) + np.array([0, 0, 2])
+    junk = np.vstack([np.zeros((2000, 3)), np.full((50, 3), np.nan), [(3, 0, 2), (np.inf, 0, 0)]])
+    clean, dirty, method = Shape(points, []), Shape(np.vstack([junk, points]), []), Matcher("icp")
+    match, expected = method.match(dirty, body), method.match(clean, body)
+    assert_array_equal(match.a_to_b, np.r_[np.full(len(junk), -1), expected.a_to_b])
+    assert_array_equal(match.nearest_b_to_a, expected.nearest_b_to_a + len(junk))
+    assert_array_equal(np.isnan(dirty.rows[:, 0]), match.nearest_a_to_b < 0)
+    notes = "; ".join(working_copy(dirty, "centred").notes)
+    assert "2,000 invalid points" in notes and "51 rows that have no position" in notes
+    with pytest.raises(InputError, match="like every other"):
+        Shape(np.full((20, 3), np.nan), [])
+
+
+def test_a_speck_far_from_a_mesh_is_junk_and_one_on_it_is_not(body):
+    specks = [Shape(box().vertices * 0.005 + place, box().faces) for place in (body.vertices[0], (0, 2, 0))]
+    assert_array_equal(exactly_lifted(joined(body, *specks), body).overlap[-16:] > 0.5, [True] * 8 + [False] * 8)
+
+
+@pytest.mark.parametrize("camera", [(0, 0, 0), (5, -3, 1)], ids=["origin", "elsewhere"])
+def test_faces_that_run_to_invalid_pixels_are_cut(body, camera):
+    part = mended(view(body)).shape
+    (tail, head), count = rim_of(part), len(part)
+    fans = np.c_[head, tail, count + np.arange(len(tail))]
+    vertices = np.vstack([part.vertices - np.array([1, 0.6, 2]), np.zeros((len(tail), 3))]) + camera
+    copy = working_copy(Shape(vertices, np.vstack([part.faces, fans])), "centred")
+    assert area(copy) == pytest.approx(surface_area(part)) and (copy.mends[count:] == Mend.INVALID).all()
+    assert f"cut {len(fans)} faces that run to invalid" in "; ".join(copy.notes)
+
+
+@pytest.mark.parametrize("distance", [100.0, 2.5], ids=["far", "perspective"])
+def test_faces_across_a_jump_in_depth_are_cut(body, distance):
+    clean, webbed = view(body, 4.5, distance), view(body, np.inf, distance)
+    copy = working_copy(webbed, "centred")
+    assert surface_area(webbed) > 1.15 * surface_area(clean) and "jumps in depth" in "; ".join(copy.notes)
+    assert area(copy) == pytest.approx(surface_area(clean), rel=0.04)
+
+
+@pytest.mark.parametrize("depth", [0.004, 0.012])
+@pytest.mark.parametrize("kind", ["view", "half"])
+def test_a_back_layer_is_set_aside(body, kind, depth):
+    half = submesh(body, body.faces[(body.vertices[body.faces, 0] > np.median(body.vertices[:, 0])).all(axis=1)])[0]
+    front = mended(view(body) if kind == "view" else half).shape
+    copy = working_copy(with_back_layer(front, depth), "centred")
+    assert copy.kept[: len(front)].mean() > 0.88 and copy.kept[len(front) :].mean() < 0.12
+
+
+def test_a_cavity_is_matched_only_where_both_shapes_have_it():
+    skin, ball = sphere(4), sphere(3)
+    skin = Shape(skin.vertices * (1, 0.7, 0.5), skin.faces)
+    hollow, turn = joined(skin, Shape(0.3 * ball.vertices + (0.2, 0, 0), ball.faces)), Rotation.from_rotvec((1, 2, 3))
+
+    def move(points):
+        return 10 * turn.apply(np.array(points)) + 4
+
+    assert working_copy(hollow, "centred").notes == ("set aside 642 vertices of hidden surface",)
+    both = exactly_lifted(hollow, Shape(move(hollow.vertices), hollow.faces), move)
+    assert_array_equal(both.masked(0.5), np.arange(len(hollow)))
+    assert_allclose(both.bent, move(hollow.vertices), atol=1e-6)
+    assert_array_equal(exactly_lifted(hollow, skin).inside(0.5), np.arange(len(hollow)) < len(skin))
+    assert exactly_lifted(skin, hollow).nearest.max() < len(skin)
+
+
+def test_a_cavity_behind_a_small_opening_is_set_aside():
+    turns = np.linspace(0.06, np.pi, 40)
+    outer, inner = (np.c_[np.sin(turns), np.cos(turns)] * radius for radius in (1, 0.7))
+    flask = of_trimesh(trimesh.creation.revolve(np.vstack([outer[::-1], inner]), sections=40))
+    copy, radii = working_copy(flask, "centred"), lengths(flask.vertices)
+    assert copy.kept[radii > 0.9].all() and copy.kept[radii < 0.9].mean() < 0.1
+
+
+@pytest.mark.parametrize("noise", ["last bit", 1e-6, 1e-4])
+def test_corners_that_nearly_coincide_are_welded(body, noise):
+    rng, corners = np.random.default_rng(0), (body.vertices + 3)[body.faces].reshape(-1, 3).astype(np.float32)
+    if noise == "last bit":
+        corners = np.where(rng.random(corners.shape) < 0.1, np.nextafter(corners, np.float32(9)), corners)
+    else:  # blocks, each a little out of place
+        block = np.floor(8 * corners.reshape(-1, 3, 3).mean(axis=1)) @ (1, 7, 49)
+        corners = corners + noise * np.sin(np.repeat(block, 3)[:, None] * (1, 2, 3))
+    copy = mended(Shape(corners, np.arange(len(corners)).reshape(-1, 3)))
+    assert (len(copy.shape), len(copy.shape.faces)) == (len(body), len(body.faces))
+
+
+def lathed(*outline):
+    return of_trimesh(trimesh.creation.revolve(np.vstack(outline), sections=48))
+
+
+_ARC = np.c_[np.cos(np.linspace(0, np.pi / 2, 20)), np.sin(np.linspace(0, np.pi / 2, 20))]
+CLEAN = {
+    "shaft": lambda: lathed(_ARC[::-1] * (1, -1), _ARC + np.array([0, 30])),
+    "vase on the origin": lambda: lathed([(0, 0)], _ARC * (5, 2)),
+    "spike at the origin": lambda: lathed([(0, 0)], _ARC + np.array([0, 9])),
+    "hat": lambda: lathed(np.c_[np.linspace(2, 1, 9), np.zeros(9)], _ARC * (1, 0.2) + (0, 3)),
+    "thin limb": lambda: of_trimesh(trimesh.creation.torus(1, 0.02, 200, 8)),
+    "plate": lambda: with_back_layer(grid(25), 0.01),
+    "boxes that touch": lambda: joined(
+        *(mended(Shape(box().vertices + np.array([0, 0, z]), box().faces)).shape for z in (0, 0.4))
+    ),
+    "sheets that touch": lambda: joined(grid(20), Shape(grid(20).vertices + np.array([0, 1e-5, 0]), grid(20).faces)),
+}
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_no_mend_harms_a_clean_shape(name):
+    shape = CLEAN[name]()
+    copy = working_copy(shape, "centred", simplify=False)
+    assert not copy.mends.any() and area(copy) == pytest.approx(surface_area(shape))
+
+
+def test_a_clouds_own_normals_are_used_if_they_are_sound():
+    ball = sphere(4)
+    bowl = ball.vertices[ball.vertices[:, 2] < -0.2]
+
+    def inward(points, normals):
+        copy = copy_of(points, normals=normals)
+        return ((vertex_normals(copy.shape) * points[copy.to_file]).sum(axis=1) < 0).mean()
+
+    assert inward(bowl, -bowl) == 1  # as a camera over it saw it, which the points alone cannot tell
+    signs = np.random.default_rng(0).choice((-1, 1), (len(bowl), 1))
+    for unsound in (None, 0 * bowl, np.nan * bowl, signs * bowl, np.tile((1, 0, 0), (len(bowl), 1))):
+        assert inward(bowl, unsound) == 0
+    assert inward(ball.vertices, -ball.vertices) == 0
+    assert Shape(bowl, [], normals=bowl) != Shape(bowl, [], normals=-bowl)
+
+
+def test_a_huge_cloud_is_lifted_by_grains_and_keeps_its_detail(body, monkeypatch):
+    monkeypatch.setattr("echomatch_core.shapes.grains._MOST_SINGLE", 1000)
+    monkeypatch.setattr("echomatch_core.shapes.grains._CELLS", 5000)
+    cloud = Shape(np.vstack([drawn(body, 20_000), np.full((9, 3), np.nan)]), [])
+    match = exactly_lifted(cloud, body)
+    assert len(grains(cloud).firsts) < 9000 and (match.nearest[-9:] == -1).all()
+    assert lengths(body.vertices[match.nearest] - cloud.vertices)[:-9].mean() < 0.015
+    assert_allclose(match.bent[:-9], cloud.vertices[:-9], atol=1e-3)
