@@ -192,5 +192,5 @@ def test_check_says_what_is_mended_and_goes_on_past_a_bad_file(cli, small_pair, 
     save_off(sphere(4), tmp_path / "ball.off")
     status, said, errors = cli("check", "scan.off", "gone.off", "ball.off")
     assert status == 2 and "gone.off" in errors
-    for words in ("1 unused", "2 repeated", "2 separate pieces", "floor", "closed.\n  Nothing needs mending"):
+    for words in ("1 stray vert", "2 repeated", "2 separate pieces", "floor", "closed.\n  Nothing needs mending"):
         assert words in said
