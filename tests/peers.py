@@ -1,4 +1,4 @@
-"""`python tests/peers.py SCORE PAIRS...` scores `default` and Open3D, with and without coherent point drift, in one run.
+"""`python tests/peers.py SCORE PAIRS...` scores `default` beside Open3D, with and without coherent point drift.
 
 SCORE is the field test's `score` program, whose rule judges all three. It needs `pip install open3d pycpd`.
 Open3D follows its tutorial on global registration: FPFH, RANSAC and point-to-plane ICP. It is told the ratio of scale.

@@ -1,4 +1,4 @@
-"""`default` on each group of scans that a stranger brings. The shapes are generated, and judged as in the results page."""
+"""`default` on each group of scans that a stranger brings. The shapes are generated."""
 
 from dataclasses import replace
 

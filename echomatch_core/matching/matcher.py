@@ -153,7 +153,7 @@ class Matcher:
             {"name": shape.name, "digest": shape.digest, "up": None if up is None else up.tolist()}
             for shape, up in zip(shapes, result.ups or map(self.up, shapes), strict=True)
         ]
-        tuning = result.tuning or self.method.tuning(settings)
+        tuning = self.method.tuning(settings)
         recorded = tuning.recorded if tuning else {}
         return self.provenance | result.noted | {"refined": result.refined, "settings": recorded, "shapes": described}
 

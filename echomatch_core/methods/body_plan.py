@@ -1,54 +1,87 @@
-"""The match of the checkpoint for people and animals, as one more hypothesis beside those that are registered."""
+"""One more hypothesis: the match of the checkpoint for people and animals, with the surfaces registered along it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
 
-from echomatch_core.arrays import Floats, Indices
-from echomatch_core.geometry.mesh import lengths
+from echomatch_core.arrays import Floats
+from echomatch_core.geometry.axes import best_similarity
+from echomatch_core.geometry.mesh import even_sample
 from echomatch_core.maps.correspondence import Correspondence
-from echomatch_core.maps.quality import Quality, quality
-from echomatch_core.methods.interface import MethodResult
-from echomatch_core.registration.search import Judged
-from echomatch_core.shapes.working import unchanged
+from echomatch_core.maps.quality import quality
+from echomatch_core.methods.interface import Method
+from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.encoding import Encoding
+from echomatch_core.progress import silent
+from echomatch_core.registration.attempt import Subjects
+from echomatch_core.registration.following import following
+from echomatch_core.registration.search import Judged, Search
+from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.remeshing import simplified
+from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import unchanged, working_copy
+
+_GLANCE = 900  # vertices
+_NO_BODY = 0.25  # the measured confidence below which its map is not worth registering
 
 
 @dataclass(frozen=True, eq=False)
 class BodyPlan:
-    quality: Quality
-    ratio: float  # of lengths, on the two working copies
-    agreement: float  # the share of it that the best registered hypothesis has too
+    judged: Judged
+    logits: tuple[Floats, Floats]  # of its own overlap, on the first subject and on the second
     figures: Floats  # that its confidence rests on
+    confidence: float
 
     @classmethod
-    def of(cls, result: MethodResult, best: Judged) -> "BodyPlan":
-        subjects, proposals = best.attempt.subjects, best.hypothesis.proposals
-        measured = quality(unchanged(subjects[0].mesh), unchanged(subjects[1].mesh), result.a_to_b, result.b_to_a)
-        own, other = best.attempt.source_and_target
-        forth = result.b_to_a if best.attempt.swapped else result.a_to_b
-        rows = _some_inside(forth)
-        ends = [
-            pyramid.nearest_middle(subject.mesh.vertices[at], subject.normals[at])
-            for pyramid, subject, at in ((proposals.source, own, rows), (proposals.target, other, forth.nearest[rows]))
-        ]
-        belief = proposals.logs[ends[0][:, None], proposals.target.around[ends[1], :5]].max(axis=1).clip(min=-14).mean()
-        gaps = lengths(best.hypothesis.moved.points[ends[0]] - proposals.target.middle.points[ends[1]])
-        agreement, right = float((gaps < 3).mean()), float(expit(best.verdict.right))
-        figures = [
-            logit(np.clip(np.nan_to_num(measured.confidence), 0.02, 0.98)), 5 * np.nan_to_num(measured.torn, nan=1),
-            np.sqrt(measured.overlap), np.nan_to_num(measured.mirrored, nan=0.5), belief / 3, 3 * agreement,
-            3 * agreement * right, 3 * right, 3 * expit(best.verdict.unrelated),
-        ]  # fmt: skip
-        rows = _some_inside(result.a_to_b)
-        spreads = [
-            x.var(axis=0).sum() + 1e-12
-            for x in (subjects[0].mesh.vertices[rows], subjects[1].mesh.vertices[result.a_to_b.nearest[rows]])
-        ]
-        return cls(measured, float(np.sqrt(spreads[1] / spreads[0])), agreement, np.array(figures, dtype=float))
+    def of(cls, maps: tuple[Correspondence, Correspondence], search: Search) -> "BodyPlan | None":
+        """None if the maps are poor, or if they contradict the pairs that the search was told."""
+        measured = quality(unchanged(search.subjects[0].mesh), unchanged(search.subjects[1].mesh), *maps)
+        if not measured.confidence > _NO_BODY:
+            return None
+        best, ratio = search.best, _ratio(search.subjects, maps[0])
+        is_near = abs(np.log(ratio / best.attempt.ratio)) < 0.13
+        attempt = best.attempt if is_near else search.attempt(ratio, follow=False)
+        if attempt.defiance(followed := following(attempt, maps)) > 0.3:
+            return None
+        unaided = search.judged(attempt, replace(followed, proposals=attempt.proposals))
+        verdict, agreement = unaided.verdict, np.exp(-unaided.distance_to(best) / 3)
+        figures = np.array([
+            logit(np.clip(measured.confidence, 0.02, 0.98)), 5 * np.nan_to_num(measured.torn, nan=1),
+            np.sqrt(measured.overlap), 3 * followed.figures["agreed"], 2 * followed.figures["stretch"],
+            verdict.right / 2, 3 * expit(verdict.unrelated), 3 * agreement,
+            3 * (1 - agreement) * expit(best.verdict.right),
+        ])  # fmt: skip
+        first, second = (logit(own.overlap.clip(1e-4, 1 - 1e-4)) for own in maps)
+        confidence = search.model.confidence("bodies", figures)
+        return cls(replace(unaided, hypothesis=followed), (first, second), figures, confidence)
 
 
-def _some_inside(own: Correspondence) -> Indices:
-    """A few hundred vertices of its overlap; if it has next to none, of those that come nearest."""
+def likeness(bodies: Method, shape: Shape, cache: Cache) -> float:
+    """About 0.6 for a part of a person or a four-legged animal, and under 0.2 for a boot, a skull or a spider.
+
+    It is how much of the spread of a coarse copy's places on the template is explained by turning it as a whole.
+    """
+
+    def measured() -> float:
+        mesh = working_copy(shape, "centred").shape
+        if shape.is_cloud:
+            coarse = Shape(mesh.vertices[even_sample(mesh.vertices, 2 * _GLANCE)], mesh.faces[:0], name=shape.name)
+        else:
+            coarse = simplified(mesh, _GLANCE) if len(mesh) > _GLANCE else mesh
+        encoding, model = bodies.prepare(coarse, silent, True), bodies.model
+        if not isinstance(encoding, Encoding) or not isinstance(model, EchoMatch) or model.compass is None:
+            return 1.0
+        points, places = encoding.working.shape.vertices, encoding.features @ model.compass.cpu().numpy()
+        misses = best_similarity(points, places)(points) - places
+        return float(1 - misses.var(axis=0).sum() / places.var(axis=0).sum())
+
+    return cache.get(("likeness", bodies.identity, shape.key), measured)
+
+
+def _ratio(subjects: Subjects, own: Correspondence) -> float:
+    """By the spread of its overlap; if it has next to none, of the vertices that come nearest."""
     rows = np.flatnonzero(own.overlap >= min(0.5, float(np.quantile(own.overlap, 0.97))))
-    return rows[:: len(rows) // 400 + 1]
+    ends = subjects[0].mesh.vertices[rows], subjects[1].mesh.vertices[own.nearest[rows]]
+    before, after = (x.var(axis=0).sum() + 1e-12 for x in ends)
+    return float(np.sqrt(after / before).clip(0.05, 20))

@@ -28,7 +28,6 @@ class MethodResult:
     refined: bool = False  # it is then refined again only to fit the user's true pairs
     finding: Finding | None = None
     fits_pairs: bool = False  # it has taken in the query's true pairs
-    tuning: Tuning | None = None  # of its echo, if that is not the method's own
     ups: tuple[Floats | None, Floats | None] | None = None  # if the pair tells more than each shape does by itself
     noted: dict[str, Any] = field(default_factory=dict)  # for this match's provenance
 

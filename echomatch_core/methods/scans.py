@@ -14,7 +14,7 @@ from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesi
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.finding import Finding
 from echomatch_core.maps.quality import TRUSTED
-from echomatch_core.methods.body_plan import BodyPlan
+from echomatch_core.methods.body_plan import BodyPlan, likeness
 from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query
 from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.model.scan_model import ScanModel
@@ -28,7 +28,10 @@ from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 _HOPELESS = 0.12  # a match of lower confidence gets no overlap at the usual threshold
 _EVIDENT = 0.8  # unless so much of one shape coincides with the other
-_ONE_BODY = 0.7  # the merit from which a bend is so close that no body plan could better it
+_ONE_BODY = 0.8  # the merit from which a bend is so close that no body plan could better it
+_LIKE_A_BODY = 0.15  # the mean likeness below which no body plan is tried
+_SURE_OF_PLAN = 0.8  # the confidence in a body plan that ends the search
+_PLAN_FAVOUR = 0.2  # it leads unless its confidence is this far behind, since it is the better map where both are right
 _ECHO_SAY = 0.8  # on the head's logit, of the echo at other settings than its own
 
 
@@ -48,8 +51,9 @@ class Scan:
 class Option:
     """A hypothesis that the user can step to."""
 
-    judged: Judged | None  # None for the body plan
+    judged: Judged
     finding: Finding
+    plan: BodyPlan | None = None  # that it follows
 
 
 class Scans(Method):
@@ -89,47 +93,51 @@ class Scans(Method):
         return Scan(shape, working, Subject.of(shape, working), simplify)
 
     def match(self, a: Scan, b: Scan, query: Query) -> MethodResult:
-        key = (self.identity, a.shape.key, b.shape.key, a.simplify, query.pairs)
+        key = (self.identity, a.shape.digest, b.shape.digest, a.simplify, query.pairs)
         options = query.cache.get(("hypotheses", *key), lambda: self._options(a, b, query))
         option = options[min(query.rank, len(options) - 1)]
-        if (judged := option.judged) is None:
-            result = self._of_bodies(a, b, replace(query, rank=0, preview=None))
-            return replace(result, finding=option.finding)
-        overlay = query.cache.get(("overlay", *key, option.finding.rank), lambda: _Overlap(self.model, judged))
-        return self._result(overlay, option.finding, query)
+        overlap = query.cache.get(("overlay", *key, option.finding.rank), lambda: _Overlap(self.model, option))
+        result = self._result(overlap, option.finding, query)
+        if option.plan and self.bodies:
+            up_a, up_b = (self.bodies.up(self._encoded(scan, query.cache)) for scan in (a, b))
+            result = replace(result, ups=(up_a, up_b))
+        return result
 
-    def wants_body_plan(self, search: Search) -> bool:
+    def body_plan(self, a: Scan, b: Scan, search: Search, cache: Cache) -> BodyPlan | None:
+        """After the search's first attempt."""
+        if not self._wants_body_plan(search):
+            return None
+        assert self.bodies is not None
+        first = likeness(self.bodies, a.shape, cache)
+        if first < -_LIKE_A_BODY or (first + likeness(self.bodies, b.shape, cache)) / 2 < _LIKE_A_BODY:
+            return None
+        result = self.bodies.match(self._encoded(a, cache), self._encoded(b, cache), Query(EchoSettings(), cache))
+        return BodyPlan.of((result.a_to_b, result.b_to_a), search)
+
+    def _wants_body_plan(self, search: Search) -> bool:
         has_floor = any(subject.floor.any() for subject in search.subjects)
         return self._load_bodies is not None and not has_floor and search.best.merit < _ONE_BODY
 
-    def body_plan(self, a: Scan, b: Scan, best: Judged, cache: Cache) -> tuple[BodyPlan, MethodResult]:
-        result = self._of_bodies(a, b, Query(EchoSettings(), cache))
-        return BodyPlan.of(result, best), result
-
     def _options(self, a: Scan, b: Scan, query: Query) -> list[Option]:
         search = Search(self.model, (a.subject, b.subject), np.array(query.pairs, dtype=np.int64).reshape(-1, 2))
-        floors = (a.with_floor, b.with_floor) if a.subject.floor.any() or b.subject.floor.any() else None
-        watchers = [query.preview] if query.preview else []
-
-        def show_first() -> None:
-            if watchers:
-                watchers.pop()(self._result(_Overlap(self.model, search.best), _finding(search, 0, True), query))
-
-        for _ in search.steps(floors):
-            show_first()
-        options = [
-            Option(judged, _finding(search, rank, bool(query.pairs))) for rank, judged in enumerate(search.ranked())
-        ]
+        steps = search.steps((a.with_floor, b.with_floor) if a.subject.floor.any() or b.subject.floor.any() else None)
+        next(steps)
+        if query.preview and (self._wants_body_plan(search) or not search.is_sure):
+            first = _option(search, 0, told=True)
+            query.preview(self._result(_Overlap(self.model, first), first.finding, query))
+        plan = self.body_plan(a, b, search, query.cache)
+        for _ in () if plan and plan.confidence > _SURE_OF_PLAN else steps:
+            pass
+        options = [_option(search, rank, bool(query.pairs)) for rank in range(len(search.ranked()))]
         rivals = search.rivals()
-        if self.wants_body_plan(search):
-            show_first()
-            plan = self.body_plan(a, b, search.best, query.cache)[0]
-            confidence = self.model.confidence("bodies", plan.figures)
-            if confidence >= TRUSTED:
-                scale = plan.ratio * b.subject.unit / a.subject.unit
-                leads = confidence > options[0].finding.confidence - 0.2 and not (query.pairs and plan.agreement < 0.8)
-                options.insert(0 if leads else 1, Option(None, Finding("body plan", scale, None, confidence)))
-                rivals = int(options[1].finding.confidence >= TRUSTED) + rivals * (not leads)
+        if plan and plan.confidence >= TRUSTED:
+            planned = Option(plan.judged, Finding("body plan", plan.judged.scale, None, plan.confidence), plan)
+            if plan.confidence > options[0].finding.confidence - _PLAN_FAVOUR:
+                options = [planned, *(own for own in options if plan.judged.differs_from(own.judged))]
+                rivals = sum(own.finding.confidence > max(TRUSTED, 0.8 * plan.confidence) for own in options[1:2])
+            elif options[0].judged.differs_from(plan.judged):
+                options.insert(1, planned)
+                rivals += 1
         return [
             replace(own, finding=replace(own.finding, rank=rank, rivals=rivals)) for rank, own in enumerate(options)
         ]
@@ -140,12 +148,6 @@ class Scans(Method):
         key = ("prepared", bodies.identity, scan.simplify, bodies.key(scan.shape))
         return cache.get(key, lambda: bodies.prepare(scan.shape, silent, scan.simplify))
 
-    def _of_bodies(self, a: Scan, b: Scan, query: Query) -> MethodResult:
-        assert self.bodies is not None
-        first, second = self._encoded(a, query.cache), self._encoded(b, query.cache)
-        ups = self.bodies.up(first), self.bodies.up(second)
-        return replace(self.bodies.match(first, second, query), tuning=self.bodies.tuning(query.settings), ups=ups)
-
     def _result(self, overlap: "_Overlap", finding: Finding, query: Query) -> MethodResult:
         tuning = self.tuning(query.settings)
         both = [overlap.correspondence(side, tuning, tuning == self.tuning(EchoSettings())) for side in (0, 1)]
@@ -153,9 +155,8 @@ class Scans(Method):
             both = [replace(own, overlap=own.overlap * np.float32(0.4)) for own in both]
         features = [side.features for side in overlap.overlay.sides]
         first = int(overlap.swapped)
-        return MethodResult(
-            both[first], both[1 - first], (features[first], features[1 - first]), True, finding, fits_pairs=True
-        )
+        ordered = features[first], features[1 - first]
+        return MethodResult(both[first], both[1 - first], ordered, overlap.is_exact, finding, fits_pairs=True)
 
     def up(self, prepared: Scan) -> Floats | None:
         return prepared.subject.up
@@ -164,11 +165,15 @@ class Scans(Method):
 class _Overlap:
     """The head's overlap for one hypothesis. Other settings of the echo move it, and never the map."""
 
-    def __init__(self, model: ScanModel, judged: Judged) -> None:
-        self.swapped, self.overlay = judged.attempt.swapped, judged.overlay()
+    def __init__(self, model: ScanModel, option: Option) -> None:
+        self.swapped, self.overlay = option.judged.attempt.swapped, option.judged.overlay()
+        self.is_exact = option.judged.is_exact
         echoes = [self.overlay.usual_echo(side, model.config.neighbours, model.config.temperature) for side in (0, 1)]
         self._usual = [echo.sum(axis=1) for echo in echoes]
         self._logits = [model.overlap_logits(self.overlay.cues(side, echo)) for side, echo in enumerate(echoes)]
+        if option.plan:
+            planned = option.plan.logits[:: -1 if self.swapped else 1]
+            self._logits = [(own + other) / 2 for own, other in zip(self._logits, planned, strict=True)]
         self._matches = [self.overlay.matches(side) for side in (0, 1)]
 
     def correspondence(self, side: int, tuning: Tuning, is_usual: bool) -> Correspondence:
@@ -187,13 +192,12 @@ def _neighbours(mesh: Shape, tuning: Tuning) -> Indices:
     return euclidean_neighbours(mesh.vertices, tuning.neighbours)
 
 
-def _finding(search: Search, rank: int, told: bool) -> Finding:
-    judged, confidence = search.ranked()[rank], search.confidence(rank)
+def _option(search: Search, rank: int, told: bool) -> Option:
+    """`told` that the two do overlap, it never says that they share nothing."""
+    judged, belief, confidence = search.ranked()[rank], search.belief(rank), search.confidence(rank)
     warning = None if confidence >= TRUSTED else cause_of_doubt(judged, search.rivals())
-    is_hopeless = (belief := search.belief(rank)) < _HOPELESS or (belief < TRUSTED and judged.verdict.unrelated > 0)
+    is_hopeless = belief < _HOPELESS or (belief < TRUSTED and judged.verdict.unrelated > 0)
     if is_hopeless and not rank and not told and judged.hypothesis.coinciding < _EVIDENT:
         warning = NOTHING_SHARED
     motion = judged.transform
-    return Finding(
-        "bent" if motion is None else "rigid", judged.scale, motion, confidence, warning, rank, search.rivals()
-    )
+    return Option(judged, Finding("bent" if motion is None else "rigid", judged.scale, motion, confidence, warning))

@@ -28,9 +28,13 @@ class Judged:
     verdict: Verdict
 
     @property
+    def is_exact(self) -> bool:
+        """Whether it is a rigid motion that no bending would improve."""
+        return self.hypothesis.is_rigid and self.verdict.exact > 0
+
+    @property
     def merit(self) -> float:
-        """A rigid motion that is exact beats any bend."""
-        return float(expit(self.verdict.merit) + (self.hypothesis.is_rigid and self.verdict.exact > 0))
+        return float(expit(self.verdict.merit) + self.is_exact)
 
     @property
     def scale(self) -> float:
@@ -58,6 +62,9 @@ class Judged:
 
     def overlay(self) -> Overlay:
         return Overlay.of(self.hypothesis, *self.attempt.source_and_target)
+
+    def differs_from(self, other: "Judged") -> bool:
+        return self.distance_to(other) > _ALIKE
 
     def distance_to(self, other: "Judged") -> float:
         """Between where the two put the part of the source that this one matches, in spacings."""
@@ -87,24 +94,23 @@ class Search:
     _ranked: list[Judged] = field(default_factory=list, init=False)
 
     def steps(self, with_floors: Subjects | None = None) -> Iterator[None]:
-        """Makes attempt after attempt, and pauses between each two."""
+        """Makes attempt after attempt, and pauses after each."""
         for needed, attempt in self._attempts(with_floors):
-            if self.found:
-                if self.belief(0) >= needed:
-                    return
-                yield
+            if self.found and self.belief(0) >= needed:
+                return
             self.explore(attempt())
+            yield
 
     def explore(self, attempt: Attempt, to_the_end: bool = False) -> None:
-        rigid = self._judged(attempt, attempt.rigid())
+        rigid = self._kept(attempt, attempt.rigid())
         if to_the_end or max(judged.verdict.exact for judged in rigid) < 2:
-            self._judged(attempt, attempt.bent(rigid[0].hypothesis))
+            self._kept(attempt, attempt.bent(rigid[0].hypothesis))
 
     def ranked(self) -> list[Judged]:
         """The hypotheses that differ, the best first."""
         if not self._ranked:
             for judged in sorted(self.found, key=lambda judged: -judged.merit):
-                if len(self._ranked) < 4 and all(better.distance_to(judged) > _ALIKE for better in self._ranked):
+                if len(self._ranked) < 4 and all(better.differs_from(judged) for better in self._ranked):
                     self._ranked.append(judged)
         return list(self._ranked)
 
@@ -136,6 +142,10 @@ class Search:
         return max((rank for rank, is_good in enumerate(good, 1) if is_good), default=0)
 
     @property
+    def is_sure(self) -> bool:
+        return self.belief(0) >= _SURE
+
+    @property
     def best(self) -> Judged:
         return max(self.found, key=lambda judged: judged.merit)
 
@@ -150,12 +160,12 @@ class Search:
             ratio = attempt.suggested_ratio
         return attempt
 
-    def _judged(self, attempt: Attempt, hypotheses: list[Hypothesis]) -> list[Judged]:
-        verdicts = [self.model.verdict(np.array(list(own.figures.values()))) for own in hypotheses]
-        judged = [
-            Judged(attempt, own, _less(verdict, attempt.defiance(own)))
-            for own, verdict in zip(hypotheses, verdicts, strict=True)
-        ]
+    def judged(self, attempt: Attempt, hypothesis: Hypothesis) -> Judged:
+        verdict = self.model.verdict(np.array(list(hypothesis.figures.values())))
+        return Judged(attempt, hypothesis, _less(verdict, attempt.defiance(hypothesis)))
+
+    def _kept(self, attempt: Attempt, hypotheses: list[Hypothesis]) -> list[Judged]:
+        judged = [self.judged(attempt, own) for own in hypotheses]
         self.found, self._ranked = self.found + judged, []
         return sorted(judged, key=lambda own: -own.merit)
 

@@ -95,15 +95,12 @@ class CalibrationObjective(_FromTrials):
 
     def _record(self, trial: Trial, method: Scans, rng: np.random.Generator) -> Arrays:
         search = Search(method.model, (trial.scans[0].subject, trial.scans[1].subject))
-        for _ in search.steps():
+        next(steps := search.steps())
+        plan = method.body_plan(*trial.scans, search, Cache())
+        for _ in steps:
             pass
         found = {"scans": (search.standing(0), trial.scores(search.best))}
-        if method.wants_body_plan(search):
-            plan, result = method.body_plan(*trial.scans, search.best, Cache())
-            found["bodies"] = (
-                plan.figures,
-                trial.map_scores([(own.nearest, own.overlap) for own in (result.a_to_b, result.b_to_a)]),
-            )
+        found |= {"bodies": (plan.figures, trial.scores(plan.judged))} if plan else {}
         record: Arrays = {}
         for name, (figures, scores) in found.items():
             rows = {name: figures, f"{name} right": [trial.is_right(*scores)], f"{name} scores": scores}

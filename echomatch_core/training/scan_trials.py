@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.arrays import Floats, Mask
 from echomatch_core.datasets.scan_pairs import PlacedScan, shown
 from echomatch_core.geometry.mesh import lengths
 from echomatch_core.methods.scans import Scan, Scans
@@ -76,20 +76,6 @@ class Trial:
             count = min(len(fit.partners), len(shared))
             inside = fit.contact.weights(1.2)[:count] > 0.3
             figures.append(_error_and_iou(own[:count], other[fit.contact.nearest[:count]], shared[:count], inside))
-        error, iou = np.mean(figures, axis=0)
-        return float(error), float(iou)
-
-    def map_scores(self, maps: list[tuple[Indices, Floats]]) -> tuple[float, float]:
-        """The same, of each working copy's matches and overlap."""
-        figures = [
-            _error_and_iou(
-                self.places[side][::4],
-                self.places[1 - side][nearest[::4]],
-                self.shared(side, self.places[side][::4]) > 0.5,
-                overlap[::4] > 0.5,
-            )
-            for side, (nearest, overlap) in enumerate(maps)
-        ]
         error, iou = np.mean(figures, axis=0)
         return float(error), float(iou)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from echoviewer.compute.solved import Result
 from echoviewer.document.session import Measure, View
 from echoviewer.views import colours
 from echoviewer.views.bent import farthest
@@ -46,10 +45,6 @@ def legend(view: View, subject: Subject) -> Legend:
     if view == "overlap" and not all(result.side(side).has_overlap for result in shown for side in (0, 1)):
         swatches += ((NO_TRUTH, "not known"),)
     return Legend(TITLES[view], meaning, bars, swatches if view == "fmap" else (*swatches, _BACK))
-
-
-def _is_registered(result: Result) -> bool:
-    return result.match.finding is not None and result.match.finding.kind != "body plan"
 
 
 def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple[tuple[Colour, str], ...]]:
@@ -117,7 +112,7 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
         case "tuned":
             meaning = "The overlap against that at the checkpoint's own settings. Each ring is one neighbourhood."
             return meaning, (), ((colours.KEPT, "kept"), (colours.GAINED, "gained"), (colours.LOST, "lost"), _OUTSIDE)
-        case "features" if all(_is_registered(result) for result in subject.solved.results):
+        case "features" if all(result.match.finding for result in subject.solved.results):
             return "Once the shapes lie on one another, a vertex's features are its place and its normal.", (), ()
         case "carried" if attribute := subject.solved.attribute:
             what = "texture coordinates, shown as a checkerboard," if attribute.kind == "texture" else attribute.kind
