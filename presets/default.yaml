@@ -31,12 +31,12 @@ copies:
   rate: 0.003
   weight_decay: 0.02
 
-judge: {steps: 2500, pairs: 1600, rate: 0.003, weight_decay: 0.3}
-head: {steps: 8000, pairs: 1600, rate: 0.004, weight_decay: 0.02}
+judge: {steps: 2500, pairs: 1300, rate: 0.003, weight_decay: 0.3}
+head: {steps: 8000, pairs: 1300, rate: 0.004, weight_decay: 0.02}
 
 calibration:
   steps: 3000
-  pairs: 400
+  pairs: 440
   rate: 0.02
   weight_decay: 0.01
   subjects:

@@ -16,6 +16,7 @@ import numpy as np
 import open3d
 from pycpd import DeformableRegistration
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from echomatch_core import Matcher, load_shape
 
@@ -55,9 +56,10 @@ def rigidly_moved(a, b, faces):
 def drifted(a, b):
     own, other = (x[np.random.default_rng(0).permutation(len(x))[:600]] for x in (a, b))
     size = other.std(axis=0).mean()
-    drift = DeformableRegistration(X=other / size, Y=own / size, alpha=2, beta=2, w=0.3, max_iterations=50)
+    settings = {"alpha": 2, "beta": 2, "w": 0.5, "sigma2": (NEAR / size) ** 2, "max_iterations": 50}
+    drift = DeformableRegistration(X=other / size, Y=own / size, **settings)
     drift.register()
-    return size * drift.transform_point_cloud(a / size)
+    return a + size * np.exp(-cdist(a / size, own / size, "sqeuclidean") / (2 * drift.beta**2)) @ drift.W
 
 
 def nearest(a, b):

@@ -35,6 +35,7 @@ from echomatch_core.registration.refine import Refinement, refined
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import working_copy
+from echomatch_core.threads import side_by_side
 
 if TYPE_CHECKING:
     from echomatch_core.model.checkpoint import Model
@@ -118,7 +119,8 @@ class Matcher:
         with self._cache.holding():
             given = self._cache.known(a), self._cache.known(b)
             shapes = given[0], self._cache.known(hints.shapes(*given)[1])
-            first, second = map(self.encode, shapes)
+            at_once = self.method.prepares_in_threads and shapes[0] is not shapes[1]
+            first, second = side_by_side(self.encode, shapes) if at_once else map(self.encode, shapes)
 
             def finished(result: MethodResult) -> Match:
                 match = _on_files(result, shapes, (first.working, second.working))

@@ -70,6 +70,11 @@ class Method(Protocol):
         """Equal for two methods that compute alike, also from one process to the next."""
         return json.dumps(self.provenance)
 
+    @property
+    def prepares_in_threads(self) -> bool:
+        """Whether two shapes may be prepared at once."""
+        return False
+
     def key(self, shape: Shape) -> str:
         """Equal for two shapes if they would be prepared alike."""
         return shape.key

@@ -13,6 +13,7 @@ from echomatch_core.geometry.nearest import nearest_rows
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.methods.interface import Method, MethodResult, Query
 from echomatch_core.methods.settings import EchoSettings, Tuning
+from echomatch_core.methods.trained import Trained
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echomatch_core.model.cross_attention import within_overlap
 from echomatch_core.model.echomatch import EchoMatch, EchoOutput
@@ -31,22 +32,10 @@ def learned_method(model: EchoMatch, name: str, provenance: dict[str, Any]) -> M
     return (Dpfm if model.attention else Echoes)(model, name, provenance)
 
 
-class Learned(Method):
+class Learned(Trained[EchoMatch]):
     def __init__(self, model: EchoMatch, name: str, provenance: dict[str, Any]) -> None:
-        self._model, self._name, self._provenance = model, name, provenance
-        self._identity = f"{provenance['sha256']} on {model.device}"
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return self._provenance
-
-    @property
-    def identity(self) -> str:
-        return self._identity
-
-    @property
-    def model(self) -> EchoMatch:
-        return self._model
+        super().__init__(model, provenance)
+        self._name = name
 
     def key(self, shape: Shape) -> str:
         return encoding_key(self.model.config, shape)

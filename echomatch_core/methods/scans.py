@@ -1,6 +1,5 @@
 """EchoMatch for any two scans: register them, and take the echo of the hypothesis that the judge likes best."""
 
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +16,7 @@ from echomatch_core.maps.quality import TRUSTED
 from echomatch_core.methods.body_plan import BodyPlan, likeness
 from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query
 from echomatch_core.methods.settings import EchoSettings, Tuning
+from echomatch_core.methods.trained import Trained
 from echomatch_core.model.scan_model import ScanModel
 from echomatch_core.progress import Progress, silent
 from echomatch_core.registration.causes import NOTHING_SHARED, cause_of_doubt
@@ -25,6 +25,7 @@ from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
+from echomatch_core.threads import side_by_side
 
 _HOPELESS = 0.12  # a match of lower confidence gets no overlap at the usual threshold
 _EVIDENT = 0.8  # unless so much of one shape coincides with the other
@@ -56,27 +57,19 @@ class Option:
     plan: BodyPlan | None = None  # that it follows
 
 
-class Scans(Method):
+class Scans(Trained[ScanModel]):
     def __init__(self, model: ScanModel, provenance: dict[str, Any], bodies: Callable[[], Method] | None) -> None:
         """`bodies` loads the method for people and animals, when that is first needed."""
-        self._model, self._provenance, self._load_bodies = model, provenance, bodies
-        self._identity = f"{provenance.get('sha256') or uuid.uuid4()} on {model.device}"
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return self._provenance
-
-    @property
-    def identity(self) -> str:
-        return self._identity
-
-    @property
-    def model(self) -> ScanModel:
-        return self._model
+        super().__init__(model, provenance)
+        self._load_bodies = bodies
 
     @cached_property
     def bodies(self) -> Method | None:
         return self._load_bodies() if self._load_bodies else None
+
+    @property
+    def prepares_in_threads(self) -> bool:
+        return True
 
     def tuning(self, settings: EchoSettings) -> Tuning:
         config = self.model.config
@@ -168,13 +161,16 @@ class _Overlap:
     def __init__(self, model: ScanModel, option: Option) -> None:
         self.swapped, self.overlay = option.judged.attempt.swapped, option.judged.overlay()
         self.is_exact = option.judged.is_exact
-        echoes = [self.overlay.usual_echo(side, model.config.neighbours, model.config.temperature) for side in (0, 1)]
-        self._usual = [echo.sum(axis=1) for echo in echoes]
-        self._logits = [model.overlap_logits(self.overlay.cues(side, echo)) for side, echo in enumerate(echoes)]
+
+        def one_side(side: int) -> tuple[Floats, Floats, tuple[Indices, Floats, Floats]]:
+            echo = self.overlay.usual_echo(side, model.config.neighbours, model.config.temperature)
+            return echo.sum(axis=1), self.overlay.cues(side, echo), self.overlay.matches(side)
+
+        self._usual, cues, self._matches = zip(*side_by_side(one_side, (0, 1)), strict=True)
+        self._logits = [model.overlap_logits(own) for own in cues]
         if option.plan:
             planned = option.plan.logits[:: -1 if self.swapped else 1]
             self._logits = [(own + other) / 2 for own, other in zip(self._logits, planned, strict=True)]
-        self._matches = [self.overlay.matches(side) for side in (0, 1)]
 
     def correspondence(self, side: int, tuning: Tuning, is_usual: bool) -> Correspondence:
         subject, echo = self.overlay.sides[side].subject, self._usual[side]

@@ -5,16 +5,17 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.mesh import edges, groups, half_edges, lengths, smoothed
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
+from echomatch_core.geometry.searches import columns, k_nearest
 from echomatch_core.registration.contact import Contact
 from echomatch_core.registration.hypothesis import Fit, Hypothesis
 from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.samples import Level, blend_weights
 from echomatch_core.shapes.surface_points import projected
+from echomatch_core.threads import side_by_side
 
 _USUAL_TEMPERATURE = 0.03  # at which a soft map is half an edge wide
 _REACHED = 12  # vertices that it then reaches; the chances of all others are negligible
@@ -39,15 +40,10 @@ class Laid:
         features = np.column_stack([self.points, _FACING * self.normals, 30.0 * self.subject.floor])
         return (features * np.sqrt(_USUAL_TEMPERATURE) / self.width).astype(np.float32)
 
-    @cached_property
-    def _tree(self) -> tuple[Indices, KDTree]:
-        kept = np.flatnonzero(~self.subject.floor)
-        return kept, KDTree(self.features[kept, :6], leafsize=24, balanced_tree=False)
-
     def most_alike(self, other: "Laid", count: int) -> tuple[Indices, Floats]:
         """(w, count) of the other's vertices, and their distances."""
-        kept, tree = other._tree
-        gaps, found = tree.query(self.features[:, :6], list(range(1, min(count, len(kept)) + 1)), workers=-1)
+        kept = np.flatnonzero(~other.subject.floor)
+        found, gaps = k_nearest(columns(self.features[:, :6]), columns(other.features[kept, :6]), min(count, len(kept)))
         return kept[found], gaps
 
 
@@ -72,8 +68,8 @@ class Overlay:
         return cls(hypothesis, sides)
 
     @cached_property
-    def _alike(self) -> list[tuple[Indices, Floats]]:
-        return [own.most_alike(other, _REACHED) for own, other in (self.sides, self.sides[::-1])]
+    def _alike(self) -> tuple[tuple[Indices, Floats], ...]:
+        return side_by_side(lambda both: both[0].most_alike(both[1], _REACHED), (self.sides, self.sides[::-1]))
 
     def echo(self, side: int, neighbours: Indices, temperature: float) -> Floats:
         """(w, l) the chance that each vertex comes back to each of its (w, l) neighbours, which are padded with -1."""
@@ -128,7 +124,7 @@ class Overlay:
         )
         gap = lengths(own.points - other.points[self._alike[side][0][:, 0]])
         unseen = lengths(pyramid.middle.points[near[:, 0]] - (mesh.vertices - pyramid.origin) / pyramid.unit)
-        columns = [
+        own_cues = [
             (home + touching) / 2, home, near_home, np.log(home + 1e-3) / 3, contact.aside.clip(max=4) / 2,
             np.log(np.abs(contact.height) + 0.05) / 2, contact.cosine, np.log(gap + 0.05) / 2, unseen.clip(max=3),
             of_piece,
@@ -142,7 +138,7 @@ class Overlay:
             figures[f"{names[1 - side]} openness"],
             own.width,
         ]
-        return np.column_stack([*columns, blended, around, np.tile(whole, (len(mesh), 1))]).astype(np.float32)
+        return np.column_stack([*own_cues, blended, around, np.tile(whole, (len(mesh), 1))]).astype(np.float32)
 
     def usual_echo(self, side: int, neighbours: int, temperature: float) -> Floats:
         return self.echo(side, euclidean_neighbours(self.sides[side].subject.mesh.vertices, neighbours), temperature)

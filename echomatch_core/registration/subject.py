@@ -20,6 +20,7 @@ _SAMPLES = 5000
 @dataclass(frozen=True, eq=False)
 class Subject:
     mesh: Shape  # the working copy's vertices, with the faces that count
+    samples: Samples
     normals: Floats  # (w, 3)
     floor: Mask  # (w,)
     origin: Floats  # (3,) of the mesh, in the file
@@ -38,18 +39,8 @@ class Subject:
             floor, up = found.vertices, found.up
         faces = mesh.faces if shape.is_cloud else _as_one_view(shape, working, floor)
         normals = vertex_normals(Shape(mesh.vertices, faces))
-        return cls(
-            Shape(mesh.vertices, faces[~floor[faces].any(axis=1)], name=mesh.name),
-            normals,
-            floor,
-            working.origin,
-            working.unit,
-            up,
-        )
-
-    @cached_property
-    def samples(self) -> Samples:
-        return Samples.of(self.mesh, _SAMPLES)
+        mesh = Shape(mesh.vertices, faces[~floor[faces].any(axis=1)], name=mesh.name)
+        return cls(mesh, Samples.of(mesh, _SAMPLES), normals, floor, working.origin, working.unit, up)
 
     @cached_property
     def openness(self) -> float:
@@ -57,9 +48,8 @@ class Subject:
         return float(lengths(self.samples.normals[:1500].mean(axis=0)))
 
     def inside_out(self) -> "Subject":
-        return replace(
-            self, mesh=Shape(self.mesh.vertices, self.mesh.faces[:, ::-1], name=self.mesh.name), normals=-self.normals
-        )
+        mesh = replace(self.mesh, faces=self.mesh.faces[:, ::-1])
+        return replace(self, mesh=mesh, samples=Samples.of(mesh, _SAMPLES), normals=-self.normals)
 
 
 def _surrounds(mesh: Shape, floor: Mask, up: Floats) -> bool:

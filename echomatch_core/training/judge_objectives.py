@@ -36,6 +36,8 @@ class _FromTrials:
         if missing:
             method, sources = Matcher(self._model).method, ScanSources.of(context, self._folder != "trials")
             assert isinstance(method, Scans)
+            if context.preset.copies and context.preset.copies.rehearsal:
+                sources = sources.rehearsing()
             for index in tracked(missing, "Registering simulated pairs", context.progress):
                 rng = np.random.default_rng([context.preset.seed, len(self._folder), index])
                 keep(files[index], self._record(Trial.drawn(method, sources, rng), method, rng))

@@ -7,29 +7,29 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from echomatch_core.datasets.subjects import Generated
 from echomatch_core.matching.checkpoints import checkpoint_file
 from echomatch_core.model.checkpoint import load_checkpoint
 from echomatch_core.model.scan_net import Affinity
 from echomatch_core.training.objective import Context, warm_hold_fall
-from echomatch_core.training.preset import CopyStage, Source
+from echomatch_core.training.preset import CopyStage
 from echomatch_core.training.scan_loss import Lesson
 from echomatch_core.training.scan_sources import ScanSources
 
 _UNRELATED = 0.03
 _FIDELITY = 2.0  # the weight of staying as the first weights were, on rehearsed pairs
+_GENTLE = 0.25  # on the rate, while it rehearses: a preset's rate also has to suit the template models
 
 
 class ScanObjective:
     def __init__(self, stage: CopyStage, context: Context) -> None:
         self._stage, self._device, self.trained = stage, context.model.device, context.model.extractor
-        self._sources, self._generated = ScanSources.of(context), ScanSources([(Source(), [Generated()])])
+        self._sources, self._generated = ScanSources.of(context), ScanSources.generated()
         self._teacher = None
         if (start := context.preset.start_from) and stage.rehearsal:
             self._teacher = load_checkpoint(checkpoint_file(start)).model.extractor.to(self._device)
 
     def rate_factor(self, step: int) -> float:
-        return warm_hold_fall(step, self._stage.steps)
+        return warm_hold_fall(step, self._stage.steps) * (_GENTLE if self._teacher else 1)
 
     def losses(self, step: int, rng: np.random.Generator) -> dict[str, Tensor]:
         terms = defaultdict(list)

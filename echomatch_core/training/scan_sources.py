@@ -23,6 +23,14 @@ class ScanSources:
     groups: list[tuple[Source, list[Subject]]]
 
     @classmethod
+    def generated(cls, share: float = 1) -> "ScanSources":
+        return cls([(Source(share=share), [Generated()])])
+
+    def rehearsing(self) -> "ScanSources":
+        """With generated subjects in half of the pairs."""
+        return ScanSources(self.groups + self.generated(sum(source.share for source, _ in self.groups)).groups)
+
+    @classmethod
     def of(cls, context: Context, calibrating: bool = False) -> "ScanSources":
         """Those that train; or those that are kept for calibration, with newly generated ones."""
         preset, groups = context.preset, []
@@ -64,9 +72,7 @@ class ScanSources:
         relation, subject = str(rng.choice(list(RELATIONS), p=list(RELATIONS.values()))), self.subject(rng)
         a, b = scan_pair(subject, relation, rng, strength, floors)
         if rng.random() < unrelated:
-            strangers = ScanSources(
-                [group for group in self.groups if group[0].stranger] or [(Source(), [Generated()])]
-            )
+            strangers = ScanSources([group for group in self.groups if group[0].stranger] or self.generated().groups)
             stranger = strangers.subject(rng)
             b = scan_pair(Generated() if stranger is subject else stranger, "rigid", rng, floors=floors)[0]
             relation, b = "unrelated", replace(b, places=b.places + np.array([50, 0, 0, 0, 0, 0]))
