@@ -9,8 +9,7 @@ from echomatch_core.errors import InputError
 from echomatch_core.evaluation.report import Report
 from echomatch_core.evaluation.rows import Row
 from echomatch_core.io.folders import absolute
-from echomatch_core.io.tables import table_rows
-from echomatch_core.storage import read_text
+from echomatch_core.io.tables import Table
 
 UNLISTED = "other"
 _MADE_PAIR = re.compile(r"\d{4,}[a-z]-(.+)-[a-z]+")  # as `make-pairs` names a cut
@@ -26,7 +25,7 @@ def category_of(mesh: str | Path) -> str:
 def read_categories(path: Path, names: set[str]) -> dict[str, str]:
     """From a table whose rows give one of `names`, a sample's or a mesh's, and its category. Others are passed over."""
     found: dict[str, str] = {}
-    for line, row in table_rows(read_text(path), wide=True):
+    for line, row in Table.read(path, wide=True).rows:
         cells = [cell for cell in row if cell]
         listed = [cell.replace("\\", "/").rpartition("/")[2].removesuffix(".off") for cell in cells]
         if (at := next((at for at, name in enumerate(listed) if name in names), None)) is None:

@@ -17,6 +17,9 @@ class Mesh(Protocol):
     def vertices(self) -> Floats: ...
 
     @property
+    def rows(self) -> Floats: ...
+
+    @property
     def faces(self) -> Indices: ...
 
     @property

@@ -5,21 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Indices
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import check_counts
-from echomatch_core.io.records import Paint, leading_numbers, triangulate, unit_colours
+from echomatch_core.io.records import Geometry, Paint, cloud, leading_numbers, triangulate, unit_colours
 from echomatch_core.storage import read_text
 
 _COMMENT = re.compile(r"#.*")
 _CONTINUATION = re.compile(r"\\[ \t]*\n(?=[ \t]*[-+.\d])")
 _RECORD = re.compile(r"^[ \t]*([vf])(?:[ \t]+(.*)|$)", re.MULTILINE)
+_NORMAL = re.compile(r"^[ \t]*vn[ \t]+(.*)", re.MULTILINE)
 _PAINTED = re.compile(r"^[ \t]*(vt|v|f)[ \t]+(.*)", re.MULTILINE)
 _TEXTURE = re.compile(r"[^/]*/(-?\d{1,18})")
 _TEXTURE_AND_NORMAL = re.compile(r"/\S*")
 
 
-def read_obj(path: Path) -> tuple[Floats, Indices]:
+def read_obj(path: Path) -> Geometry:
     text = _text(path)
     records = _RECORD.findall(text)
     is_vertex = np.array([kind == "v" for kind, _ in records])
@@ -27,7 +28,9 @@ def read_obj(path: Path) -> tuple[Floats, Indices]:
         raise InputError(f"{path}: has no vertices, so it is not an OBJ mesh. It starts with {text[:30]!r}.")
     vertices = leading_numbers(path, [row or "v" for kind, row in records if kind == "v"], 3, "vertex")
     faces = [row for kind, row in records if kind == "f"]
-    return vertices, _faces(path, faces, np.cumsum(is_vertex)[~is_vertex], len(vertices))
+    if not faces and len(normals := _NORMAL.findall(text)) == len(vertices):
+        return cloud(vertices, leading_numbers(path, normals, 3, "normal"))
+    return Geometry(vertices, _faces(path, faces, np.cumsum(is_vertex)[~is_vertex], len(vertices)))
 
 
 def obj_paint(path: Path) -> Paint:

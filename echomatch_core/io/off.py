@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Indices
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import Mesh
 from echomatch_core.io.limits import HEADER_BYTES, check_counts
-from echomatch_core.io.records import Paint, leading_numbers, triangulate, unit_colours
+from echomatch_core.io.records import Geometry, Paint, cloud, leading_numbers, triangulate, unit_colours
 from echomatch_core.storage import read_text
 
 _COMMENT = re.compile(r"#[^\r\n]*")
@@ -18,9 +18,11 @@ _HEADER = re.compile(
 )
 
 
-def read_off(path: Path) -> tuple[Floats, Indices]:
-    _, vertices, faces = _records(path)
-    return leading_numbers(path, vertices, 3, "vertex"), _faces(path, faces)
+def read_off(path: Path) -> Geometry:
+    keyword, vertices, faces = _records(path)
+    if "N" in keyword and not faces:
+        return cloud(*np.hsplit(leading_numbers(path, vertices, 6, "vertex"), 2))
+    return Geometry(leading_numbers(path, vertices, 3, "vertex"), _faces(path, faces))
 
 
 def off_paint(path: Path) -> Paint:
@@ -79,6 +81,6 @@ def _faces(path: Path, rows: list[str]) -> Indices:
 def off_text(shape: Mesh) -> str:
     """The shape as OFF, with as many digits as give the same float64 back."""
     lines = ["OFF", f"{len(shape)} {len(shape.faces)} 0"]
-    lines += [f"{x!r} {y!r} {z!r}" for x, y, z in shape.vertices.tolist()]
+    lines += [f"{x!r} {y!r} {z!r}" for x, y, z in shape.rows.tolist()]
     lines += [f"3 {a} {b} {c}" for a, b, c in shape.faces.tolist()]
     return "\n".join(lines) + "\n"

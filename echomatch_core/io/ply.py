@@ -1,19 +1,22 @@
 """The PLY format, as text or binary. trimesh refuses binary polygons and accepts cut text files."""
 
+import io
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Indices
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import HEADER_BYTES, check_counts
-from echomatch_core.io.records import Paint, triangulate, unit_colours
+from echomatch_core.io.records import Geometry, Paint, named_columns, triangulate, unit_colours
 from echomatch_core.storage import read_bytes
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply\s(.*?[\r\n])[ \t]*end_header[ \t]*(?:\r\n|\n|\r)", re.DOTALL)
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_SPLAT_BASE = 0.28209479177387814  # the spherical harmonic of degree 0
+_TEXT_AT_ONCE = 1 << 22
 _TYPES = {
     "char": "int8",
     "uchar": "uint8",
@@ -43,21 +46,24 @@ class _Element:
 _Columns = dict[str, tuple[np.ndarray, Indices]]  # a property's values end to end, and how many a row has
 
 
-def read_ply(path: Path) -> tuple[Floats, Indices]:
+def read_ply(path: Path) -> Geometry:
     found = _read_elements(path)
-    return _vertices(path, found.get("vertex", {})), _faces(path, found)
+    single = _single(found.get("vertex", {}))
+    if (vertices := named_columns(single, "xyz")) is None:
+        raise InputError(f"{path}: has no vertices with the properties x, y and z.")
+    normals = named_columns(single, ("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
+    return Geometry(vertices, _faces(path, found), normals)
 
 
 def ply_paint(path: Path) -> Paint:
+    """A Gaussian splat's colour is the constant part of its harmonics."""
     found = _read_elements(path)
-    vertex, face = found.get("vertex", {}), found.get("face", {})
-
-    def columns(*choices: tuple[str, ...]) -> np.ndarray | None:
-        names = next((names for names in choices if vertex.keys() >= set(names)), None)
-        return None if names is None else np.stack([vertex[name][0] for name in names], axis=1)
-
-    colours = columns(*(tuple(start + name for name in ("red", "green", "blue")) for start in ("", "diffuse_")))
-    texture = columns(("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+    vertex, face = _single(found.get("vertex", {})), found.get("face", {})
+    names = [[start + name for name in ("red", "green", "blue")] for start in ("", "diffuse_")]
+    colours = named_columns(vertex, *names, "rgb")
+    if colours is None and (harmonics := named_columns(vertex, ("f_dc_0", "f_dc_1", "f_dc_2"))) is not None:
+        colours = (0.5 + _SPLAT_BASE * harmonics).clip(0, 1)
+    texture = named_columns(vertex, "st", "uv", ("texture_u", "texture_v"))
     texture = None if texture is None or not face else texture[_faces(path, found)]
     listed = face.get("vertex_indices") or face.get("vertex_index")
     if listed and "texcoord" in face and np.array_equal(face["texcoord"][1], 2 * listed[1]):
@@ -123,8 +129,10 @@ def _stored_type(name: str, encoding: str) -> np.dtype:
 
 def _as_doubles(path: Path, text: bytes) -> bytes:
     """A text body as a binary one in which every number is a double, so that one reader serves both."""
+    file = io.BytesIO(text)
+    parts = iter(lambda: file.read(_TEXT_AT_ONCE) + file.readline(), b"")
     try:
-        return np.array(text.split(), dtype=np.float64).tobytes()
+        return b"".join(np.array(part.split(), dtype=np.float64).tobytes() for part in parts)
     except ValueError as error:
         raise InputError(f"{path}: holds something other than numbers after its header: {error}.") from error
 
@@ -167,7 +175,7 @@ def _even_rows(element: _Element, body: bytes, offset: int) -> tuple[_Columns, i
             offset += column.size_type.itemsize
         table_shape = (element.count, len(values))
         table = np.ndarray(table_shape, column.value_type, body, offset, (stride, values.itemsize))
-        columns[column.name] = table.ravel(), np.full(element.count, len(values))
+        columns[column.name] = table.ravel(), np.broadcast_to(len(values), element.count)
         offset += values.nbytes
     return columns, end
 
@@ -184,10 +192,9 @@ def _uneven_rows(element: _Element, body: bytes, offset: int) -> tuple[_Columns,
     return columns, offset
 
 
-def _vertices(path: Path, columns: _Columns) -> Floats:
-    if not all(axis in columns and (columns[axis][1] == 1).all() for axis in "xyz"):
-        raise InputError(f"{path}: has no vertices with the properties x, y and z.")
-    return np.stack([columns[axis][0] for axis in "xyz"], axis=1)
+def _single(columns: _Columns) -> dict[str, np.ndarray]:
+    """Those that are no lists."""
+    return {name: values for name, (values, sizes) in columns.items() if (sizes == 1).all()}
 
 
 def _faces(path: Path, elements: dict[str, _Columns]) -> Indices:

@@ -1,13 +1,25 @@
 """What the mesh parsers share: rows of text to numbers, and polygons to triangles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
+
+
+class Geometry(NamedTuple):
+    vertices: Floats  # (m, 3) NaN in a row that has no position
+    faces: Indices
+    normals: Floats | None = None  # (m, 3)
+
+
+def cloud(points: Floats, normals: Floats | None = None) -> Geometry:
+    return Geometry(points, np.empty((0, 3), dtype=np.int64), normals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +31,27 @@ class Paint:
 
 
 def unit_colours(values: np.ndarray) -> Floats:
-    """Files hold them from 0 to 1 or from 0 to 255."""
-    return (values / (255 if values.max() > 1.001 or values.dtype.kind in "iu" else 1)).clip(0, 1)
+    """Files hold them from 0 to 1, to 255 or to 65,535; and many put 8 bits where there is room for 16."""
+    top = (values := np.nan_to_num(values)).max()
+    return (values / (65535 if top > 256 else 255 if top > 1.001 or values.dtype.kind in "iu" else 1)).clip(0, 1)
+
+
+def named_columns(columns: Mapping[str, np.ndarray], *choices: Sequence[str]) -> np.ndarray | None:
+    """(r, c) those of the first choice of names that are all there."""
+    names = next((names for names in choices if columns.keys() >= set(names)), None)
+    return None if names is None else np.stack([columns[name] for name in names], axis=1)
+
+
+@contextmanager
+def decoding(path: Path, kind: str) -> Iterator[None]:
+    """Around a library's reader, which lets errors of any class out of a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:160]
+        raise InputError(f"{path}: is a damaged {kind} file, or is cut off ({cause}). Export it again.") from error
 
 
 def leading_numbers(path: Path, rows: Sequence[str], width: int, what: str) -> Floats:

@@ -1,6 +1,5 @@
 """The skeleton, skin and animation clips of a GLB file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.storage import read_bytes
+from echomatch_core.io.gltf import Gltf
 
-_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 TRANSLATION, ROTATION, SCALE = slice(0, 3), slice(3, 7), slice(7, 10)  # of a node's ten numbers
 _PATHS = {"translation": TRANSLATION, "rotation": ROTATION, "scale": SCALE}
 _MOMENTS = 6  # that are kept of each clip
@@ -56,53 +53,71 @@ class Rig:
 
 def read_rig(path: Path) -> Rig | None:
     """None if the file has no skin."""
-    content = read_bytes(path)
     try:
-        end = 20 + int.from_bytes(content[12:16], "little")
-        description = json.loads(content[20:end])
-        return _Reader(description, content[end + 8 :]).rig() if description.get("skins") else None
+        file = Gltf.read(path)
+        return _Reader(file).rig() if file.description.get("skins") else None
+    except InputError:
+        raise
     except (ValueError, KeyError, IndexError, TypeError) as error:
         raise InputError(f"{path}: its skin or its animation cannot be read ({error!r}). Export it again.") from error
 
 
+def skinned_at_rest(file: Gltf, node: dict[str, Any], primitive: dict[str, Any], positions: Floats) -> Floats:
+    """(m, 3) a primitive's positions in the scene, where its node's joints hold them when no clip plays."""
+    reader, skin, nodes = _Reader(file), file.description["skins"][node["skin"]], file.description["nodes"]
+    joints, weights = reader.influences(primitive["attributes"])
+    skeleton = np.array(skin["joints"]), reader.inverse_binds(skin), _parents(nodes), ()
+    rig = Rig(
+        positions,
+        np.empty((0, 3), dtype=np.int64),
+        joints,
+        weights,
+        *skeleton,
+        np.array([list(map(_placement, nodes))]),
+    )
+    return rig.skinned(rig.poses[0])
+
+
 @dataclass(frozen=True)
 class _Reader:
-    description: dict[str, Any]
-    buffer: bytes
+    file: Gltf
+
+    @property
+    def description(self) -> dict[str, Any]:
+        return self.file.description
 
     def array(self, index: int) -> np.ndarray:
-        accessor = self.description["accessors"][index]
-        view, kind = (
-            self.description["bufferViews"][accessor["bufferView"]],
-            np.dtype(_TYPES[accessor["componentType"]]),
+        return self.file.array(index)
+
+    def inverse_binds(self, skin: dict[str, Any]) -> Floats:
+        if "inverseBindMatrices" not in skin:
+            return np.tile(np.eye(4), (len(skin["joints"]), 1, 1))
+        return self.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT[: len(skin["joints"])].astype(float)
+
+    def influences(self, named: dict[str, int], most_sets: int = 8) -> tuple[Indices, Floats]:
+        """(m, 4 for each set) joints, and weights that sum to 1."""
+        sets = [0, *(number for number in range(1, most_sets) if f"JOINTS_{number}" in named)]
+        joints, weights = (
+            np.hstack([self.array(named[f"{name}_{n}"]) for n in sets]) for name in ("JOINTS", "WEIGHTS")
         )
-        width, start = _WIDTHS[accessor["type"]], view.get("byteOffset", 0) + accessor.get("byteOffset", 0)
-        strides = view.get("byteStride", width * kind.itemsize), kind.itemsize
-        values: np.ndarray = np.ndarray((accessor["count"], width), kind, self.buffer, start, strides)
-        return np.maximum(values / np.iinfo(kind).max, -1) if accessor.get("normalized") else values
+        weights = weights + 1e-12
+        return joints.astype(np.int64), weights / weights.sum(axis=1, keepdims=True)
 
     def rig(self) -> Rig:
         nodes = self.description["nodes"]
-        parents = np.full(len(nodes), -1)
         parts: list[tuple[np.ndarray, ...]] = []
         bound: list[int] = []
         inverse_binds: list[Floats] = []
         for index, node in enumerate(nodes):
-            parents[node.get("children", [])] = index
             if "mesh" not in node:
                 continue
-            skin = self.description["skins"][node["skin"]] if "skin" in node else {"joints": [index]}
+            skin: dict[str, Any] = self.description["skins"][node["skin"]] if "skin" in node else {"joints": [index]}
             for primitive in self.description["meshes"][node["mesh"]]["primitives"]:
                 if primitive.get("mode", 4) == 4:
                     vertices, faces, joints, weights = self._primitive(primitive, "skin" in node)
                     parts.append((vertices, faces + sum(len(part[0]) for part in parts), joints + len(bound), weights))
             bound += skin["joints"]
-            stated = "inverseBindMatrices" in skin
-            inverse_binds += list(
-                self.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
-                if stated
-                else [np.eye(4)] * len(skin["joints"])
-            )
+            inverse_binds += list(self.inverse_binds(skin))
         vertices, faces, joints, weights = map(np.concatenate, zip(*parts, strict=True))
         if faces.max() >= len(vertices) or joints.max() >= len(bound):
             raise IndexError("a vertex or a joint is out of range")
@@ -118,7 +133,7 @@ class _Reader:
             weights,
             np.array(bound),
             np.array(inverse_binds, dtype=float),
-            parents,
+            _parents(nodes),
             names,
             poses,
         )
@@ -127,14 +142,9 @@ class _Reader:
         named = primitive["attributes"]
         vertices = self.array(named["POSITION"]).astype(float)
         corners = self.array(primitive["indices"]) if "indices" in primitive else np.arange(len(vertices))
-        joints = self.array(named["JOINTS_0"]) if skinned else np.zeros((len(vertices), 4))
-        weights = self.array(named["WEIGHTS_0"]) + 1e-12 if skinned else np.ones((len(vertices), 4))
-        return (
-            vertices,
-            corners.astype(np.int64).reshape(-1, 3),
-            joints.astype(np.int64),
-            weights / weights.sum(axis=1, keepdims=True),
-        )
+        unskinned = np.zeros((len(vertices), 4), dtype=np.int64), np.full((len(vertices), 4), 0.25)
+        joints, weights = self.influences(named, 1) if skinned else unskinned
+        return vertices, corners.astype(np.int64).reshape(-1, 3), joints, weights
 
     def _moments(self, clip: dict[str, Any], rest: Floats) -> Floats:
         """(moments, n, 10) spread over a clip."""
@@ -156,6 +166,13 @@ class _Reader:
         return poses
 
 
+def _parents(nodes: list[dict[str, Any]]) -> Indices:
+    parents = np.full(len(nodes), -1)
+    for index, node in enumerate(nodes):
+        parents[node.get("children", [])] = index
+    return parents
+
+
 def _placement(node: dict[str, Any]) -> Floats:
     if "matrix" not in node:
         return np.array(
@@ -164,4 +181,5 @@ def _placement(node: dict[str, Any]) -> Floats:
         )
     matrix = np.reshape(node["matrix"], (4, 4)).T
     scale = np.linalg.norm(matrix[:3, :3], axis=0) * np.sign(np.linalg.det(matrix[:3, :3]))
-    return np.concatenate([matrix[:3, 3], Rotation.from_matrix(matrix[:3, :3] / scale).as_quat(), scale])
+    turn = Rotation.from_matrix(matrix[:3, :3] / scale if scale.all() else np.eye(3))
+    return np.concatenate([matrix[:3, 3], turn.as_quat(), scale])

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import check_counts
-from echomatch_core.io.records import leading_numbers
+from echomatch_core.io.records import Geometry, leading_numbers
 from echomatch_core.storage import read_bytes, read_text
 
 _HEADER_BYTES = 84
@@ -16,11 +16,11 @@ _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute
 _VERTEX = re.compile(r"^\s*vertex\s+(\S.*)", re.MULTILINE)
 
 
-def read_stl(path: Path) -> tuple[Floats, Indices]:
+def read_stl(path: Path) -> Geometry:
     header = read_bytes(path, _HEADER_BYTES)
     # Binary files may start with "solid" too, but only they have a zero byte in the facet count.
     vertices = _binary_corners(path, header) if b"\0" in header else _text_corners(path)
-    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+    return Geometry(vertices, np.arange(len(vertices)).reshape(-1, 3))
 
 
 def _binary_corners(path: Path, header: bytes) -> Floats:

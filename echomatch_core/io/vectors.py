@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,15 @@ import numpy as np
 
 from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
+from echomatch_core.io.tables import MISSING, Table, as_number, row_order
 from echomatch_core.storage import read_bytes, read_text
 
-_TEXT_SUFFIXES = (".txt", ".vts", ".map", ".csv")
-VECTOR_SUFFIXES = (*_TEXT_SUFFIXES, ".npy", ".npz", ".mat")
-_SEPARATORS = str.maketrans(',;"', "   ")
+TEXT_SUFFIXES = (".txt", ".vts", ".map", ".csv", ".tsv")
+VECTOR_SUFFIXES = (*TEXT_SUFFIXES, ".npy", ".npz", ".mat")
+VERTEX_HEADINGS = ("vertex_from_0", "vertex_from_1", "vertex", "vertex_id", "vertexid", "vertex_index", "vertexindex")
+ROW_HEADINGS = ("index", "idx", "id", "source")  # which may number the vertices too
 _TRUTH_WORDS = {"true": 1.0, "false": 0.0}
-# What spreadsheets and data frames write for a missing value, which would pass for a comment or a heading.
-_MISSING = re.compile(r'\s*"?(?:N/?A|n/a|NULL|None|#N/A|#[A-Z]+(?:/0)?[!?])"?\s*')
-_NOTE = re.compile(r'[,;\t][ "]*(?!true\b|false\b|nan\b|inf\b)[^\W\d][^,;\t]*$', re.IGNORECASE)
+_NOTE = re.compile(r'[,;\t][ "]*(?!true\b|false\b|nan\b|inf\b)[^\W\d][^;]*(;[^;\d]*)*$', re.IGNORECASE)
 
 
 def read_vector(path: Path, lengths: Collection[int] = (), names: Sequence[str] = ()) -> Floats:
@@ -29,7 +30,7 @@ def read_vector(path: Path, lengths: Collection[int] = (), names: Sequence[str] 
     suffix = path.suffix.lower()
     if suffix not in VECTOR_SUFFIXES:
         raise InputError(f"{path}: is not a kind of file that is read: use {', '.join(VECTOR_SUFFIXES)}.")
-    if suffix in _TEXT_SUFFIXES:
+    if suffix in TEXT_SUFFIXES:
         array = _read_table(path)
     else:
         array = _choose(path, _read_mat(path) if suffix == ".mat" else read_numpy(path), lengths, names)
@@ -88,52 +89,57 @@ def _read_mat(path: Path) -> dict[str, np.ndarray]:
 
 def _read_table(path: Path) -> Floats:
     """(r, c) the numbers of a text file, without its comments, headings, notes and numbering column."""
-    lines = read_text(path).splitlines()
     try:
-        plain = np.array(lines, dtype=np.float64)  # how benchmarks write it, and many times as fast
+        plain = np.array(read_text(path).splitlines(), dtype=np.float64)  # as benchmarks write it; many times as fast
     except ValueError:
         plain = np.empty(0)
     if plain.size:
         return plain
+    table = Table.read(path).headed(lambda keys: len(keys) > 1 and bool({*keys} & {*VERTEX_HEADINGS, *ROW_HEADINGS}))
+    numbering = table.find((*VERTEX_HEADINGS, *ROW_HEADINGS))
+    if numbering is not None and (order := row_order(table.column(numbering))) is not None:
+        rows = [table.rows[row] for row in order]
+        table = replace(table, rows=[(line, cells[:numbering] + cells[numbering + 1 :]) for line, cells in rows])
+    return _without_numbering(_numbers(table))
+
+
+def _numbers(table: Table) -> Floats:
     rows: list[list[float]] = []
-    for number, line in enumerate(lines, 1):
-        if _MISSING.fullmatch(line):
-            raise InputError(
-                f"{path}: line {number} reads {line.strip()!r}, a missing value. Write a number there: "
-                "a map has -1 for no match."
-            )
-        cells = _cells(line)
-        values = [value for cell in cells if (value := _number(cell)) is not None]
-        if not cells or (not rows and _is_heading(cells)):
+    for row, (_, cells) in enumerate(table.rows):
+        words = _words(cells)
+        if not words or MISSING.fullmatch("".join(cells)):
+            if table.heading or MISSING.fullmatch("".join(cells)):
+                raise table.fault(row, "a missing value. Write a number there: a map has -1 for no match")
             continue
-        if len(values) < len(cells):
-            raise InputError(f"{path}: line {number} reads {line[:40]!r}, where only numbers should be.")
+        values = [value for word in words if (value := _number(word)) is not None]
+        if not rows and not table.heading and _is_heading(words):
+            continue
+        if len(values) < len(words):
+            raise table.fault(row, "where only numbers should be, with no comma between their thousands")
         if rows and len(values) != len(rows[0]):
-            raise InputError(
-                f"{path}: line {number} reads {line[:40]!r}: {len(values)} numbers, where the lines before "
-                f"it have {len(rows[0])}. Write one number a line, with no comma in it."
+            raise table.fault(
+                row,
+                f"{len(values)} numbers, where the lines before it have {len(rows[0])}. "
+                "Write one number a line, with no comma in it",
             )
         rows.append(values)
     if not rows:
-        raise InputError(f"{path}: holds no numbers. It should be UTF-8 text with one number a line.")
-    return _without_numbering(np.array(rows))
+        raise InputError(f"{table.path}: holds no numbers. It should be UTF-8 text with one number a line.")
+    return np.array(rows)
 
 
-def _cells(line: str) -> list[str]:
-    """A line's cells, whether commas, semicolons or blanks part them, without a last column of words."""
-    bare = line.partition("#")[0].partition("%")[0].strip().strip("[]").replace("\N{MINUS SIGN}", "-")
-    return _NOTE.sub("", bare).translate(_SEPARATORS).split()
+def _words(cells: list[str]) -> list[str]:
+    """A row's numbers, also where blanks part them, without the columns of words that follow."""
+    bare = ";".join(cells).partition("#")[0].partition("%")[0].strip(" ;").strip("[]")
+    return [word for word in re.split("[; ]+", _NOTE.sub("", bare)) if word]
 
 
-def _number(cell: str) -> float | None:
-    try:
-        return float(cell)
-    except ValueError:
-        return _TRUTH_WORDS.get(cell.lower())
+def _number(word: str) -> float | None:
+    return _TRUTH_WORDS.get(word.lower(), as_number(word, whole=True))
 
 
-def _is_heading(cells: list[str]) -> bool:
-    return _number(cells[0]) is None and not cells[0].lstrip("-")[:1].isdecimal()
+def _is_heading(words: list[str]) -> bool:
+    return _number(words[0]) is None and not words[0].lstrip("-")[:1].isdecimal()
 
 
 def _without_numbering(table: Floats) -> Floats:

@@ -113,7 +113,7 @@ def _interpolated(values: Floats, places: Floats, shape: Shape, copies: Copies) 
     if _is_simplified(shape, own):
         under = _on_working_copy(shape, own)
         whole = lengths(places[own.shape.faces] - places[own.shape.faces[:, [1, 2, 0]]]) <= _tear(other.shape)
-        result = np.where(whole.all(axis=1, keepdims=True)[under.faces], under.blend(values, own.shape), result)
+        result = np.where(whole[under.faces].all(axis=1, keepdims=True), under.blend(values, own.shape), result)
     return result
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from echomatch_core.errors import InputError
-from echomatch_core.io.tables import csv_text, table_rows
+from echomatch_core.io.tables import Table, csv_text, table_rows
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match, is_saved_match
 from echomatch_core.matching.matcher import Matcher
@@ -21,7 +21,7 @@ from echomatch_core.matching.saved import save_match
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.progress import Progress, silent, tracked
 from echomatch_core.shapes.crop import crop_by_rules
-from echomatch_core.shapes.files import MESH_SUFFIXES, load_shape, mesh_files
+from echomatch_core.shapes.files import MESH_SUFFIXES, is_shape_file, load_shape, mesh_files, shape_files
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import file_digest, read_text, write_text
 
@@ -94,9 +94,11 @@ def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
     """A CSV file with two meshes in each row, relative to itself: A first, unless a heading says otherwise."""
     order = 1
     pairs: list[tuple[Path, Path]] = []
-    for line, row in table_rows(read_text(file), wide=True):
+    for line, row in Table.read(file, wide=True).rows:
         cells = [cell.replace("\\", "/") for cell in row if cell]
         meshes = [cell for cell in cells if Path(cell).suffix.lower() in MESH_SUFFIXES]
+        if len(meshes) > 2:  # beside a column of maps or of pictures
+            meshes = [cell for cell in meshes if is_shape_file(file.parent / Path(cell).expanduser())]
         if not cells or cells[0].startswith("#"):
             continue
         if not meshes and not pairs:
@@ -157,7 +159,7 @@ def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
 def _figures(matcher: Matcher, a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
     masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
     parts = [FORMAT, *matcher.signature, repr(options)]
-    parts += map(file_digest, (a, b, *masks))
+    parts += map(file_digest, (*shape_files(a), *shape_files(b), *masks))
     if matcher.model and isinstance(matcher.model.config.inputs, int):  # the user's features may have changed
         parts += [matcher.method.key(load_shape(path)) for path in (a, b)]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()

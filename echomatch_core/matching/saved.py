@@ -26,7 +26,7 @@ def save_match(path: Path, match: Match, shapes: tuple[Shape, Shape], meshes: bo
         )
         extras[f"file_{side}"] = np.array(places or [str(file)])
         if meshes:
-            extras |= {f"vertices_{side}": shape.vertices, f"faces_{side}": shape.faces}
+            extras |= {f"vertices_{side}": shape.rows, f"faces_{side}": shape.faces}
     match.save(path, extras, features=meshes)
 
 

@@ -55,6 +55,10 @@ class Transfer:
         """The vertices of B for these of A; -1 for one outside the overlap."""
         return self.match.a_to_b[on_a]
 
+    def confidences(self, on_a: Indices) -> Floats:
+        """From 0 to 1 for these vertices of A: each one's probability of overlap, times the match's confidence."""
+        return np.nan_to_num(self.match.overlap_a[on_a]) * np.nan_to_num(self.match.confidence, nan=1)
+
     def texture(self, on_a: Floats) -> Floats:
         """From (f, 3, 2) coordinates at the corners of A's triangles to (g, 3, 2) on B's; NaN outside the overlap."""
         if self.a.is_cloud or self.b.is_cloud or len(on_a) != len(self.a.faces):

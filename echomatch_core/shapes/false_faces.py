@@ -22,7 +22,7 @@ def false_faces(mesh: Shape) -> tuple[Mask, Mask]:
     corners = [mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T]
     spans = np.stack([lengths(corners[(k + 1) % 3] - corners[k]) for k in range(3)], axis=1)
     invalid = _invalid_vertices(mesh, spans)
-    false = invalid[mesh.faces].any(axis=1)
+    false = np.asarray(invalid[mesh.faces].any(axis=1))
     rest = np.flatnonzero(~false & (spans.min(axis=1) > 0))
     if len(rest) >= _FEWEST and (spans[rest].max(axis=1) > _SLIVER * spans[rest].min(axis=1)).any():
         false[rest] = _across_jumps(Shape(mesh.vertices, mesh.faces[rest]), spans[rest])

@@ -152,7 +152,9 @@ def _back_layer(sight: _Sight) -> Mask:
     back = voted_negative(leanings, links, votes, _OWN_SAY)
     for _ in range(2):  # the front of a single view faces its camera, also where it is hollow
         front = (areas * np.where(back, -1, 1)) @ normals
-        back = voted_negative(leanings + max(0, 3 * lengths(front) - 0.6) * normals @ front, links, votes, _OWN_SAY)
+        back = voted_negative(
+            leanings + max(0, 3 * float(lengths(front)) - 0.6) * normals @ front, links, votes, _OWN_SAY
+        )
     if not 0.25 < areas[back].sum() < 0.6:
         return none
     dark, light = (np.average(sky[own], weights=areas[own]) for own in (back, ~back))

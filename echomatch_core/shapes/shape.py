@@ -58,7 +58,7 @@ class Shape:
             object.__setattr__(self, "normals", np.ascontiguousarray(self.normals, dtype=np.float32))
 
     def _fill_missing(self, vertices: Floats, faces: Indices) -> None:
-        missing = ~np.isfinite(vertices).all(axis=1)
+        missing = np.asarray(~np.isfinite(vertices).all(axis=1))
         if len(bad := faces[missing[faces]]) or missing.all():
             first = bad.min() if len(bad) else "0, like every other,"
             raise InputError(f"{self.name}: vertex {first} has a coordinate that is NaN or infinite.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.geometry.mesh import lengths
 from echomatch_core.shapes.shape import Shape, per_shape
 
 _MOST_FACES = 10  # that are tried around a vertex
@@ -60,6 +61,24 @@ def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
     faces[beyond], weights[beyond] = _closest(points[beyond], np.arange(len(beyond)), wider, mesh)
     faces[near < 0] = -1
     return SurfacePoints(faces, weights * (faces >= 0)[:, None])
+
+
+def distances_to_faces(points: Floats, mesh: Shape, reach: float) -> Floats:
+    """(p,) for a few points, exactly, however long the triangles are; infinite if none is within reach."""
+    low, high = _boxes(mesh)
+    gaps = np.full(len(points), np.inf)
+    for row, point in enumerate(points):
+        near = np.flatnonzero((low[:, 0] <= point[0] + reach) & (high[:, 0] >= point[0] - reach))
+        if len(near := near[((low[near] <= point + reach) & (high[near] >= point - reach)).all(axis=1)]):
+            found = SurfacePoints(*_closest(point[None], np.zeros(1, dtype=np.int64), near[None], mesh))
+            gaps[row] = lengths(found.positions(mesh) - point)[0]
+    return gaps
+
+
+@per_shape
+def _boxes(mesh: Shape) -> tuple[Floats, Floats]:
+    corners = mesh.vertices.take(mesh.faces.T, axis=0)
+    return corners.min(axis=0), corners.max(axis=0)
 
 
 def _closest(points: Floats, near: Indices, around: Indices, mesh: Shape) -> tuple[Indices, Floats]:

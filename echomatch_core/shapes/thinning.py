@@ -32,7 +32,7 @@ def invalid_points(shape: Shape) -> Mask:
 
 def thinned(shape: Shape, simplify: bool) -> Thinned:
     """Without copies, strays and the clumps of merged frames; and with `simplify`, of a bounded size."""
-    among = np.flatnonzero(shape.used & ~invalid_points(shape))
+    among: Indices = np.flatnonzero(shape.used & ~invalid_points(shape))
     if simplify and len(among) > 10 * _JUDGED:
         among = _drawn(among, 10 * _JUDGED)
     among = among[np.sort(distinct_rows(shape.vertices[among])[0])] if len(among) else among

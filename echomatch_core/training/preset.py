@@ -148,6 +148,8 @@ class Preset(Schema):
         on_pieces = self.stages.keys() - {"pairs"}
         if not self.stages:
             raise ValueError(f"there is nothing to train: give one of the stages {', '.join(STAGES)}")
+        if on_pieces and not self.start_from and self.model_fields_set & {"start_from", "model"} == {"start_from"}:
+            raise ValueError("'start_from' is empty: name a checkpoint there, such as 'default', or give a 'model'")
         if self.model.scans:
             if unsuited := self.stages.keys() & {"anchors", "attention", "pairs"}:
                 raise ValueError(f"a model of scans has no stage '{min(unsuited)}': start from 'bodies' for that")
@@ -193,7 +195,7 @@ def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
         if not equals:
             raise InputError(f"--set {change}: must be KEY=VALUE, such as model.neighbours=32.")
         content = _with(content, key.strip().split("."), parse_yaml(value, f"--set {key}"))
-    if "model" not in stated and isinstance(start := content.get("start_from"), str):
+    if "model" not in stated and isinstance(start := content.get("start_from"), str) and start:
         config = stored_config(start)
         if config.body_plan and (content.keys() & {"anchors", "attention", "pairs"} or _for_bodies(content)):
             config = stored_config(config.body_plan)

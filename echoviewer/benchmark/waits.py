@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING
 
 import psutil
 
+from echomatch_core.benchmark.clouds import scanned_cloud
 from echomatch_core.benchmark.costs import Cost, Line, watched
 from echomatch_core.datasets.demo import sized_pair
 from echomatch_core.errors import InputError
+from echomatch_core.io.writing import ply_bytes
 from echomatch_core.shapes.files import save_off
 from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.storage import write_bytes
 from echoviewer.document.session import Inputs, Session
 from echoviewer.views.surfaces import painted_surface
 from echoviewer.workbench.workbench import Workbench
@@ -84,6 +87,18 @@ def large_line(folder: Path, vertices: int) -> Line:
     shapes = dense(pair.a), dense(pair.b)
     title = f"Files of {len(shapes[0]):,} and {len(shapes[1]):,} vertices to a saved match"
     return _command_line(title, "match", *_saved(shapes, folder), "--out", str(folder / "match.npz"))
+
+
+def cloud_lines(folder: Path, points: int) -> list[Line]:
+    """At three sizes, to show how the time grows. A small one goes first, which compiles what is not yet."""
+    pair = sized_pair(2500, 2500)
+    command = ("match", str(folder / "cloud.ply"), _saved((pair.a, pair.b), folder)[1], "--out", str(folder / "c.npz"))
+
+    def line(count: int) -> Line:
+        write_bytes(folder / "cloud.ply", ply_bytes(scanned_cloud(pair.a, count)))
+        return _command_line(f"A cloud of {count:,} points and a mesh to a saved match", *command)
+
+    return [line(count) for count in (5000, points // 4, points // 2, points)][1:]
 
 
 def evaluation_line(dataset: Path, checkpoint: str) -> Line:

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 def benchmark(
     vertices: Annotated[int, Option(min=600, help="Of the generated animal; its cuts have 60% and 46%.")] = 5000,
     repeats: Annotated[int, Option(min=1, help="The median of so many runs is shown.")] = 5,
-    full: Annotated[bool, Option("--full", help="Also the window, and meshes of 25,000 and 600,000 vertices.")] = False,
+    full: Annotated[bool, Option("--full", help="Also the window, large meshes and a cloud of 5 million.")] = False,
+    cloud: Annotated[
+        int | None, Option(min=20_000, max=5_000_000, metavar="POINTS", help="Also time a cloud, up to that size.")
+    ] = None,
     dataset: Annotated[Path | None, Option(metavar="DIR", help="Also time the evaluation of this split.")] = None,
     device: options.Device = None,
 ) -> None:
@@ -41,6 +44,8 @@ def benchmark(
         if full:
             parts += [lambda: waits.window_lines(folder), lambda: [waits.large_line(folder, 600_000)]]
             parts += [lambda: [echo_line(count, meter) for count in (2500, 5000, 10_000, 25_000)]]
+        if cloud or full:
+            parts += [lambda: waits.cloud_lines(folder, cloud or 5_000_000)]
         if dataset:
             parts += [lambda: [waits.evaluation_line(dataset, name) for name in ("psmal-xyz", "default")]]
         for done, part in enumerate(parts):
