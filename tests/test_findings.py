@@ -172,16 +172,16 @@ def test_a_transform_and_a_warning_are_exported_and_drawn(cli, slabs, tmp_path):
 
 
 def test_every_hypothesis_of_default_is_explained_by_a_click(pair_files):
-    bench, kinds = opened(*pair_files), set()
+    bench, ranks = opened(*pair_files), []
     for rank in (0, 1):
         bench.pair.change_inputs(ranks=(("default", rank),))
         result = settle(bench).pair.solved.results[0]
-        kinds.add(result.match.finding.kind)
+        ranks.append(result.match.finding.rank)
         assert result.tuning.recorded == result.match.provenance["settings"]
         for side, vertex in ((side, vertex) for side in (0, 1) for vertex in range(0, 900, 150)):
             bench.pick(side, vertex)
             assert bench.pair.subject.trip(result).echo == pytest.approx(result.side(side).echo[vertex], abs=0.05)
-    assert kinds - {"body plan"}
+    assert ranks == [0, 1]
 
 
 def test_a_click_on_a_floor_makes_no_trip(small_pair, pair_files, tmp_path):

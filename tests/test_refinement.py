@@ -24,9 +24,9 @@ def measured(a, b, match):
     return map_quality(working_copy(a, "centred"), working_copy(b, "centred"), match).figures
 
 
-def test_refinement_lowers_the_error_and_the_flips_and_keeps_the_overlap(matcher):
+def test_refinement_lowers_the_error_and_the_flips_and_keeps_the_overlap(body_matcher):
     pairs = [cut_pair(seed, 3000) for seed in (4, 5, 6)]
-    rough, smooth = ([matcher.refining(on).match(pair.a, pair.b) for pair in pairs] for on in (False, True))
+    rough, smooth = ([body_matcher.refining(on).match(pair.a, pair.b) for pair in pairs] for on in (False, True))
     before, after = (summarise(list(map(score, pairs, matches))) for matches in (rough, smooth))
     assert after["geodesic_error"] < 0.9 * before["geodesic_error"] and after["miou"] == before["miou"]
     flips = [
