@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 from echomatch_core.errors import InputError
 
 if TYPE_CHECKING:
+    from echomatch_core.collection.collection import Collection
+    from echomatch_core.collection.gathering import match_all
+    from echomatch_core.collection.landmarks import carry_landmarks
+    from echomatch_core.collection.variation import variation
     from echomatch_core.matching.hints import Hints
     from echomatch_core.matching.match import Match
     from echomatch_core.matching.matcher import Matcher
@@ -19,16 +23,34 @@ if TYPE_CHECKING:
     from echomatch_core.shapes.shape import Shape
 
 __version__ = "0.2.0"
-__all__ = ["EchoSettings", "Hints", "InputError", "Match", "Matcher", "Shape", "crop", "load_shape", "with_features"]
+__all__ = [
+    "Collection",
+    "EchoSettings",
+    "Hints",
+    "InputError",
+    "Match",
+    "Matcher",
+    "Shape",
+    "carry_landmarks",
+    "crop",
+    "load_shape",
+    "match_all",
+    "variation",
+    "with_features",
+]
 
 _HOMES = {
+    "Collection": "collection.collection",
     "EchoSettings": "methods.settings",
     "Hints": "matching.hints",
     "Match": "matching.match",
     "Matcher": "matching.matcher",
     "Shape": "shapes.shape",
+    "carry_landmarks": "collection.landmarks",
     "crop": "shapes.crop",
     "load_shape": "shapes.files",
+    "match_all": "collection.gathering",
+    "variation": "collection.variation",
     "with_features": "model.features.own",
 }
 

@@ -58,3 +58,14 @@ def test_training_keeps_its_replicas_equal_and_resumes(psmal_like, tmp_path):
     for other in others:
         torch.testing.assert_close(other, first, rtol=0, atol=0)
     assert [line["step"] for line in run.log()] == [4, 8, 12, 14]
+
+
+def test_processes_share_a_collections_pairs(tmp_path):
+    from echomatch_core import Collection
+
+    from families import write_specimens
+
+    asked = "--all", "--out", tmp_path / "out", "--method", write_specimens(tmp_path / "scans", 3)
+    assert launched("torchrun", "-m", "echoviewer", "match", tmp_path / "scans", *asked).count("Wrote") == 1
+    assert len((tmp_path / "same.py.log").read_text().splitlines()) == 3
+    assert Collection.load(tmp_path / "out").groups == [(0, 1, 2)]

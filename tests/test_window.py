@@ -14,6 +14,7 @@ from echomatch_core.training.preset import load_preset
 from echomatch_core.training.run_folder import RunFolder
 
 from builders import TINY_FAST, on_a_floor
+from families import write_specimens
 from window_driver import MISSING, Driver, virtual_display
 
 pytestmark = pytest.mark.skipif(bool(MISSING), reason=f"needs {' and '.join(MISSING)}")
@@ -247,3 +248,30 @@ def test_ctrl_c_leaves_no_worker(launch, pair_files):
     window.process.wait(60)
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)
+
+
+def test_a_collection_is_clicked_marked_fused_and_varied(launch, tmp_path):
+    window = launch(tmp_path / "scans", "--method", write_specimens(tmp_path / "scans", 3))
+
+    def many():
+        return window.state["session"]["collection"]
+
+    assert len(window.matched()["cells"]) == 3 and not window.state["torch"]
+    assert any("3 of the 3 shapes have" in text for text in window.click_at(*window.point_on(1))["texts"])
+    window.click("Landmarks")
+    window.click_at(*(start := window.point_on(0)))
+    window.fill("##Name", "hip")
+    window.drag(start, window.point_on(0, 0.6))
+    moved = many()["landmarks"]
+    window.key("ctrl+z")
+    assert moved[0]["name"] == "hip" == many()["landmarks"][0]["name"] and moved != many()["landmarks"]
+
+    window.click("Fused")
+    assert len(window.settled()["cells"]) == 1
+    window.click("Variation")
+    window.click_at(*window.settled()["plots"]["##3"][2])
+    assert many()["display"]["only"] == 2
+    x, y, width, height = window.click("Pairs")["matrix"]
+    window.click_at(x + 0.8 * width, y + 0.2 * height)
+    assert window.matched()["labels"] == ["same", "collection"]
+    assert window.key("c")["session"]["inputs"] is None

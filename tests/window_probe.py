@@ -15,10 +15,11 @@ def state_of(window):
     from echoviewer.views.surfaces import form
 
     bench = window.bench
+    canvas = window.collection.canvas if bench.many.is_shown else window.canvas
     solved, report = bench.pair.solved, bench.failures.report
     return {
         "session": bench.session.model_dump(mode="json"),
-        "current": bench.pair.is_current,
+        "current": bench.pair.is_current or bench.many.is_current,
         "busy": any(worker.busy for worker in bench.workers) or window.canvas.is_turning,
         "improving": bool(solved and any(result.improving for result in solved.results)),
         "error": bench.error,
@@ -32,13 +33,14 @@ def state_of(window):
         "preview": bench.exporting.preview is not None,
         "training": bench.training.status.model_dump(),
         "workers": [worker._link.process.pid for worker in bench.workers if worker._link],
+        "matrix": window.collection.pairs.rect and list(vars(window.collection.pairs.rect).values()),
         "torch": "torch" in sys.modules,
         "cells": [
             {
                 "rect": list(vars(placed.rect).values()),
                 "points": placed.project()[form(placed.shape).faces[::97, 0], :2].round().tolist(),
             }
-            for placed in window.canvas.placements.values()
+            for placed in canvas.placements.values()
         ],
     }
 

@@ -116,9 +116,14 @@ def distinct_names(names: Sequence[str | Path]) -> list[str]:
     """Short names. Those that clash, as every run's `best` does, get their folder, and then a number."""
     short = [short_name(name) for name in names]
     longer = [_longer(name, stem) if short.count(stem) > 1 else stem for name, stem in zip(names, short, strict=True)]
+    return unique_names(longer)
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """One that is repeated gets a number."""
     seen: Counter[str] = Counter()
     result = []
-    for name in longer:
+    for name in names:
         seen[name] += 1
         result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return result

@@ -37,6 +37,7 @@ def figure(
 ) -> None:
     """Draw a session's figure, with no display. Options replace the session's own settings."""
     from echomatch_core.schema import validated
+    from echoviewer.document.files import code_in
     from echoviewer.document.session import Session
     from echoviewer.figures.export import export_figure
 
@@ -45,6 +46,11 @@ def figure(
     look = vars(stored.figure) | ({"inches": None} if width else {}) | {k: v for k, v in given.items() if v is not None}
     columns = options.columns(checkpoint, None, None, methods=method) if checkpoint or method else stored.columns
     session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
+    if (own := session.shown_collection) and (checkpoint or method):
+        members = own.members.changed(method=options.collection_method(columns, True), folder=None)
+        session = session.changed(collection=own.changed(members=members))
+    elif not trust and code_in(session.changed(columns=())):
+        raise InputError(f"{file}: would run its collection's method. If you trust that code, give --trust.")
     drawn: list[Result] = []
     with progress_bars() as progress:
         as_stored = session == stored

@@ -7,17 +7,18 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from echomatch_core.errors import InputError
-from echoviewer.cli import options
+from echoviewer.cli import many, options
 from echoviewer.cli.console import progress_bars
 
 _FOUND = {"rigid": "by a rigid fit", "bent": "by a bent fit", "body plan": "by a known body plan"}
 
 
 def match(
-    out: Annotated[Path, Option(help="An .npz file for one pair; a folder for many.")],
+    out: Annotated[Path, Option(help="An .npz file for one pair; a folder for many, or for a collection.")],
     a: Annotated[Path | None, Argument(help="A mesh, or a folder of meshes.")] = None,
     b: Annotated[Path | None, Argument(help="The other mesh, or the template.")] = None,
     pairs: Annotated[Path | None, Option(help="In place of A and B: a CSV file with two meshes on each line.")] = None,
+    every: Annotated[bool, Option("--all", help="Match a folder's meshes with one another, as a collection.")] = False,
     checkpoint: options.Checkpoint = "default",
     refine: options.Refine = None,
     fix: options.Fix = None,
@@ -34,7 +35,14 @@ def match(
     threshold: options.Threshold = 0.5,
     device: options.Device = None,
 ) -> None:
-    """Match two shapes, a folder against a template, or a list of pairs, and save the arrays."""
+    """Match two shapes, a folder against a template or with itself, or a list of pairs, and save the arrays."""
+    if every:
+        if a is None or b is not None:
+            raise InputError("With --all, give one folder of meshes.")
+        many.refuse("--all", pairs=pairs, fix=fix, mirror=mirror, features=features, crop_a=crop_a, crop_b=crop_b)
+        many.refuse("--all", neighbours=neighbours, temperature=temperature, geodesic=geodesic)
+        many.refuse("--all", features_a=features_a, features_b=features_b, threshold=threshold != 0.5)
+        return many.match_folder(a, out, checkpoint, device, refine, simplify)
     from echomatch_core import Hints, Matcher, load_shape, with_features
     from echomatch_core.datasets.clicks import read_clicks
     from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, match_to_file
@@ -46,7 +54,7 @@ def match(
     elif a and b and not pairs:
         listed = folder_pairs(a, b) if a.is_dir() else []
     else:
-        raise InputError("Give two meshes, or a folder and a template, or --pairs alone.")
+        raise InputError("Give two meshes, or a folder and a template, or a folder and --all, or --pairs alone.")
 
     if not listed and a and b:
         if out.suffix.lower() != ".npz":

@@ -125,6 +125,13 @@ def columns(
     return tuple(made)
 
 
+def collection_method(columns: "tuple[Column, ...]", is_named: bool) -> "Column | None":
+    """Of those that the options make; None if they say nothing of it."""
+    if len(columns) > 1 or columns[0].checkpoint is None:
+        raise InputError("A collection is matched by one checkpoint or method, and takes no maps.")
+    return columns[0] if is_named or columns[0].refine is not None else None
+
+
 def _labelled(given: str) -> tuple[str | None, str]:
     """From `NAME=what`, or `what` alone. Either may hold `=` itself, so it is parted where the rest exists."""
     from echomatch_core.matching.checkpoints import is_own_method, method_names, own_method_parts

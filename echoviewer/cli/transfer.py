@@ -6,12 +6,12 @@ from typer import Argument, Option
 
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.cache import Cache
-from echoviewer.cli import options
+from echoviewer.cli import many, options
 
 
 def transfer(
     a: Annotated[Path, Argument(help="The shape that has the labels, landmarks, colours or texture.")],
-    b: Annotated[Path, Argument(help="The shape that receives them.")],
+    b: Annotated[Path, Argument(help="The shape that receives them, or a folder of such shapes.")],
     out: Annotated[Path, Option(help="A folder for the files.")],
     labels: Annotated[Path | None, Option(help="A number or a word for each vertex of A.")] = None,
     landmarks: Annotated[Path | None, Option(help="On each line a vertex of A or x y z, after any name.")] = None,
@@ -46,6 +46,17 @@ def transfer(
     if not (registered or any(wanted.values())):
         raise InputError("Say what to carry: --labels, --landmarks, --colours, --texture or --registered.")
     options.use_device(device)
+    if b.is_dir():
+        many.refuse("a folder", match=saved, fix=fix, mirror=mirror, crop_a=crop_a, crop_b=crop_b)
+        asked = [
+            Inputs(a=str(a), b=str(b)).changed(attribute=kind, attribute_file=str(file), attribute_base=base)
+            for kind, file in wanted.items()
+            if file
+        ]
+        (method,) = options.columns([checkpoint], None, None, refine=refine)
+        return many.transfer_to_folder(
+            asked, a, b, method, registered, 0.5 if threshold is None else threshold, out, force
+        )
     inputs = Inputs(a=str(a), b=str(b), crop_a=options.packed_crop(a, crop_a), crop_b=options.packed_crop(b, crop_b))
     cache = Cache()
     shapes, usual = load_inputs(inputs, cache).files, 0.5

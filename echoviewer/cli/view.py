@@ -5,7 +5,8 @@ from typer import Argument, Option
 
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.cache import Cache
-from echoviewer.cli import options
+from echoviewer.cli import many, options
+from echoviewer.cli.console import progress_bars
 from echoviewer.cli.figure import Trust, figure, report_doubts
 
 if TYPE_CHECKING:
@@ -17,7 +18,10 @@ Screenshot = Annotated[Path | None, Option(metavar="F.png", help="Write the open
 def view(
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[A B]", help="Two meshes; or one session, saved match, dataset, batch or run folder."),
+        Argument(
+            metavar="[A B ...]",
+            help="Two meshes or more; or a folder of them, a session, saved match, collection, dataset, batch or run.",
+        ),
     ] = None,
     checkpoint: options.Checkpoints = None,
     method: options.Methods = None,
@@ -43,20 +47,27 @@ def view(
     trust: Trust = False,
     force: options.Force = False,
 ) -> None:
-    """Open the window, with two shapes or empty. With no display, write a picture instead."""
+    """Open the window, with two shapes, with many, or empty. With no display, write a picture instead."""
     from echomatch_core.matching.match import is_saved_match
     from echomatch_core.schema import validated
-    from echoviewer.document.session import MOST_COLUMNS, Column, Inputs, Session
+    from echoviewer.document.session import MOST_COLUMNS, Column, Inputs, Many, Session
 
     files = files or []
-    if len(files) > 2:
-        raise InputError(f"{len(files)} files were given, and a match takes two.")
     if gone := [path for path in files if not path.exists()]:
         hint = "" if gone[0].suffix or gone[0] != files[0] else " Nor is it a command: see 'echoviewer --help'."
         raise InputError(f"{gone[0]}: does not exist.{hint}")
     columns = options.columns(
         checkpoint, maps, map_base, methods=method, refine=refine, map_back=map_back, mask=mask, mask_back=mask_back
     )
+    if len(files) > 2 or any(path.is_dir() for path in files):
+        from echoviewer.document.members import holds_shapes, members_of
+
+        if len(files) > 1 or holds_shapes(files[0]):
+            many.refuse("a collection", truth=truth, truth_back=truth_back, scale=scale, mirror=mirror)
+            many.refuse("a collection", crop_a=crop_a, crop_b=crop_b, features_a=features_a, features_b=features_b)
+            many.refuse("a collection", neighbours=neighbours, temperature=temperature, geodesic=geodesic)
+            members = members_of(files, options.collection_method(columns, bool(checkpoint or method)))
+            return show(Session(collection=Many(members=members)), None, screenshot, force)
     if len(files) == 1 and is_saved_match(files[0]):
         columns = (Column(map=str(files[0]), label="saved match"), *(columns if checkpoint or method or maps else ()))
         files = files * 2
@@ -97,6 +108,12 @@ def show(session: "Session", also: Path | None, screenshot: Path | None, force: 
         return figure(
             also, screenshot or free_name(Path(f"{also.name.partition('.')[0]}.png")), trust=trust, force=force
         )
+    if session.collection:
+        from echoviewer.figures.export import export_figure
+
+        with progress_bars() as progress:
+            written = export_figure(session, screenshot or free_name(Path("collection.png")), force, progress=progress)
+        return print(f"Wrote {written[0].absolute()}")
     if session.inputs is None:
         raise InputError("A picture needs two meshes: echoviewer A B, or echoviewer demo.")
     stems = dict.fromkeys(Path(name).stem.partition(":")[0] for name in (session.inputs.a, session.inputs.b))

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from echomatch_core.processes import ProcessGroup
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
+from echoviewer.compute.gathered import CollectionRequest, Gathered
 from echoviewer.compute.solved import Request, Solved
 from echoviewer.document.session import Session
 
@@ -30,6 +31,32 @@ class Solve:
                 send(so_far)
 
         return solve(self.request, cache, progress, early)
+
+
+@dataclass(frozen=True)
+class Gather:
+    """Sends the shapes alone, and answers with their collection."""
+
+    request: CollectionRequest
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> Gathered:
+        from echoviewer.compute.gathering import gather
+
+        return gather(self.request, cache, progress, send)
+
+
+@dataclass(frozen=True)
+class Derive:
+    """Answers with a collection's fused surface, in the pose of a shape; or with its variation."""
+
+    request: CollectionRequest
+    view: str
+    pose: int | None = None
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> Any:
+        from echoviewer.compute.gathering import derived
+
+        return derived(self.request, self.view, self.pose, cache, progress)
 
 
 @dataclass(frozen=True)

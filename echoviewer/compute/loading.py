@@ -22,7 +22,7 @@ from echomatch_core.shapes.crop import crop
 from echomatch_core.shapes.files import load_paint, load_shape
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Attribute
-from echoviewer.document.session import DEMO, AttributeKind, Inputs, unpack_mask
+from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS, AttributeKind, Inputs, unpack_mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +103,11 @@ def _attribute(kind: AttributeKind, side: int, source: Path, base: int | None, l
     )
 
 
+def load_file(name: str, cache: Cache) -> Shape:
+    """A mesh, or one of the demos'."""
+    return _shape(name, "a", None, cache)
+
+
 def _shape(name: str, side: str, features: str | None, cache: Cache) -> Shape:
     shape = cache.get(("file", name, side, stamp(name)), lambda: _read(name, side, cache))
     return with_features(shape, features) if features else shape
@@ -111,6 +116,11 @@ def _shape(name: str, side: str, features: str | None, cache: Cache) -> Shape:
 def _read(name: str, side: str, cache: Cache) -> Shape:
     if name in DEMO:
         return _demo(cache).a if name == DEMO[0] else _demo(cache).b
+    if name in (*DEMO_VIEWS, *DEMO_SPECIMENS):
+        from echomatch_core.datasets.demo_sets import demo_specimens, demo_views
+
+        names, make = (DEMO_VIEWS, demo_views) if name in DEMO_VIEWS else (DEMO_SPECIMENS, demo_specimens)
+        return cache.get(names, lambda: make(len(names)))[names.index(name)]
     return saved_shape(Path(name), side) if Path(name).suffix.lower() == ".npz" else load_shape(name)
 
 

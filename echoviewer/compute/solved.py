@@ -14,9 +14,10 @@ from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
+from echoviewer.compute.gathered import CollectionRequest
 from echoviewer.compute.labels import labels
 from echoviewer.document.files import paths_of
-from echoviewer.document.session import AttributeKind, Column, Inputs, Session
+from echoviewer.document.session import COLLECTION, AttributeKind, Column, Inputs, Session
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,14 @@ class Request:
     columns: tuple[Column, ...]
     echo: EchoSettings = EchoSettings()  # noqa: RUF009 (it is frozen)
     dataset: str | None = None  # which names the files of a folder of maps
+    collection: CollectionRequest | None = None  # if a column shows what that has made of the pair
 
     @classmethod
     def of(cls, session: Session, inputs: Inputs) -> "Request":
         dataset = session.dataset if any(column.map for column in session.columns) else None
-        return cls(inputs, session.columns, session.echo, dataset)
+        is_wanted = session.collection and any(column.map == COLLECTION for column in session.columns)
+        collection = CollectionRequest.of(session) if is_wanted else None
+        return cls(inputs, session.columns, session.echo, dataset, collection)
 
     @property
     def paths(self) -> list[Path]:

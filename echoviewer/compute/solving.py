@@ -22,12 +22,13 @@ from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
+from echoviewer.compute.gathering import pair_of
 from echoviewer.compute.labels import labels
 from echoviewer.compute.loading import Loaded, load_attribute, load_inputs
 from echoviewer.compute.methods import matcher_of
 from echoviewer.compute.solved import Request, Result, Solved, Usual
 from echoviewer.compute.upright import compass_ups, recorded_ups
-from echoviewer.document.session import Column, Session, column_names
+from echoviewer.document.session import COLLECTION, Column, Session, column_names
 
 T = TypeVar("T")
 
@@ -88,6 +89,9 @@ def _of_column(
     progress: Progress,
 ) -> Result:
     """A fault in the user's own code is that column's alone."""
+    if column.map == COLLECTION:
+        match = pair_of(request.collection, request.inputs, cache, progress)
+        return replace(_result(loaded, match, cache), live=False)
     if column.map and not column.refine and is_saved_match(Path(column.map)):
         match = Match.load(column.map, *loaded.shapes)
         return replace(_result(loaded, match, cache), tuning=_tuning(match), live=False)

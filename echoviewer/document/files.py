@@ -13,7 +13,17 @@ from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.schema import check_version, read_yaml, validated
 from echomatch_core.storage import file_digest, write_text
 from echoviewer.document.migration import migrated
-from echoviewer.document.session import DEMO, FORMAT, Column, Inputs, Session
+from echoviewer.document.session import (
+    COLLECTION,
+    DEMO,
+    DEMO_SPECIMENS,
+    DEMO_VIEWS,
+    FORMAT,
+    Column,
+    Inputs,
+    Many,
+    Session,
+)
 
 SESSION_SUFFIXES = (".yaml", ".yml")
 _INPUT_PATHS = ("a", "b", "truth", "truth_back", "features_a", "features_b", "attribute_file")
@@ -22,7 +32,7 @@ _MOST_STEPS_UP = 2  # a file further from the session than this does not travel 
 
 
 def is_built_in(name: str) -> bool:
-    return name in DEMO or name in method_names()
+    return name in (*DEMO, *DEMO_VIEWS, *DEMO_SPECIMENS, COLLECTION) or name in method_names()
 
 
 def _named(part: Inputs | Column) -> dict[str, str]:
@@ -51,6 +61,12 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
     def inputs(old: Inputs) -> Inputs:
         return old.changed(**changes(old))
 
+    def many(old: Many) -> Many:
+        own = old.members
+        files = tuple(name if is_built_in(name) else change(name) for name in own.files)
+        method, folder = own.method.changed(**changes(own.method)), own.folder and change(own.folder)
+        return old.changed(members=own.changed(files=files, method=method, folder=folder))
+
     pairs = tuple(pair.changed(inputs=inputs(pair.inputs)) for pair in session.figure.pairs)
     return session.changed(
         inputs=session.inputs and inputs(session.inputs),
@@ -59,6 +75,7 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
         dataset=session.dataset and change(session.dataset),
         batch=session.batch and change(session.batch),
         figure=session.figure.changed(pairs=pairs),
+        collection=session.collection and many(session.collection),
         checksums={path if is_built_in(path) else change(path): digest for path, digest in session.checksums.items()},
     )
 
@@ -89,7 +106,7 @@ def input_paths(session: Session) -> list[Path]:
 def checksums(session: Session) -> dict[str, str]:
     """Of its files, its folders of maps and its checkpoints' weights."""
     digests = {str(path): file_digest(path) for path in input_paths(session) if path.is_file()}
-    for column in (column for column in session.columns if column.checkpoint not in UNTRAINED):
+    for column in (column for column in session.methods if column.checkpoint not in UNTRAINED):
         if column.checkpoint and (is_built_in(column.checkpoint) or Path(column.checkpoint).is_dir()):
             file = column_file(column)
             digests[column.checkpoint if is_built_in(column.checkpoint) else str(file)] = file_digest(file)
@@ -101,7 +118,7 @@ def checksums(session: Session) -> dict[str, str]:
 
 def code_in(session: Session) -> list[str]:
     """The user's own methods that it names. Nobody may compute with a loaded session until these are trusted."""
-    return list(dict.fromkeys(str(column.checkpoint) for column in session.columns if column.runs_code))
+    return list(dict.fromkeys(str(column.checkpoint) for column in session.methods if column.runs_code))
 
 
 def is_session_file(path: Path) -> bool:
@@ -125,6 +142,8 @@ def save_session(session: Session, path: Path) -> None:
 
     stored = with_paths(session.changed(checksums=checksums(session)), nearby).model_dump(mode="json", by_alias=True)
     stored["columns"] = [{key: value for key, value in c.items() if value is not None} for c in stored["columns"]]
+    if stored["collection"] is None:
+        del stored["collection"]
     write_text(path, yaml.safe_dump(stored, sort_keys=False, allow_unicode=True, default_flow_style=None))
 
 
@@ -138,6 +157,8 @@ def load_session(path: Path) -> tuple[Session, list[str]]:
     for table in ("dataset", "batch"):  # nothing that is drawn depends on them
         if (folder := getattr(session, table)) and not Path(folder).exists():
             session = session.changed(**{table: None})
+    if (many := session.collection) and many.members.folder and not Path(many.members.folder).exists():
+        session = session.changed(collection=many.changed(members=many.members.changed(folder=None)))  # a shortcut
     if gone := [str(file) for file in input_paths(session) if not file.exists()]:
         raise InputError(f"{path}: needs {', '.join(gone)}, moved or deleted since. Put it back, or edit its path.")
     now = checksums(session)

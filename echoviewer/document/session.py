@@ -19,6 +19,8 @@ from echomatch_core.schema import Schema
 FORMAT = 2
 MOST_COLUMNS = 4
 DEMO = ("demo:a", "demo:b")
+DEMO_VIEWS, DEMO_SPECIMENS = (tuple(f"demo:{kind} {number}" for number in range(1, 7)) for kind in ("view", "specimen"))
+COLLECTION = "collection:"  # as a column's map: what the session's collection has made of the pair
 WIDEST_FIGURE = 7680
 
 SideName = Literal["a", "b"]
@@ -162,6 +164,61 @@ class Display(Part):
     pans: tuple[tuple[float, float], tuple[float, float]] = ((0, 0), (0, 0))  # in each shape's radii
 
 
+class Members(Part):
+    """The shapes of a collection, and how they are matched."""
+
+    files: tuple[str, ...] = Field(min_length=2)
+    arrivals: tuple[int, ...] = ()  # for each file, how many additions had been made with it; none if this is empty
+    method: Column = Column(checkpoint="default")
+    folder: str | None = None  # a saved collection, whose matches are used
+    template: bool = False  # the first file is matched with every other
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.method.checkpoint is None:
+            raise ValueError("a collection is matched by a checkpoint or a method, and not by a map")
+        if len(self.arrivals) not in (0, len(self.files)):
+            raise ValueError("'arrivals' needs a number for each file")
+        return self
+
+
+class Landmark(Part):
+    name: str = Field(min_length=1)
+    placed: tuple[tuple[int, int], ...]  # each a shape's number and its vertex, or -1 to say that the shape lacks it
+
+
+class GridDisplay(Part):
+    view: Literal["shapes", "fused", "variation"] = "shapes"
+    only: int | None = Field(default=None, ge=0)  # show this shape alone
+    page: int = Field(default=0, ge=0)  # of the window's grid; a figure has all the shapes
+    picked: tuple[int, int] | None = None  # a shape and its vertex
+    up: Axis | None = None  # None: found for each group
+    fronts: bool = True  # a scan that would be seen from behind is turned round
+    turn: Pose = ((1, 0, 0), (0, 1, 0), (0, 0, 1))  # on the screen, from the opening view
+    zoom: float = Field(default=1, ge=0.25, le=8)
+    pan: tuple[float, float] = (0, 0)
+    fused_as: int | None = Field(default=None, ge=0)  # the shape whose pose the fused surface has
+    counts: bool = True  # it is coloured by how many scans saw it
+    modes: tuple[float, ...] = ()  # standard deviations along the first modes of variation
+
+
+class Many(Part):
+    """A collection. It is shown while the session has no pair."""
+
+    members: Members
+    landmarks: tuple[Landmark, ...] = ()
+    display: GridDisplay = GridDisplay()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if len({landmark.name for landmark in self.landmarks}) < len(self.landmarks):
+            raise ValueError("two landmarks have one name")
+        named = self.display.only, self.display.fused_as, self.display.picked and self.display.picked[0]
+        if any(index not in (None, *range(len(self.members.files))) for index in named):
+            raise ValueError(f"its display names a shape that is not among 0 to {len(self.members.files) - 1}")
+        return self
+
+
 class FigurePair(Part):
     inputs: Inputs
     poses: tuple[Pose, Pose] | None = None
@@ -197,7 +254,17 @@ class Session(Part):
     echo: EchoSettings = EchoSettings()
     display: Display = Display()
     figure: Figure = Figure()
+    collection: Many | None = None
     checksums: dict[str, str] = Field(default_factory=dict)  # SHA-256 of each input, when it was saved
+
+    @property
+    def shown_collection(self) -> Many | None:
+        return None if self.inputs else self.collection
+
+    @property
+    def methods(self) -> tuple[Column, ...]:
+        """The columns, and what matches the collection."""
+        return (*self.columns, *([self.collection.members.method] if self.collection else []))
 
 
 def pack_mask(mask: Mask) -> str:

@@ -16,6 +16,12 @@ KINDS = {
     "match": "NumPy: the whole match with its meshes and features, which reopens with no checkpoint",
 }
 USUAL_KINDS = ("map", "mask", "ply")
+COLLECTION_KINDS = {
+    "landmarks": "One table, a TPS file for geomorph, and a Slicer file for each shape",
+    "fused": "The fused surface as PLY, with how many scans saw each vertex",
+    "variation": "The scores as CSV, and the mean and its modes as PLY",
+    "collection": "The whole collection with its fixes, which reopens with no checkpoint",
+}
 
 
 def lack(kind: str, result: "Result") -> str | None:

@@ -46,14 +46,14 @@ class Drawing:
     def cells(self, progress: Progress, frame: int = 0) -> Cells:
         """Each shape over its shadow, on a clear ground."""
         pictures: Cells = {}
-        shadows: dict[tuple[int, int], Image.Image] = {}
+        shadows: dict[tuple[int, ...], Image.Image] = {}
         for place, cell in tracked(list(self._board.cells.items()), "Drawing", progress):
             if cell.matrix is None:
                 placement, line = self._page.frames[frame][place], 0.045 * self._page.text
                 surface = self._surfaces.get(cell, partial(painted_surface, cell.shape, cell.painting))
                 picture = render(surface, placement, self._look.lit, self._oversample, line)
                 if self._look.shadow and not cell.painting.laid:  # what is laid on it may reach under its floor
-                    key = (place[0], cell.side)
+                    key = (place[0], cell.side, cell.pair)
                     shadows[key] = shadows.get(key) or shadow(placement, self._look.shadow)
                     picture = Image.alpha_composite(shadows[key], picture)
                 pictures[place] = picture

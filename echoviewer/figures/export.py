@@ -16,10 +16,11 @@ from echoviewer.document.files import input_paths, save_session
 from echoviewer.document.outputs import check_outputs
 from echoviewer.document.session import WIDEST_FIGURE, FigurePair, Session, as_pose
 from echoviewer.figures.drawing import Drawing
+from echoviewer.figures.grid import composed_grid
 from echoviewer.figures.layout import Posed
 from echoviewer.figures.styles import LOOKS
 from echoviewer.views.boards import Board, current_board, methods_board, views_board
-from echoviewer.views.poses import TILT, opening_poses, turn
+from echoviewer.views.poses import opening_poses, spins
 from echoviewer.views.subject import Subject
 
 STILLS, ANIMATIONS = (".png", ".pdf"), (".gif", ".webp")
@@ -31,6 +32,8 @@ def compose(
     session: Session, known: Solved | None, cache: Cache, progress: Progress, frames: int = 1
 ) -> tuple[Board, list[Posed], Session]:
     """The board, its pairs' poses in each frame, and the session with those poses fixed."""
+    if session.shown_collection:
+        return *composed_grid(session, cache, progress, frames), session
     figure, display = session.figure, session.display
     listed = figure.pairs if figure.layout != "current" else ()
     if not listed and session.inputs is None:
@@ -46,8 +49,7 @@ def compose(
         request = Request.of(session, entry.inputs)
         solved = known if known and known.is_whole and known.request == request else solve(request, cache, progress)
         poses = entry.poses or tuple(map(as_pose, opening_poses(solved, display.up)))
-        spins = [turn(0, TILT) @ turn(1, 2 * np.pi * frame / frames) @ turn(0, -TILT) for frame in range(frames)]
-        a, b = (tuple(spin @ np.array(pose) for spin in spins) for pose in poses)
+        a, b = (tuple(spin @ np.array(pose) for spin in spins(frames)) for pose in poses)
         posed.append(
             Posed(solved.shapes, (a, b)) if listed else Posed(solved.shapes, (a, b), display.zoom, display.pans)
         )

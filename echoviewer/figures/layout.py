@@ -10,7 +10,7 @@ from echoviewer.document.session import Figure
 from echoviewer.figures.notes import Notes, notes_of
 from echoviewer.figures.shadows import on_floor
 from echoviewer.views.boards import Board, Cell, Place
-from echoviewer.views.placement import Placement, Rect, fitting_scales
+from echoviewer.views.placement import Placement, Rect, fitting_scales, shared_scales
 
 _SHADOW_MARGIN = 0.11  # in radii
 CAPTION_LINE = 1.0  # in heights of the type
@@ -25,6 +25,7 @@ class Posed:
     rotations: tuple[tuple[Floats, ...], tuple[Floats, ...]]  # of each shape, in each frame
     zoom: float = 1.0
     pans: tuple[tuple[float, float], tuple[float, float]] = ((0, 0), (0, 0))
+    size: float | None = None  # of a collection's shape, which is given twice: its radius, in units that all share
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,9 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
         fitting_scales(pair.shapes, (np.ptp(a, axis=0), np.ptp(b, axis=0)), cell_width * 0.97, cell_width * _TALLEST)
         for pair, (a, b) in zip(pairs, bounds, strict=True)
     ]
+    if all(pair.size for pair in pairs):
+        sizes = np.array([pair.size for pair in pairs])
+        scales = list(np.repeat(shared_scales(np.array(scales)[:, 0], sizes)[:, None], 2, axis=1))
 
     def height_of(cell: Cell) -> float:
         if cell.matrix is not None:
@@ -69,7 +73,7 @@ def lay_out(board: Board, pairs: list[Posed], figure: Figure, width: int, text: 
         return float(np.ptp(bounds[cell.pair][cell.side], axis=0)[1] * scales[cell.pair][cell.side])
 
     frames: list[dict[Place, Placement]] = [{} for _ in pairs[0].rotations[0]]
-    top = round(1.7 * text) if figure.labels else 0
+    top = round(1.7 * text) if figure.labels and any(board.column_titles) else 0
     for row in range(len(board.row_titles)):
         cells = {place: cell for place, cell in board.cells.items() if place[0] == row}
         height = int(np.ceil(max(map(height_of, cells.values()))))

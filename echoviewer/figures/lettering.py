@@ -42,7 +42,7 @@ class Lettering:
             for index, line in enumerate(lines):
                 y = rect.bottom + (0.45 + CAPTION_LINE * index) * self._page.text
                 self._write(line, rect.centre[0], y, self._small, rect.width)
-        if self._figure.labels:
+        if self._figure.labels and any(self._board.column_titles):
             self._titles(frame)
         self._links(frame)
         for index, (entries, width) in enumerate(self._legend_lines):

@@ -12,28 +12,25 @@ from echomatch_core.arrays import Floats
 from echoviewer.document.session import as_pose
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.matrix import draw_matrix
-from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, MUTED, TYPE, WHITE, packed, px
+from echoviewer.panels.overlay import CLICK_SLOP, centred, dragged_spin, draw_link, is_clicked, zoomed
+from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, MUTED, px
 from echoviewer.panels.tools import Tools
 from echoviewer.panels.turning import Turning
-from echoviewer.scene.smoothing import Smoothing
 from echoviewer.scene.stage import Stage
 from echoviewer.views.boards import Board, Cell, Place
-from echoviewer.views.colours import INK, Colour
+from echoviewer.views.colours import INK
 from echoviewer.views.links import placed_links
 from echoviewer.views.placement import Placement, Rect, fitting_scales, framed_extent
-from echoviewer.views.poses import TILT, opening_poses, turn
+from echoviewer.views.poses import opening_poses
 from echoviewer.views.surfaces import Surface, painted_surface
 from echoviewer.workbench.workbench import Workbench
 
 T = TypeVar("T")
-_CLICK_SLOP = 5  # pixels that a click may move
-_RADIANS_A_PIXEL = 0.01
-_SMALLEST_TYPE = 12
 
 
 class Canvas:
-    def __init__(self, bench: Workbench, tools: Tools, smoothing: Smoothing) -> None:
-        self._bench, self._tools, self._stage = bench, tools, Stage(changed=smoothing.scene_changed)
+    def __init__(self, bench: Workbench, tools: Tools, stage: Stage) -> None:
+        self._bench, self._tools, self._stage = bench, tools, stage
         self.placements: dict[Place, Placement] = {}
         self._surfaces: dict[Cell, Surface] = {}
         self._kept: dict[str, tuple[object, Any]] = {}
@@ -113,7 +110,7 @@ class Canvas:
         if place is not None:
             side, placement = board.cells[place].side, self.placements[place]
             if io.MouseWheel and over:
-                self._zoom(1.15**io.MouseWheel)
+                self._bench.pair.display(zoom=zoomed(self._bench.session.display.zoom))
             taken = self._tools.follow_mouse(side, placement, pressed=self._grabbed is not None)
             if self._grabbed is not None:
                 self._drag(side, placement, taken)
@@ -124,9 +121,8 @@ class Canvas:
         io, display = im.GetIO(), self._bench.session.display
         moved, sides = np.array(io.MouseDelta), (0, 1) if display.together != io.KeyShift else (side,)
         turning, panning = (1, 2) if left_is_taken else (0, 2 if im.IsMouseDown(2) else 1)
-        if im.IsMouseDragging(turning, px(_CLICK_SLOP)) and moved.any() and display.poses:
-            across, down = moved * _RADIANS_A_PIXEL / px(1)
-            spin = turn(2, -across) if io.KeyCtrl else turn(0, down + TILT) @ turn(1, across) @ turn(0, -TILT)
+        if im.IsMouseDragging(turning, px(CLICK_SLOP)) and moved.any() and display.poses:
+            spin = dragged_spin()
             self._own_poses = tuple(
                 as_pose(spin @ pose) if s in sides else pose for s, pose in enumerate(display.poses)
             )
@@ -138,11 +134,8 @@ class Canvas:
                 for s, pan in enumerate(display.pans)
             )
             self._bench.pair.display(pans=tuple(pans))
-        elif not left_is_taken and im.IsMouseReleased(0) and io.MouseDragMaxDistanceSqr[0] < px(_CLICK_SLOP) ** 2:
+        elif not left_is_taken and is_clicked():
             self._tools.click(side, placement.vertex_at(*io.MousePos))
-
-    def _zoom(self, factor: float) -> None:
-        self._bench.pair.display(zoom=float(np.clip(self._bench.session.display.zoom * factor, 0.25, 8)))
 
     def _label(self, board: Board) -> None:
         alone, faulty = self._bench.pair.lone_label, []
@@ -152,14 +145,14 @@ class Canvas:
                 title = board.column_titles[column]
                 if title in ("A", "B") and not any(board.row_titles):
                     title = f"{title}:  {Path(cell.shape.name).name}"
-                _centred(title, rect.centre[0], rect.y - px(15), rect.width, INK)
+                centred(title, rect.centre[0], rect.y - px(15), rect.width, INK)
             if column == 0 and board.row_titles[row]:
-                _centred(board.row_titles[row], rect.x - px(12), rect.centre[1], px(24), INK)
+                centred(board.row_titles[row], rect.x - px(12), rect.centre[1], px(24), INK)
             caption = ":  ".join(filter(None, (alone if cell.matrix is None else "", cell.caption)))
             if cell.result and cell.result.improving:
-                _centred("still improving…", rect.centre[0], rect.bottom + px(10), rect.width, ACCENT)
+                centred("still improving…", rect.centre[0], rect.bottom + px(10), rect.width, ACCENT)
             else:
-                _centred(caption, rect.centre[0], rect.bottom + px(10), rect.width, INK if alone else MUTED)
+                centred(caption, rect.centre[0], rect.bottom + px(10), rect.width, INK if alone else MUTED)
             if cell.result and cell.result.fault and cell.result not in faulty:
                 faulty.append(cell.result)
                 _draw_fault(f"fault {column}", cell.result.fault, rect)
@@ -169,33 +162,10 @@ class Canvas:
     def _draw_links(self, board: Board) -> None:
         board = replace(board, links=(*board.links, *self._tools.links(board)))
         views = [(p.rect, p.scale, p.origin, p.rotation.tobytes(), p.shape) for p in self.placements.values()]
-        pen = im.GetBackgroundDrawList()
-        for link, ends, seen in self._cached(
-            "links", (board.links, views), lambda: placed_links(board, self.placements)
-        ):
-            points, strength = ([tuple(end) for end in ends.tolist()], 1.0 if all(seen) else 0.75 if link.bold else 0.3)
-            if len(points) == 2:
-                pen.AddLine(*points, packed(link.colour, strength), px(1.8 if link.bold else 1.2))
-            for point, visible in zip(points, seen, strict=True):
-                radius = px(4 if link.bold else 2.5)
-                if visible:
-                    pen.AddCircleFilled(point, radius + px(1), packed(WHITE))
-                    pen.AddCircleFilled(point, radius, packed(link.colour))
-                else:
-                    pen.AddCircle(point, radius, packed(link.colour, strength), 0, px(1.5))
-                if link.label:
-                    pen.AddText((point[0] + px(6), point[1] - px(19)), packed(INK), link.label)
+        for placed in self._cached("links", (board.links, views), lambda: placed_links(board, self.placements)):
+            draw_link(*placed)
 
 
 def _draw_fault(name: str, fault: str, rect: Rect) -> None:
     with ui.pane(name, rect, BAD_GROUND, scrolls=True):
         ui.text(f"{fault}\n\nMend it, and press F5.", BAD)
-
-
-def _centred(words: str, x: float, y: float, room: float, colour: Colour) -> None:
-    """In smaller type if it is too long, and only then shortened."""
-    ui.push_type(max(_SMALLEST_TYPE, TYPE * min(1, room / max(im.CalcTextSize(words)[0], 1)) // 1))
-    words = ui.elided(words, room)
-    width, height = im.CalcTextSize(words)
-    im.GetBackgroundDrawList().AddText((round(x - width / 2), round(y - height / 2)), packed(colour), words)
-    ui.pop_type()

@@ -8,7 +8,7 @@ from echomatch_core.evaluation.tables import HEADLINES, LEFT_OUT
 from echomatch_core.matching.checkpoints import method_names
 from echomatch_core.training.run_folder import RunFolder
 from echoviewer.compute.labels import labels
-from echoviewer.document.session import MOST_COLUMNS, Column
+from echoviewer.document.session import COLLECTION, MOST_COLUMNS, Column
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.dataset import draw_pck
 from echoviewer.panels.legend import swatch
@@ -57,7 +57,7 @@ class ComparePanel:
             ui.tip("Through the run's saved steps, then its latest weights and its best.")
             if moved:
                 pair.change_column(index, step=places[at])
-        elif column.is_for_one_pair and Path(column.map or "").suffix != ".npz":
+        elif column.is_for_one_pair and column.map != COLLECTION and Path(column.map or "").suffix != ".npz":
             width = ui.share(3)
             for place, (key, title) in enumerate(_BESIDE_A_MAP.items()):
                 if place:

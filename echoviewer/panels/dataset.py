@@ -12,8 +12,8 @@ from echomatch_core.evaluation.tables import LEFT_OUT, error_text
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
-from echoviewer.panels.theme import ACCENT, BAD, WHITE, px, rgba
-from echoviewer.views.colours import INK, SERIES
+from echoviewer.panels.theme import BAD, px
+from echoviewer.views.colours import SERIES
 from echoviewer.views.wording import share_words
 from echoviewer.workbench.export_jobs import WriteReport
 from echoviewer.workbench.failures import Entry, Failures
@@ -180,14 +180,5 @@ class DatasetPanel:
                 return
             ip.SetupAxesLimits(-2, 102, -3, 103, ip.ImPlotCond_Always)
             is_open = np.array([self._bench.is_open(entry) for entry in entries], dtype=bool)
-            for rows, colour, size in ((~is_open, ACCENT, 3), (is_open, INK, 5)):
-                ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(size), rgba(colour, 0.7), 1, rgba(WHITE))
-                ip.PlotScatter(f"##{size}", ui.doubles(points[rows, 0]), ui.doubles(points[rows, 1]))
-            if entries and ip.IsPlotHovered():
-                gaps = np.linalg.norm(
-                    np.array([ip.PlotToPixels(*point) for point in points]) - im.GetIO().MousePos, axis=1
-                )
-                if gaps.min() < px(10):
-                    ui.tooltip(entries[gaps.argmin()].name)
-                    if im.IsMouseClicked(0):
-                        self._bench.open_entry(entries[gaps.argmin()])
+            if (clicked := ui.scatter(points, is_open, [entry.name for entry in entries])) is not None:
+                self._bench.open_entry(entries[clicked])

@@ -8,7 +8,7 @@ import polyscope.imgui as im
 
 from echoviewer.document.outputs import free_name
 from echoviewer.document.session import WIDEST_FIGURE, FigurePair, Session, View
-from echoviewer.exports.kinds import KINDS, USUAL_KINDS, lack
+from echoviewer.exports.kinds import COLLECTION_KINDS, KINDS, USUAL_KINDS, lack
 from echoviewer.figures.styles import LOOKS
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
@@ -55,6 +55,7 @@ class ExportPanel:
         self._previewed: object = None
         self._picture = Picture("preview")
         self._kinds, self._base = set(USUAL_KINDS), 0
+        self._collection_kinds = {"landmarks", "fused"}
 
     def _change(self, **values: Any) -> None:
         session = self._bench.session
@@ -65,9 +66,38 @@ class ExportPanel:
             ui.note("Open two shapes to export figures and data.")
             return
         self._layout()
-        self._look()
+        self._look(_FLAGS)
         self._saving()
         self._data()
+
+    def draw_for_collection(self) -> None:
+        state = self._bench.many
+        if not state.is_current:
+            ui.note("Figures and data can be exported when the shapes are matched.")
+            return
+        self._look(
+            {"scores": ("Names", "Under each shape.")}
+            | {name: _FLAGS[name] for name in ("legend", "transparent", "cells")}
+        )
+        self._saving()
+        ui.heading("Data")
+        off = set() if state.many.landmarks else {"landmarks"}
+        boxes = {kind: (f"{kind.capitalize()}##kind", hint) for kind, hint in COLLECTION_KINDS.items()}
+        self._collection_kinds = _grid_of_boxes(boxes, self._collection_kinds, 2, off)
+        kinds = tuple(kind for kind in COLLECTION_KINDS if kind in self._collection_kinds - off)
+        self._choose_base()
+        if ui.button("Save data…", "Into a folder.", ui.share(2), enabled=bool(kinds)):
+            self._opening.collection_data(kinds, self._base)
+        self._save_session()
+
+    def _choose_base(self) -> None:
+        titles = {0: "0, as in NumPy", 1: "1, as in MATLAB"}
+        self._base = ui.choice("First vertex", self._base, titles, "Each file says so too.")
+
+    def _save_session(self) -> None:
+        im.SameLine()
+        if ui.button("Save session…", "Files, checkpoints, poses, views and settings (Ctrl+S).", -1):
+            self._opening.save_session()
 
     def _layout(self) -> None:
         session, figure = self._bench.session, self._bench.session.figure
@@ -88,7 +118,7 @@ class ExportPanel:
             im.SameLine()
             ui.text(f"{len(figure.pairs)} in the grid" if figure.pairs else "the open pair", MUTED)
 
-    def _look(self) -> None:
+    def _look(self, flags: dict[str, tuple[str, str]]) -> None:
         figure = self._bench.session.figure
         styles = {style: style.capitalize() for style in LOOKS}
         self._change(style=ui.choice("Style", figure.style, styles, LOOKS[figure.style].description))
@@ -100,8 +130,8 @@ class ExportPanel:
             )
         else:
             self._change(width=ui.integer("Pixels", figure.width, 200, WIDEST_FIGURE, "Across, up to 7,680."))
-        chosen = _grid_of_boxes(_FLAGS, {name for name in _FLAGS if getattr(figure, name)}, 3)
-        self._change(**{name: name in chosen for name in _FLAGS})
+        chosen = _grid_of_boxes(flags, {name for name in flags if getattr(figure, name)}, 3)
+        self._change(**{name: name in chosen for name in flags})
         self.previewing = ui.checkbox("Preview", self.previewing, "Untick it to turn the shapes.")
 
     def _saving(self) -> None:
@@ -134,9 +164,7 @@ class ExportPanel:
         boxes = {kind: (_KIND_TITLES[kind], lacking.get(kind, hint)) for kind, hint in KINDS.items()}
         self._kinds = _grid_of_boxes(boxes, self._kinds, 3, off=lacking.keys())
         kinds = tuple(kind for kind in KINDS if kind in self._kinds - lacking.keys())
-        self._base = ui.choice(
-            "First vertex", self._base, {0: "0, as in NumPy", 1: "1, as in MATLAB"}, "Each file says so too."
-        )
+        self._choose_base()
         hint = f"Of {solved.results[column].label}, in the files' own vertex order. Flip to export another column."
         if ui.button("Save data…", hint, ui.share(2), enabled=bool(kinds) and solved.is_whole):
 
@@ -144,19 +172,18 @@ class ExportPanel:
                 bench.exporting.submit(WriteData(bench.session, solved, column, folder, kinds, self._base))
 
             self._opening.ask(Question("Save the data in a folder", save, folders=True, save_as="export"))
-        im.SameLine()
-        if ui.button("Save session…", "Files, checkpoints, poses, views and settings (Ctrl+S).", -1):
-            self._opening.save_session()
+        self._save_session()
 
     def draw_preview(self, area: Rect) -> None:
         bench, exporting = self._bench, self._bench.exporting
         wanted: tuple[Session, object] = (bench.session, bench.pair.solved)
-        if wanted != self._previewed and bench.pair.is_current and not im.IsAnyItemActive():
+        is_ready = bench.pair.is_current or bench.many.is_current
+        if wanted != self._previewed and is_ready and not im.IsAnyItemActive():
             self._previewed = wanted
             exporting.submit(DrawFigure(bench.session, bench.pair.solved, None))
         with ui.pane("preview", area, RULE):
-            if (picture := exporting.preview) is None or not bench.pair.is_current:
-                ui.text("Drawing the preview…" if bench.pair.is_current else "Waiting for the match…", MUTED)
+            if (picture := exporting.preview) is None or not is_ready:
+                ui.text("Drawing the preview…" if is_ready else "Waiting for the match…", MUTED)
                 return
             ui.text(
                 f"Preview: {exporting.size[0]:,} × {exporting.size[1]:,} pixels"

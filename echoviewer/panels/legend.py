@@ -16,7 +16,7 @@ def draw_legend(legend: Legend) -> None:
     ui.note(legend.meaning)
     ui.push_type(15)
     for bar in legend.bars:
-        _bar(bar)
+        draw_bar(bar)
     for index, (colour, words) in enumerate(legend.swatches):
         if index:
             im.SameLine(0, px(12))
@@ -37,7 +37,7 @@ def swatch(colour: Colour, drop: float = 0) -> None:
     im.SameLine(0, px(5))
 
 
-def _bar(bar: Bar) -> None:
+def draw_bar(bar: Bar) -> None:
     ui.text(bar.low, wrap=False)
     im.SameLine()
     (x, y), height, pen = im.GetCursorScreenPos(), im.GetTextLineHeight(), im.GetWindowDrawList()

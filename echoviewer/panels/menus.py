@@ -9,6 +9,7 @@ import polyscope.imgui as im
 
 from echomatch_core.model.config import MAX_NEIGHBOURS
 from echoviewer.document.recent import recent
+from echoviewer.document.session import DEMO_SPECIMENS, DEMO_VIEWS, Members
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import px
@@ -24,6 +25,11 @@ _MOUSE = {
     "Wheel": "Zoom",
     "1 to 0, B, D": "The views; B is Bent, and D is Difference",
 }
+_MOUSE_IN_GRID = {
+    "Click": "Show a point on all shapes; under Landmarks, place one",
+    "Shift+click": "Under Landmarks, put the chosen one there",
+    "Drag": "Turn the shapes; with Ctrl, roll. Or move a landmark",
+} | {name: _MOUSE[name] for name in ("Right-drag", "Wheel")}
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Command:
 
 
 def recent_title(paths: tuple[str, ...]) -> str:
+    if len(paths) > 2:
+        return f"{Path(paths[0]).name} and {len(paths) - 1} more"
     return " and ".join(Path(path).name for path in paths)
 
 
@@ -51,10 +59,23 @@ class Menus:
         self._bench = bench
         self._helping = False
         self._views = [Command(TITLES[view], key, partial(bench.show, view)) for view, (_, key) in BUTTONS.items()]
-        self._menus = {
+        self._of_collection = [
+            Command("Add a mesh or a folder…", "", opening.more_shapes),
+            Command("Undo a change of the landmarks or the shapes", "Ctrl+Z", bench.many.undo),
+            Command("Delete the chosen landmark", "Delete", bench.landmarking.delete),
+            Command("Read the files again, or go on matching", "F5", bench.reload),
+            Command("Previous page, or shape", "↑", partial(bench.many.step, -1)),
+            Command("Next page, or shape", "↓", partial(bench.many.step, 1)),
+            Command("Reset the pose", "R", bench.many.reset_pose),
+            Command("Let go of the point, the shape or a message", "Esc", self._let_go_of_collection),
+        ]
+        self._of_pair = {
             "File": [
                 Command("Open two meshes…", "Ctrl+O", opening.shapes),
                 Command("Open the demo", "", bench.pair.open_demo),
+                Command("Open a folder of meshes…", "Ctrl+M", opening.collection),
+                Command("Open the demo of many scans", "", partial(bench.many.open, Members(files=DEMO_VIEWS))),
+                Command("Open the demo of specimens", "", partial(bench.many.open, Members(files=DEMO_SPECIMENS))),
                 Command("Open truth, A to B…", "Ctrl+T", opening.truth),
                 Command("Open truth, B to A…", "", partial(opening.truth, back=True)),
                 Command("Add a checkpoint…", "Ctrl+K", opening.checkpoint),
@@ -77,6 +98,7 @@ class Menus:
                 Command("Next pair of the table", "↓", partial(bench.step_entry, 1)),
                 Command("Halve ℓ", "[", partial(self._scale_neighbours, 0.5)),
                 Command("Double ℓ", "]", partial(self._scale_neighbours, 2)),
+                Command("Back to the collection", "C", bench.many.show),
             ],
             "View": [
                 *self._views,
@@ -89,6 +111,13 @@ class Menus:
             ],
             "Help": [Command("Mouse and keys", "F1", partial(setattr, self, "_helping", True))],
         }
+
+    @property
+    def _menus(self) -> dict[str, list[Command]]:
+        if not self._bench.many.is_shown:
+            return self._of_pair
+        file = [own for own in self._of_pair["File"] if not own.title.startswith(("Open truth", "Add ", "Attach"))]
+        return {"File": file, "Collection": self._of_collection, "Help": self._of_pair["Help"]}
 
     def draw(self) -> float:
         """Returns the bar's height."""
@@ -139,6 +168,15 @@ class Menus:
         else:
             bench.pair.display(only=None)
 
+    def _let_go_of_collection(self) -> None:
+        bench, display = self._bench, self._bench.many.many.display
+        if bench.error:
+            bench.error = None
+        elif display.picked:
+            bench.many.display(picked=None)
+        else:
+            bench.many.display(view="shapes", only=None)
+
     def _help(self) -> None:
         if self._helping:
             im.OpenPopup("Mouse and keys")
@@ -147,8 +185,9 @@ class Menus:
         im.SetNextWindowPos((width / 2, height / 2), im.ImGuiCond_Always, (0.5, 0.5))
         if im.BeginPopupModal("Mouse and keys", im.ImGuiWindowFlags_AlwaysAutoResize | im.ImGuiWindowFlags_NoMove):
             listed = [c for commands in self._menus.values() for c in commands if c.keys and c not in self._views]
+            mouse = _MOUSE_IN_GRID if self._bench.many.is_shown else _MOUSE
             with ui.table("keys", {"keys": 110, "what": 380}) as shown:
-                for row in (*_MOUSE.items(), *((c.keys, c.title.rstrip("…")) for c in listed)) if shown else ():
+                for row in (*mouse.items(), *((c.keys, c.title.rstrip("…")) for c in listed)) if shown else ():
                     ui.table_row(row)
             if ui.button("Close", "Esc", px(110), lit=True) or im.IsKeyPressed(im.ImGuiKey_Escape):
                 im.CloseCurrentPopup()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import polyscope.imgui as im
 
 from echoviewer.document.files import code_in
+from echoviewer.document.session import DEMO_VIEWS, Members
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.menus import recent_title
 from echoviewer.panels.opening import Opening
@@ -18,7 +19,7 @@ from echoviewer.workbench.workbench import Workbench
 
 
 def draw_welcome(bench: Workbench, opening: Opening, area: Rect, recent: list[tuple[str, ...]]) -> None:
-    card = Rect(area.centre[0] - px(230), area.centre[1] - px(170), px(460), px(360))
+    card = Rect(area.centre[0] - px(230), area.centre[1] - px(170), px(460), px(390))
     with ui.pane("welcome", card, WHITE):
         ui.push_type(30)
         ui.text("echoviewer")
@@ -33,6 +34,11 @@ def draw_welcome(bench: Workbench, opening: Opening, area: Rect, recent: list[tu
         im.SameLine()
         if ui.button("Open two meshes…", "OFF, OBJ, PLY, STL or GLB (Ctrl+O).", -1):
             opening.shapes()
+        if ui.button("Demo of many", "Six scans of a generated animal, each in another pose.", ui.share(2)):
+            bench.many.open(Members(files=DEMO_VIEWS))
+        im.SameLine()
+        if ui.button("Open a folder of meshes…", "Many scans or specimens at once (Ctrl+M).", -1):
+            opening.collection()
         ui.note("Or drop meshes, a map, a checkpoint, a dataset or a session here.")
         if recent:
             ui.heading("Recent")
@@ -79,11 +85,16 @@ def draw_warning(bench: Workbench, area: Rect) -> float:
     for result in results:
         if (warning := result.match.warning) and not result.improving:
             doubted.setdefault(warning, []).append(result.label)
-    if not doubted:
-        return 0
     words = "\n".join(
         f"{', '.join(names)}: {warning}" if len(results) > 1 else warning for warning, names in doubted.items()
     )
+    return draw_caution(words, area)
+
+
+def draw_caution(words: str, area: Rect) -> float:
+    """At the top of the area. Returns the height that it takes."""
+    if not words:
+        return 0
     rect = _banner(words, area, 0)
     with ui.pane("warning", rect, CAUTION_GROUND):
         _wrapped(words, CAUTION, 0)

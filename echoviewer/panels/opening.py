@@ -8,6 +8,7 @@ from echomatch_core.shapes.files import MESH_SUFFIXES
 from echoviewer.document.files import SESSION_SUFFIXES
 from echoviewer.document.session import AttributeKind, Column
 from echoviewer.panels.chooser import Chooser, Question
+from echoviewer.workbench.export_jobs import WriteCollection
 from echoviewer.workbench.workbench import Workbench
 
 
@@ -23,6 +24,29 @@ class Opening:
             self.ask(Question(f"Open B, to match with {a.name}", lambda b: self._open(a, b), MESH_SUFFIXES))
 
         self.ask(Question("Open A, the first of two meshes", then, MESH_SUFFIXES))
+
+    @property
+    def base(self) -> int | None:
+        """Of the file that has just been chosen."""
+        return self._chooser.base
+
+    def collection(self) -> None:
+        def then(folder: Path) -> None:
+            self._bench.open_collection([folder])
+
+        self.ask(Question("Open a folder of meshes, or a saved collection", then, folders=True))
+
+    def more_shapes(self) -> None:
+        def then(path: Path) -> None:
+            self._bench.many.add([path])
+
+        self.ask(Question("Add a mesh, or a folder of them", then, MESH_SUFFIXES, folders=True))
+
+    def collection_data(self, kinds: tuple[str, ...], base: int = 0) -> None:
+        def save(folder: Path) -> None:
+            self._bench.exporting.submit(WriteCollection(self._bench.session, folder, kinds, base))
+
+        self.ask(Question("Save the data in a folder", save, folders=True, save_as="export"))
 
     def truth(self, back: bool = False) -> None:
         title = "Open the true map from B to A" if back else "Open the true map from A to B, or clicked pairs"

@@ -116,6 +116,19 @@ def curve(label: str, xs: object, ys: object, colour: Colour, weight: float = 2,
     ip.PlotLine(label, doubles(xs), doubles(ys))
 
 
+def scatter(points: np.ndarray, marked: np.ndarray, names: Sequence[str]) -> int | None:
+    """Within a plot: (p, 2) points, of which some are marked. Returns the one that is clicked."""
+    for rows, colour, size in ((~marked, ACCENT, 3), (marked, INK, 5)):
+        ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(size), rgba(colour, 0.7), 1, rgba(WHITE))
+        ip.PlotScatter(f"##{size}", doubles(points[rows, 0]), doubles(points[rows, 1]))
+    if len(points) and ip.IsPlotHovered():
+        gaps = np.linalg.norm(np.array([ip.PlotToPixels(*point) for point in points]) - im.GetIO().MousePos, axis=1)
+        if gaps.min() < px(10):
+            tooltip(names[gaps.argmin()])
+            return int(gaps.argmin()) if im.IsMouseClicked(0) else None
+    return None
+
+
 def doubles(values: object) -> np.ndarray:
     return np.array(values, dtype=np.float64, order="C")
 
@@ -195,6 +208,17 @@ def label(words: str, width: float = -1) -> None:
     im.SameLine()
     im.SetCursorPosX(max(im.GetCursorPosX(), start + px(_LABEL_WIDTH)))
     im.SetNextItemWidth(width)
+
+
+def selectable(words: str, name: str, chosen: bool, hint: str) -> bool:
+    """A row that shows the user's words as they are, even with ## in them."""
+    start, room = im.GetCursorPosX(), im.GetContentRegionAvail()[0]
+    clicked = im.Selectable(f"##{name}", chosen)
+    tip(hint)
+    im.SameLine()
+    im.SetCursorPosX(start)
+    text(elided(words, room), wrap=False)
+    return bool(clicked)
 
 
 def checkbox(name: str, value: bool, hint: str) -> bool:

@@ -13,6 +13,7 @@ from echoviewer.panels import messages, vertex
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.canvas import Canvas
 from echoviewer.panels.chooser import Chooser
+from echoviewer.panels.collection import CollectionPanels, draw_way_back
 from echoviewer.panels.compare import ComparePanel
 from echoviewer.panels.dataset import DatasetPanel
 from echoviewer.panels.edit import EditPanel
@@ -28,6 +29,7 @@ from echoviewer.panels.tools import Tools
 from echoviewer.panels.train import TrainPanel
 from echoviewer.panels.view_sheet import ViewSheet
 from echoviewer.scene.smoothing import Smoothing
+from echoviewer.scene.stage import Stage
 from echoviewer.views.placement import Rect
 from echoviewer.workbench.workbench import Workbench
 
@@ -41,7 +43,9 @@ class Window:
         self.bench, self.chooser, self._tools = bench, Chooser(), Tools(bench)
         self._smoothing = Smoothing()
         self._opening = opening = Opening(bench, self.chooser)
-        self.canvas, self._export = Canvas(bench, self._tools, self._smoothing), ExportPanel(bench, opening)
+        stage = Stage(changed=self._smoothing.scene_changed)
+        self.canvas, self._export = Canvas(bench, self._tools, stage), ExportPanel(bench, opening)
+        self.collection = CollectionPanels(bench, opening, stage, self._export)
         self._match, self._sheet = MatchPanel(bench, opening), ViewSheet()
         self._tabs: dict[str, tuple[Callable[[], None], str]] = {
             "Match": (self._match.draw, "Scores, threshold and the echo's settings"),
@@ -85,7 +89,10 @@ class Window:
         self._open = False
 
     def _go_to(self, tab: str) -> None:
-        self.tab = tab
+        if self.bench.many.is_shown:
+            self.collection.tab = tab
+        else:
+            self.tab = tab
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -110,14 +117,19 @@ class Window:
             self._menus.draw()
         side = Rect(0, top, px(_SIDE), height - top - px(_STATUS))
         main = Rect(side.right + 1, top, max(1, width - side.right - 1), side.height)
-        with ui.pane("side", side):
-            self._side_panel()
+        with ui.pane("side", side), self._guarded():
+            self.collection.side_panel() if self.bench.many.is_shown else self._side_panel()
         with ui.pane("toolbar", Rect(main.x, main.y, main.width, px(_TOOLBAR))), self._guarded():
-            if draw_toolbar(self.bench, shapes_shown=not self._match.showing_views):
+            if self.bench.many.is_shown:
+                self.collection.toolbar()
+            elif draw_toolbar(self.bench, shapes_shown=not self._match.showing_views):
                 self._match.showing_views = False
         area = main.inset(top=px(_TOOLBAR))
         with self._guarded():
-            self._main_area(area)
+            if self.bench.many.is_shown:
+                self.collection.main_area(area)
+            else:
+                self._main_area(area.inset(top=draw_way_back(self.bench, area)))
         with ui.pane("status", Rect(0, side.bottom + 1, width, px(_STATUS))):
             messages.draw_status(self.bench)
         for start, end in (((side.right, top), (side.right, side.bottom)), ((0, side.bottom), (width, side.bottom))):

@@ -30,6 +30,9 @@ _RAMPS = {
     "overlap": ("c4e8d6", "86d3b8", "3db5b0", "1c8fbe"),
     "error": ("fffbe0", "fee391", "feb24c", "fb7a35", "e0301e", "b3102a"),
     "difference": ("c4510f", "f3ad6b", "f6f4f0", "7fb5dc", "1562a8"),
+    "seen": ("f6c85f", "a6d49f", "4fb3b0", "2f7fc1", "3b4a9c"),
+    "shared": ("ffffff", "c4e8d6", "86d3b8", "4fbfb8"),
+    "trust": ("f3ad6b", "fbe3c4", "e6eef7", "8fbde3"),
     "matrix": ("2166ac", "92c5de", "ffffff", "f4a582", "b2182b"),
 }
 

@@ -104,8 +104,13 @@ def framed_extent(points: Floats, shape: Shape, rotation: Floats) -> tuple[Float
     return (middle, _FLOOR_MARGIN * size) if (_FLOOR_MARGIN * size < whole[1]).any() else whole
 
 
+def shared_scales(largest: Floats, sizes: Floats) -> Floats:
+    """The largest scales that are within these, and show forms of those radii at their true sizes."""
+    return (largest / sizes).min() * sizes
+
+
 def fitting_scales(shapes: tuple[Shape, Shape], sizes: tuple[Floats, Floats], width: float, height: float) -> Floats:
     """(2,) the largest scales at which both forms, of these sizes, fit a cell."""
     scales = np.array([min(width / across, height / up) for across, up in sizes])
     radii = np.array([form(shape).radius for shape in shapes])
-    return (scales / radii).min() * radii if radii.max() < _SAME_UNITS * radii.min() else scales
+    return shared_scales(scales, radii) if radii.max() < _SAME_UNITS * radii.min() else scales

@@ -1,5 +1,7 @@
 """The opening view: upright, from the side that shows the most, and both shapes facing the same way."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -53,13 +55,39 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
                 stands[1] = turn(1, float(np.angle(np.vdot(flat_b, flat_a)))) @ stands[1]
 
     tilts = _TILTS[:1] if any(map(find_floor, solved.files)) else _TILTS  # the others show mostly floor
-    views = np.array([turn(0, tilt) @ turn(1, yaw) for tilt in tilts for yaw in _YAWS])
+    views = _views(tilts)
     merits = [_merits(*parts, views) for parts in zip(solved.shapes, stands, weights, strict=True)]
     shared = int(np.argmax(merits[0] + merits[1]))
     a, b = (
         views[shared if linked and m[shared] > 0.55 else m.argmax()] @ s for m, s in zip(merits, stands, strict=True)
     )
     return a, b
+
+
+def standing_alike(shapes: Sequence[Shape], turns: Sequence[Floats], up: Floats | None, fronts: bool) -> list[Floats]:
+    """The poses of shapes that these rotations lay alike. `up` is in that frame, which is the first shape's own.
+
+    With `fronts`, one that would show mostly its back faces is turned round, upright as it is, until it does not.
+    """
+    floor = find_floor(shapes[0])
+    stand = upright(up if up is not None else floor.up if floor else _likely_up(shapes[0]))
+    views, stands = _views(_TILTS[:1] if floor else _TILTS), [stand @ own for own in turns]
+    merits = np.array(
+        [_merits(s, own, np.ones(len(form(s).faces)), views) for s, own in zip(shapes, stands, strict=True)]
+    )
+    shared = int(merits[:, : len(_YAWS)].clip(min=0).sum(axis=0).argmax())
+    return [
+        views[m.argmax() if fronts and m[shared] < 0.55 else shared] @ s for m, s in zip(merits, stands, strict=True)
+    ]
+
+
+def _views(tilts: Sequence[float]) -> Floats:
+    return np.array([turn(0, tilt) @ turn(1, yaw) for tilt in tilts for yaw in _YAWS])
+
+
+def spins(frames: int) -> list[Floats]:
+    """Of a turntable."""
+    return [turn(0, TILT) @ turn(1, 2 * np.pi * frame / frames) @ turn(0, -TILT) for frame in range(frames)]
 
 
 def _found_up(solved: Solved, side: int) -> Floats | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
+from echoviewer.compute.gathered import CollectionRequest
 from echoviewer.compute.jobs import Send
 from echoviewer.compute.solved import Solved
 from echoviewer.document.session import Session
@@ -67,6 +68,22 @@ class WriteTransfer:
         else:
             files = carried_files(solved, result, display.threshold)
         return write_files(files, solved.request.paths, self.out, self.force)
+
+
+@dataclass(frozen=True)
+class WriteCollection:
+    session: Session
+    out: Path
+    kinds: tuple[str, ...]
+    base: int = 0
+    force: bool = False
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> list[Path]:
+        from echoviewer.exports.collection import export_collection
+
+        assert self.session.collection is not None
+        asked = CollectionRequest.of(self.session), self.session.collection, self.out, self.kinds, self.base
+        return export_collection(*asked, self.force, cache, progress)
 
 
 @dataclass(frozen=True)

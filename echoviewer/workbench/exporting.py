@@ -7,9 +7,9 @@ import numpy as np
 
 from echoviewer.compute.process import Worker
 from echoviewer.document.outputs import Exists
-from echoviewer.workbench.export_jobs import DrawFigure, WriteData, WriteReport, WriteTransfer
+from echoviewer.workbench.export_jobs import DrawFigure, WriteCollection, WriteData, WriteReport, WriteTransfer
 
-Replacing = DrawFigure | WriteData | WriteTransfer  # these ask before they replace a file
+Replacing = DrawFigure | WriteData | WriteTransfer | WriteCollection  # these ask before they replace a file
 Export = Replacing | WriteReport
 
 

@@ -122,6 +122,15 @@ class PairState:
         self.session = old.changed(inputs=inputs, edited=others, columns=kept, display=display)
         self.refresh()
 
+    def close(self) -> None:
+        """No pair is open then, and this one's edits wait for it."""
+        old = self.session
+        edited = tuple(own for own in (*old.edited, old.inputs) if own and own.is_edited)
+        columns = tuple(column for column in old.columns if not column.is_for_one_pair) or Session().columns
+        self._poses[_shapes_of(old.inputs)] = old.display.poses
+        self.session, self.solved = old.changed(inputs=None, edited=edited, columns=columns), None
+        self._good = self.session, None
+
     def open_demo(self) -> None:
         self.open(Inputs(a=DEMO[0], b=DEMO[1]))
 

@@ -20,14 +20,17 @@ from echomatch_core.training.run_folder import RunFolder
 from echoviewer.compute.jobs import SweepSizes
 from echoviewer.compute.process import Worker
 from echoviewer.document.files import SESSION_SUFFIXES, code_in, load_session, save_session
+from echoviewer.document.members import holds_shapes, members_of
 from echoviewer.document.recent import remember
 from echoviewer.document.session import MOST_COLUMNS, AttributeKind, Column, Inputs, Session, View, as_pose
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.catalogue import obstacle
 from echoviewer.views.poses import facing
+from echoviewer.workbench.collection_state import CollectionState
 from echoviewer.workbench.editing import Editing
 from echoviewer.workbench.exporting import Exporting
 from echoviewer.workbench.failures import Entry, Failures
+from echoviewer.workbench.landmarking import Landmarking
 from echoviewer.workbench.own_methods import method_in
 from echoviewer.workbench.pair_state import PairState
 from echoviewer.workbench.training import Training
@@ -47,6 +50,8 @@ class Workbench:
         """With `inline`, work is done within `poll` and not by other processes."""
         self.pair = PairState(session or Session(), worker or Worker(inline))
         self.editing = Editing(self.pair)
+        self.many = CollectionState(self.pair, Worker(inline))
+        self.landmarking = Landmarking(self.many)
         self.failures = Failures(Worker(inline))
         self.exporting = Exporting(Worker(inline))
         self.training = Training()
@@ -67,7 +72,7 @@ class Workbench:
 
     @property
     def workers(self) -> tuple[Worker, ...]:
-        return self.pair.worker, self.exporting.worker, self.sweeper, self.failures.worker
+        return self.pair.worker, self.many.worker, self.exporting.worker, self.sweeper, self.failures.worker
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -81,7 +86,8 @@ class Workbench:
         self.error, self.notice = None, notice
 
     def poll(self) -> None:
-        for poll in (self.pair.poll, self._poll_failures, self._poll_exports, self._poll_sweep, self._poll_training):
+        own = self._poll_failures, self._poll_exports, self._poll_sweep, self._poll_training
+        for poll in (self.pair.poll, self.many.poll, *own):
             with self.attempt():
                 poll()
 
@@ -96,9 +102,11 @@ class Workbench:
         if gone := [path for path in paths if not path.exists()]:
             raise InputError(f"{gone[0]}: does not exist.")
         meshes = [str(path) for path in paths if path.is_file() and path.suffix.lower() in MESH_SUFFIXES]
-        if len(meshes) > 2:
-            raise InputError(f"{len(meshes)} meshes were given, and a match takes two.")
-        if len(meshes) == 1 and self.first_shape is None:
+        if len(meshes) == 1 and self.many.is_shown:
+            self.many.add([Path(meshes[0])])
+        elif len(meshes) > 2:
+            self.open_collection([Path(mesh) for mesh in meshes])
+        elif len(meshes) == 1 and self.first_shape is None:
             self.first_shape = meshes[0]
             self.tell(f"{Path(meshes[0]).name} will be A. Now open or drop B.")
         elif meshes:
@@ -164,11 +172,20 @@ class Workbench:
         """Read the files again, and run any of the user's methods that has been edited."""
         self.error = None
         self.pair.reload()
+        self.many.reload()
         if self.failures.report and self.session.dataset and code_in(self.session):
             self.failures.evaluate(self.session)
 
+    def open_collection(self, paths: Sequence[Path]) -> None:
+        """Meshes, a folder of them, or a saved collection."""
+        self.first_shape = None
+        self.many.open(members_of(paths))
+        remember(*map(str, paths))
+
     def open_folder(self, folder: Path) -> None:
-        """A dataset, which is evaluated; or the output of a batch."""
+        """A dataset, which is evaluated; the output of a batch; or a collection."""
+        if holds_shapes(folder):
+            return self.open_collection([folder])
         if is_batch(folder):
             self.failures.open_batch(folder)
             self.pair.replace(self.session.changed(batch=str(folder)))
@@ -213,10 +230,14 @@ class Workbench:
             if not run:
                 columns = tuple(column for column in session.columns if not column.runs_code) or Session().columns
                 session = session.changed(columns=columns, display=session.display.changed(only=None, compared=(0, 1)))
+                if (many := session.collection) and many.members.method.runs_code:
+                    members = many.members.changed(method=Session().columns[0])
+                    session = session.changed(collection=many.changed(members=members))
             self._take_session(waiting.path, session, waiting.changed)
 
     def _take_session(self, path: Path, session: Session, changed: list[str]) -> None:
         self.pair.session = session
+        self.many.forget()
         if session.inputs is None:
             self.pair.solved = None
         self.pair.refresh()
