@@ -17,9 +17,10 @@ from echomatch_core.shapes.clouds import cloud_border, cloud_surface
 from echomatch_core.shapes.crop import crop_by_rules
 from echomatch_core.shapes.files import save_off
 from echomatch_core.shapes.operators import working_operators
-from echomatch_core.shapes.remeshing import clustered, subdivided
+from echomatch_core.shapes.remeshing import clustered, simplified, subdivided
 from echomatch_core.shapes.shape import submesh
 from echomatch_core.shapes.working import CENTRED_AREA, working_copy
+from echomatch_core.threads import side_by_side
 from echomatch_core.training.preset import load_preset
 from echomatch_core.training.run_folder import RunFolder
 from echomatch_core.training.trainer import train
@@ -107,6 +108,12 @@ def test_a_cloud_is_drawn_as_points_in_every_view_and_exported(small_pair, tmp_p
             assert view == "bent" or len(pieces) == len(cell.shape)
     assert cli("export", "a.off", "b.off", "--kinds", "all", "--out", "files")[0] == 0
     assert cli("a.off", "b.off", "--screenshot", "points.png")[0] == 0
+
+
+def test_two_meshes_that_are_simplified_at_once_stay_themselves():
+    meshes = sphere(5), grid(100)
+    for together, mesh in zip(side_by_side(lambda mesh: simplified(mesh, 500), meshes), meshes, strict=True):
+        assert_array_equal(together.vertices, simplified(mesh, 500).vertices)
 
 
 def test_clustering_keeps_surfaces_apart_that_nearly_touch():

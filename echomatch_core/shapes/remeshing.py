@@ -1,5 +1,7 @@
 """Fewer vertices for one surface, or more."""
 
+from threading import Lock
+
 import fast_simplification
 import numpy as np
 
@@ -7,6 +9,8 @@ from echomatch_core.arrays import Indices
 from echomatch_core.geometry.mesh import centroid, edge_keys, groups, half_edges, surface_area
 from echomatch_core.shapes.mending import sound_faces
 from echomatch_core.shapes.shape import Shape, submesh
+
+_SIMPLIFIER = Lock()  # it keeps its mesh in global variables
 
 
 def patches(mesh: Shape, count: int) -> Indices:
@@ -29,9 +33,10 @@ def clustered(mesh: Shape, vertices: int) -> Shape:
 def simplified(mesh: Shape, vertices: int) -> Shape:
     """With about that many vertices. The simplifier's tolerances are absolute, so it gets unit size."""
     middle, size = centroid(mesh), np.sqrt(surface_area(mesh))
-    points, faces = fast_simplification.simplify(
-        (mesh.vertices - middle) / size, mesh.faces.copy(), target_reduction=1 - vertices / len(mesh)
-    )
+    with _SIMPLIFIER:
+        points, faces = fast_simplification.simplify(
+            (mesh.vertices - middle) / size, mesh.faces.copy(), target_reduction=1 - vertices / len(mesh)
+        )
     coarse = Shape(points * size + middle, faces, name=mesh.name)
     return submesh(coarse, coarse.faces[sound_faces(coarse)])[0]
 
