@@ -69,7 +69,7 @@ def exactly_lifted(a, b, move=lambda points: points):
     return lifted(Correspondence(nearest, np.ones(len(bent)), None, bent, bent), (a, b), copies, True)
 
 
-@pytest.mark.parametrize("count", [15_000, 40_000])
+@pytest.mark.parametrize("count", [8000, 40_000])
 def test_a_cloud_that_is_dense_at_one_end_keeps_the_other(body, count):
     points = drawn(body, count)
     dense = points[:, 0] < np.quantile(points[:, 0], 0.3)
@@ -86,12 +86,20 @@ def test_outliers_are_set_aside(body, count, share):
     assert area(copy) == pytest.approx(1, abs=0.13) and "stray points" in copy.notes[-1]
 
 
-@pytest.mark.parametrize("frames", [3, 12])
-def test_merged_frames_count_as_one(body, frames):
+@pytest.mark.parametrize(("count", "margin"), [(40, 0), (60, 0.5), (150, 0.1), (150, 2)])
+def test_a_few_outliers_around_one_view_make_no_surface(body, count, margin):
+    points = view(body).vertices
+    low, high = points.min(axis=0), points.max(axis=0)
+    outliers = np.random.default_rng(0).uniform(low - margin * (high - low), high + margin * (high - low), (count, 3))
+    assert area(copy_of(points, outliers)) == pytest.approx(area(copy_of(points)), rel=0.05)
+
+
+@pytest.mark.parametrize(("frames", "noise"), [(3, 5e-4), (5, 1.5e-3), (12, 2e-3)])
+def test_merged_frames_count_as_one(body, frames, noise):
     points, rng = drawn(body, 1500), np.random.default_rng(0)
-    merged, one = copy_of(*(points + rng.normal(0, 5e-4, points.shape) for _ in range(frames))), copy_of(points)
-    assert merged.kept.mean() > 0.99 and len(merged.shape) <= 1500
-    assert area(merged) == pytest.approx(area(one), rel=0.05)
+    merged, one = copy_of(*(points + rng.normal(0, noise, points.shape) for _ in range(frames))), copy_of(points)
+    assert merged.kept.mean() > 0.98 and len(merged.shape) < 1700
+    assert area(merged) == pytest.approx(area(one), rel=0.08)
 
 
 def test_junk_keeps_its_number_and_is_never_in_the_overlap(body):

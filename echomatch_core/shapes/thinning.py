@@ -15,6 +15,8 @@ _FEWEST = 13  # points that make a surface
 _MOST, _SAMPLED = 6000, 3000  # a cloud of more points is thinned to so many
 _JUDGED = 40_000  # points, drawn at random, that tell where the surface is
 _CLUMPED = 0.3  # of the spacing of a quarter as many points. On an evenly covered surface that is 0.5
+_MOST_FRAMES = 40
+_BUNCHED = 0.72  # of the spacing at a wider scale: a grid comes down to 0.78, and clumps further
 _PILE = 4  # points at the origin that are no coincidence
 
 
@@ -38,10 +40,11 @@ def thinned(shape: Shape, simplify: bool) -> Thinned:
     among = among[np.sort(distinct_rows(shape.vertices[among])[0])] if len(among) else among
     among = _drawn(among, _JUDGED) if simplify else among
     _check_count(shape, among)
-    is_kept, trusted = on_surface(shape.vertices[among])
+    width = _clump_width(shape.vertices[among])
+    is_kept, trusted = on_surface(shape.vertices[among], width)
     among = among[is_kept]
     if simplify or len(among) <= _MOST:
-        among = among[_evenly(shape.vertices[among], _SAMPLED if len(among) > _MOST else _MOST)]
+        among = among[_evenly(shape.vertices[among], _SAMPLED if len(among) > _MOST else _MOST, width)]
     _check_count(shape, among)
     return Thinned(among, trusted)
 
@@ -55,12 +58,25 @@ def _check_count(shape: Shape, among: Indices) -> None:
         raise InputError(f"{shape.name}: has no faces, and {len(among)} different points are too few for a surface.")
 
 
-def _evenly(points: Floats, most: int) -> Indices:
+def _clump_width(points: Floats) -> float:
+    """Merged frames show one spot several times, a little apart. 0 if the points do not come in such clumps."""
+    if (most := min(_MOST_FRAMES, len(points) // 100)) < 2:
+        return 0.0
+    gaps = np.median(KDTree(points).query(points[:: len(points) // 1000 + 1], range(2, 3 * most + 2))[0], axis=0)
+    spacings = gaps / np.sqrt(np.arange(1, len(gaps) + 1))  # which is constant on an evenly covered surface
+    mates = int(spacings[:most].argmin())
+    return (
+        1.5 * float(gaps[mates]) if spacings[mates] < _BUNCHED * spacings[2 * mates + 2 : 3 * mates + 6].mean() else 0.0
+    )
+
+
+def _evenly(points: Floats, most: int, clump_width: float) -> Indices:
     """Farthest first, until all that is left lies in clumps, on scan lines or in one dense corner."""
     from echomatch_core.geometry.searches import columns, farthest_first  # Numba is slow to import
 
-    points = (points - points.mean(axis=0)) / np.ptp(points, axis=0).max()
-    chosen, gaps = farthest_first(columns(points, np.zeros_like(points)), most, 0.0)
+    size = np.ptp(points, axis=0).max() or 1.0
+    points = (points - points.mean(axis=0)) / size
+    chosen, gaps = farthest_first(columns(points, np.zeros_like(points)), most, clump_width / size)
     ranks = np.arange(min(200, len(gaps)), len(gaps))
     if len(clumped := ranks[gaps[ranks] < _CLUMPED * gaps[ranks // 4]]):
         chosen = chosen[: clumped[0]]
