@@ -14,7 +14,7 @@ from echomatch_core import InputError, Match, Matcher, crop, load_shape
 from echomatch_core.evaluation.groups import category_of, dataset_names, read_categories
 from echomatch_core.evaluation.tables import HEADLINES, best_cells, error_text
 from echomatch_core.geometry.nearest import nearest_rows
-from echomatch_core.io.annotations import read_labels
+from echomatch_core.io.labels import read_labels
 from echomatch_core.io.tables import table_rows
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.batch import match_batch

@@ -7,16 +7,22 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from echomatch_core import InputError, Matcher, Shape
+from echomatch_core import InputError, Matcher, Shape, load_shape
+from echomatch_core.benchmark.clouds import scanned_cloud
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.datasets.scanner import Camera, depth_scan
 from echomatch_core.geometry.mesh import edge_keys, half_edges, lengths, surface_area, unit, vertex_normals
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.lifting import lifted
+from echomatch_core.shapes.files import load_paint, save_off
 from echomatch_core.shapes.grains import grains
 from echomatch_core.shapes.mends import Mend
 from echomatch_core.shapes.shape import submesh
 from echomatch_core.shapes.working import CENTRED_AREA, mended, working_copy
+from echoviewer.document.session import Column, Session
+from echoviewer.views.mends import SWATCHES
+from echoviewer.views.surfaces import painted_surface
+from echoviewer.workbench.workbench import Workbench
 
 from builders import box, grid, joined, sphere
 
@@ -235,3 +241,40 @@ def test_a_huge_cloud_is_lifted_by_grains_and_keeps_its_detail(body, monkeypatch
     assert len(grains(cloud).firsts) < 9000 and (match.nearest[-9:] == -1).all()
     assert lengths(body.vertices[match.nearest] - cloud.vertices)[:-9].mean() < 0.015
     assert_allclose(match.bent[:-9], cloud.vertices[:-9], atol=1e-3)
+
+
+@pytest.fixture
+def faulty(body, tmp_path):
+    """A mesh with a cavity, and a cloud with junk."""
+    hollow = joined(sphere(4), Shape(0.4 * sphere(3).vertices, sphere(3).faces))
+    save_off(hollow, tmp_path / "a.off")
+    np.save(tmp_path / "b.npy", np.vstack([drawn(body, 900) + 1, np.zeros((9, 3)), (3, 1, 1), (np.nan,) * 3]))
+    return "a.off", "b.npy"
+
+
+def test_check_names_each_mend_and_paints_it(faulty, cli, tmp_path):
+    status, said, _ = cli("check", *faulty, "--out", "seen")
+    assert status == 0 and all(words in said for words in ("642 vertices of hidden", "9 invalid", "1 rows", "stray"))
+    colours, written = (
+        load_paint(tmp_path / "seen/b.npy.mends.ply").colours,
+        load_shape(tmp_path / "seen/b.npy.mends.ply"),
+    )
+    assert_allclose(colours[[0, -3, -2]], [SWATCHES[mend][0] for mend in (Mend.NONE, Mend.INVALID, Mend.STRAY)])
+    assert np.flatnonzero(written.missing).tolist() == [910] and "exists" in cli("check", "a.off", "--out", "seen")[2]
+
+
+def test_the_window_lays_hidden_surface_open(faulty, tmp_path):
+    bench = Workbench(Session(columns=(Column(checkpoint="icp"),)), inline=True)
+    bench.open_paths([str(tmp_path / name) for name in faulty])
+    bench.poll()
+    bench.show("mends")
+    mesh, cloud = (painted_surface(cell.shape, cell.painting) for cell in bench.pair.board.cells.values())
+    corners = mesh.points[mesh.faces].reshape(-1, 3)
+    assert lengths(corners[lengths(corners) > 0.9].mean(axis=0)) > 0.4  # half of the skin is gone
+    assert np.isclose(mesh.colours[mesh.faces[-1]], SWATCHES[Mend.HIDDEN][0]).all()
+    assert np.isclose(cloud.colours, SWATCHES[Mend.STRAY][0]).all(axis=1).any()
+
+
+def test_the_benchmarks_cloud_has_its_strays_found(body):
+    copy = working_copy(scanned_cloud(body, 20_000), "centred")
+    assert 0.01 < (~copy.kept).mean() < 0.025 and area(copy) == pytest.approx(1, abs=0.1)

@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from echomatch_core import InputError, Matcher, Shape, load_shape
 from echomatch_core.geometry.mesh import edges, vertex_normals
-from echomatch_core.io.annotations import read_labels, read_landmarks
+from echomatch_core.io.labels import read_labels
 from echomatch_core.io.writing import obj_bytes, ply_bytes
 from echomatch_core.matching.transfer import Transfer
 from echomatch_core.shapes.files import load_paint, save_off
+from echomatch_core.shapes.landmarks import read_landmarks
 from echomatch_core.shapes.remeshing import simplified
 
 from builders import box

@@ -14,7 +14,7 @@ def ply_bytes(
     shape: Mesh, colours: Floats | None = None, overlap: Mask | None = None, seen: Indices | None = None
 ) -> bytes:
     """Written here since trimesh rounds to float32, which ruins a scan that lies far from the origin."""
-    columns = dict(zip("xyz", shape.vertices.T.astype("<f8"), strict=True))
+    columns = dict(zip("xyz", shape.rows.T.astype("<f8"), strict=True))
     if colours is not None:
         columns |= zip(("red", "green", "blue"), np.round(255 * colours.T).astype("u1"), strict=True)
     if overlap is not None:
@@ -36,7 +36,7 @@ def obj_bytes(shape: Mesh, texture: Floats) -> bytes:
     known = ~np.isnan(texture).any(axis=(1, 2))
     places, named = np.unique(texture[known].reshape(-1, 2), axis=0, return_inverse=True)
     text = io.BytesIO()
-    np.savetxt(text, shape.vertices, "v %.17g %.17g %.17g")
+    np.savetxt(text, shape.rows, "v %.17g %.17g %.17g")
     np.savetxt(text, places, "vt %.7g %.7g")
     text.write(b"g overlap\n")
     corners = np.stack([shape.faces[known], named.reshape(-1, 3)], axis=2)

@@ -133,9 +133,12 @@ def transfer_to_folder(
     with progress_bars() as progress:
         collection = collection_of(request, cache, progress)
     files: dict[str, bytes] = {}
-    for own in (own for own in attributes if own.kind == "landmarks"):
-        placed = {name: {0: int(vertex)} for name, vertex in zip(unique_names(own.names), own.values, strict=True)}
-        files |= landmark_files(carry_landmarks(collection, placed), collection, own.base)
+    for marks in (own.landmarks for own in attributes if own.landmarks):
+        placed = {name: {0: int(at)} for name, at in zip(unique_names(marks.names), marks.vertices, strict=True)}
+        files |= landmark_files(found := carry_landmarks(collection, placed), collection, marks.base)
+        for index, stem in list(enumerate(file_stems(collection)))[1:] if marks.file.kind != "table" else ():
+            as_given = marks.files_on(collection.shapes[index], found.vertices[index], found.confidences[index])
+            files |= {f"{stem}/{name}": content for name, content in as_given.items()}
     others = [own for own in attributes if own.kind != "landmarks"]
     reached = [index for index in collection.group_of(0) if index]
     for index in reached if others or registered else ():

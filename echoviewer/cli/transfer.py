@@ -14,7 +14,7 @@ def transfer(
     b: Annotated[Path, Argument(help="The shape that receives them, or a folder of such shapes.")],
     out: Annotated[Path, Option(help="A folder for the files.")],
     labels: Annotated[Path | None, Option(help="A number or a word for each vertex of A.")] = None,
-    landmarks: Annotated[Path | None, Option(help="On each line a vertex of A or x y z, after any name.")] = None,
+    landmarks: Annotated[Path | None, Option(help="Of A: a table, .mrk.json, .fcsv, .pp or .pts.")] = None,
     base: Annotated[int | None, Option(min=0, max=1, help="The number of the first vertex in the landmarks.")] = None,
     colours: Annotated[bool, Option("--colours", "--colors", help="The vertex colours in A's file.")] = False,
     texture: Annotated[bool, Option("--texture", help="The texture coordinates in A's file.")] = False,

@@ -12,14 +12,15 @@ from echomatch_core.datasets.layouts import find_truth
 from echomatch_core.datasets.maps import read_truth
 from echomatch_core.datasets.truth import Pair, Truth
 from echomatch_core.errors import InputError
-from echomatch_core.io.annotations import read_labels, read_landmarks
 from echomatch_core.io.folders import absolute, stamp
+from echomatch_core.io.labels import read_labels
 from echomatch_core.io.records import Paint
 from echomatch_core.matching.saved import saved_shape
 from echomatch_core.model.features.own import with_features
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.crop import crop
-from echomatch_core.shapes.files import load_paint, load_shape
+from echomatch_core.shapes.files import load_paint, load_shape, shape_files
+from echomatch_core.shapes.landmarks import read_landmarks
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Attribute
 from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS, AttributeKind, Inputs, unpack_mask
@@ -92,7 +93,7 @@ def _attribute(kind: AttributeKind, side: int, source: Path, base: int | None, l
         return Attribute(kind, side, read_labels(source, shape))
     if kind == "landmarks":
         marks = read_landmarks(source, shape, base)
-        return Attribute(kind, side, marks.vertices, marks.names, marks.base)
+        return Attribute(kind, side, marks.vertices, marks.names, marks)
     whole = load_shape(source) if source.is_file() else shape  # that of a saved match may be cropped, or elsewhere
     paint = load_paint(source) if source.is_file() and np.array_equal(whole.vertices, shape.vertices) else Paint()
     if (values := paint.colours if kind == "colours" else paint.texture) is None:
@@ -109,7 +110,7 @@ def load_file(name: str, cache: Cache) -> Shape:
 
 
 def _shape(name: str, side: str, features: str | None, cache: Cache) -> Shape:
-    shape = cache.get(("file", name, side, stamp(name)), lambda: _read(name, side, cache))
+    shape = cache.get(("file", name, side, stamp(*shape_files(Path(name)))), lambda: _read(name, side, cache))
     return with_features(shape, features) if features else shape
 
 

@@ -12,6 +12,7 @@ from echomatch_core.matching.match import Match
 from echomatch_core.matching.transfer import Transfer
 from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.landmarks import Landmarks
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 from echoviewer.compute.gathered import CollectionRequest
@@ -104,7 +105,7 @@ class Attribute:
     side: int
     values: np.ndarray  # (m,) labels, (k,) landmarks' vertices, (m, 3) colours, or (f, 3, 2) texture coordinates
     names: tuple[str, ...] = ()  # of the landmarks
-    base: int = 0  # of the landmarks' file
+    landmarks: Landmarks | None = None  # as their file has them
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ WIDEST_FIGURE = 7680
 SideName = Literal["a", "b"]
 View = Literal[
     "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip",
-    "quality", "carried", "morph", "bent", "tuned",
+    "quality", "carried", "morph", "bent", "tuned", "mends",
 ]  # fmt: skip
 Measure = Literal["dirichlet", "geodesic_distortion", "conformal_distortion", "bijectivity", "flipped"]
 AttributeKind = Literal["labels", "landmarks", "colours", "texture"]

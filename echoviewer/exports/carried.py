@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from echomatch_core.errors import InputError
-from echomatch_core.io.annotations import outside_label
-from echomatch_core.io.tables import csv_text
+from echomatch_core.io.labels import outside_label
 from echomatch_core.io.writing import obj_bytes, ply_bytes
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import write_together
@@ -28,17 +27,9 @@ def carried_files(solved: Solved, result: Result, threshold: float) -> dict[str,
             *transfer.labels(attribute.values, outside),
         ]
         return {"labels.txt": "".join(f"{line}\n" for line in lines).encode()}
-    if attribute.kind == "landmarks":
-        rows = [
-            {
-                "name": name,
-                "overlap": int(end >= 0),
-                f"vertex_from_{attribute.base}": end + attribute.base if end >= 0 else "",
-            }
-            | {axis: value if end >= 0 else "" for axis, value in zip("xyz", target.vertices[end], strict=True)}
-            for name, end in zip(attribute.names, transfer.landmarks(attribute.values).tolist(), strict=True)
-        ]
-        return {"landmarks.csv": csv_text(rows, digits=17).encode()}
+    if attribute.landmarks:
+        ends, confidences = transfer.landmarks(attribute.values), transfer.confidences(attribute.values)
+        return attribute.landmarks.files_on(target, ends, confidences)
     if attribute.kind == "colours":
         colours = np.where(transfer.inside[:, None], transfer.values(attribute.values), OUTSIDE)
         return {"colours.ply": ply_bytes(target, colours, transfer.inside)}

@@ -16,6 +16,7 @@ from echomatch_core.io.tps import tps_text
 from echomatch_core.io.writing import ply_bytes
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.files import stated_space
 from echoviewer.compute.gathered import CollectionRequest
 from echoviewer.compute.gathering import collection_of, derived
 from echoviewer.document.outputs import check_outputs
@@ -73,10 +74,10 @@ def landmark_files(found: Landmarks, collection: Collection, base: int) -> dict[
         "landmarks.tps": tps_text(found.positions, collection.names),
     }
     written = {name: text.encode() for name, text in files.items()}
-    for stem, positions, confidences in zip(file_stems(collection), found.positions, found.confidences, strict=True):
-        (content,) = landmark_file_like(
-            LandmarkFile("mrk.json", found.names, positions, "LPS"), positions, confidences
-        ).values()
+    each = zip(file_stems(collection), collection.shapes, found.positions, found.confidences, strict=True)
+    for stem, shape, positions, confidences in each:
+        markups = LandmarkFile("mrk.json", found.names, positions, stated_space(shape.name) or "LPS")
+        (content,) = landmark_file_like(markups, positions, confidences).values()
         written[f"slicer/{stem}.mrk.json"] = content
     return written
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import polyscope.imgui as im
 
-from echomatch_core.io.annotations import ANNOTATION_SUFFIXES
+from echomatch_core.io.landmark_files import LANDMARK_SUFFIXES
 from echomatch_core.maps.quality import TRUSTED
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
@@ -50,7 +50,7 @@ class LandmarksPanel:
         def then(path: Path) -> None:
             self._bench.landmarking.read(path, shape, self._opening.base)
 
-        self._opening.ask(Question(f"Open the landmarks of {name}", then, ANNOTATION_SUFFIXES, asks_base=True))
+        self._opening.ask(Question(f"Open the landmarks of {name}", then, LANDMARK_SUFFIXES, asks_base=True))
 
     def _list(self, found: "Landmarks") -> None:
         marking, rows = self._bench.landmarking, min(len(found.names), 7) + 1

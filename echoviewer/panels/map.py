@@ -5,7 +5,7 @@ from pathlib import Path
 import polyscope.imgui as im
 
 from echomatch_core.evaluation.map_quality import MEASURES
-from echomatch_core.io.annotations import ANNOTATION_SUFFIXES
+from echomatch_core.io.landmark_files import LANDMARK_SUFFIXES
 from echomatch_core.matching.checkpoints import refines_by_default
 from echoviewer.compute.solved import Result
 from echoviewer.document.session import AttributeKind
@@ -103,7 +103,7 @@ class MapPanel:
                 and subject.display.view == "carried"
             )
             if ui.button(title, hint, width, lit):
-                self._opening.attribute(kind, side, ANNOTATION_SUFFIXES) if title.endswith("…") else bench.carry(
+                self._opening.attribute(kind, side, LANDMARK_SUFFIXES) if title.endswith("…") else bench.carry(
                     kind, side
                 )
         if ui.button(

@@ -16,6 +16,7 @@ from echoviewer.panels.finding import draw_findings
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import MUTED, px, rgba
 from echoviewer.views.colours import SERIES
+from echoviewer.views.mends import has_mends
 from echoviewer.views.subject import Subject
 from echoviewer.views.tuning import effect, reach
 from echoviewer.views.wording import share_words
@@ -77,6 +78,10 @@ class MatchPanel:
             ui.text(count, MUTED, wrap=False)
             if copy.notes:
                 ui.note(f"Working copy: {'; '.join(copy.notes)}.")
+        if any(map(has_mends, subject.solved.copies)):
+            shown = subject.display.view == "mends"
+            if ui.button("Show mends", "Paint what was welded, cut or set aside.", lit=shown):
+                bench.show("colour" if shown else "mends")
 
     def _scores(self, subject: Subject) -> None:
         ui.heading("Overlap and map")

@@ -21,6 +21,7 @@ TITLES: dict[View, str] = {
     "morph": "Morph",
     "bent": "Bent onto the other",
     "tuned": "Gained and lost",
+    "mends": "Mended and set aside",
 }
 TRANSFERS: tuple[View, ...] = ("colour", "checker", "lines")
 

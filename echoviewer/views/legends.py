@@ -7,6 +7,7 @@ from echoviewer.views import colours
 from echoviewer.views.bent import farthest
 from echoviewer.views.catalogue import TITLES, TRANSFERS
 from echoviewer.views.colours import BACK, NO_TRUTH, OUTSIDE, Colour
+from echoviewer.views.mends import SWATCHES
 from echoviewer.views.paintings import DIFFERENCE_SHARE, MEASURE_SCALES
 from echoviewer.views.subject import Subject
 
@@ -109,6 +110,9 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
                 f"{source} as it is, and bent onto {target}. Its colour is the distance that is left between them."
             )
             return meaning, (distance,), (_OUTSIDE, (colours.TARGET, f"the rest of {target}"))
+        case "mends":
+            meaning = "Strays and invalid pixels are never in the overlap. Half of any hidden surface is laid open."
+            return meaning, (), tuple(SWATCHES.values())
         case "tuned":
             meaning = "The overlap against that at the checkpoint's own settings. Each ring is one neighbourhood."
             return meaning, (), ((colours.KEPT, "kept"), (colours.GAINED, "gained"), (colours.LOST, "lost"), _OUTSIDE)

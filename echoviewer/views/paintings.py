@@ -19,6 +19,7 @@ from echoviewer.views.bent import bent_painting
 from echoviewer.views.coarse import drawn_mesh
 from echoviewer.views.colours import NO_TRUTH, OUTSIDE, ramp
 from echoviewer.views.evening import evened
+from echoviewer.views.mends import mends_painting
 from echoviewer.views.painting import PLAIN, Painting, masked
 from echoviewer.views.regions import averaging, bled, region_field
 from echoviewer.views.subject import Subject
@@ -188,4 +189,5 @@ _PAINTERS: dict[View, Callable[[Subject, Result, int], Painting]] = {
     "morph": _morph,
     "bent": bent_painting,
     "tuned": tuned_painting,
+    "mends": lambda subject, _, side: mends_painting(subject.solved.shapes[side], subject.solved.copies[side]),
 }

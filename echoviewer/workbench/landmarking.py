@@ -4,8 +4,8 @@ from itertools import count
 from pathlib import Path
 
 from echomatch_core.errors import InputError
-from echomatch_core.io.annotations import read_landmarks
 from echomatch_core.matching.checkpoints import unique_names
+from echomatch_core.shapes.landmarks import read_landmarks
 from echoviewer.document.session import Landmark
 from echoviewer.workbench.collection_state import CollectionState
 

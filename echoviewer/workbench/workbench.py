@@ -15,7 +15,7 @@ from echomatch_core.io.maps import MAP_SUFFIXES
 from echomatch_core.matching.batch import is_batch
 from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES, check_method, is_own_method
 from echomatch_core.matching.match import is_saved_match
-from echomatch_core.shapes.files import MESH_SUFFIXES
+from echomatch_core.shapes.files import is_shape_file
 from echomatch_core.training.run_folder import RunFolder
 from echoviewer.compute.jobs import SweepSizes
 from echoviewer.compute.process import Worker
@@ -101,7 +101,7 @@ class Workbench:
         paths = [Path(name).expanduser() for name in names]
         if gone := [path for path in paths if not path.exists()]:
             raise InputError(f"{gone[0]}: does not exist.")
-        meshes = [str(path) for path in paths if path.is_file() and path.suffix.lower() in MESH_SUFFIXES]
+        meshes = [str(path) for path in paths if path.is_file() and is_shape_file(path)]
         if len(meshes) == 1 and self.many.is_shown:
             self.many.add([Path(meshes[0])])
         elif len(meshes) > 2:
