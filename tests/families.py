@@ -1,6 +1,6 @@
 """Small collections with a known truth, and methods that know it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -25,7 +25,6 @@ class Oracle:
 
     shapes: list[Shape]
     origins: dict[str, np.ndarray]  # each piece's vertices, in the body
-    asked: list[tuple[int, int]] = field(default_factory=list)
 
     @classmethod
     def of(cls, spans, posed=True):
@@ -49,12 +48,10 @@ class Oracle:
         return place[self.origins[a.name]]
 
     def __call__(self, a, b):
-        if a.name in self.origins and b.name in self.origins:
-            self.asked.append((int(a.name), int(b.name)))
         return self.truth(a, b), self.truth(b, a)
 
     def error(self, collection, i, j):
-        """Of the true pairs from i to j, in the root of j's area; and the IoU."""
+        """Of the true pairs from i to j, in j's extent; and the IoU."""
         a, b, match = collection.shapes[i], collection.shapes[j], collection[i, j]
         true = self.truth(a, b)
         gaps = np.linalg.norm(b.vertices[match.nearest_a_to_b] - b.vertices[true], axis=1)[true >= 0]

@@ -11,12 +11,18 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from echomatch_core import Collection, InputError, Match, Matcher, Shape, carry_landmarks, match_all, variation
+from echomatch_core.collection.bridges import bridges
+from echomatch_core.collection.cycles import trusts
+from echomatch_core.collection.layout import Layout
+from echomatch_core.collection.links import Link
 from echomatch_core.collection.pairing import first_pairs, further_pairs
 from echomatch_core.datasets.demo_sets import scans_around
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.geometry.axes import best_similarity
 from echomatch_core.geometry.mesh import edges_with_counts, lengths, surface_area
 from echomatch_core.io.tps import tps_text
+from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.progress import silent
 from echomatch_core.shapes.remeshing import subdivided
 
 from builders import sphere
@@ -85,12 +91,42 @@ def test_a_contradicted_pair_is_dropped_and_the_cycles_close(oracle):
         assert (maps[j, k][maps[i, j]] == maps[i, k])[rows].mean() > 0.9
 
 
-def test_a_fix_mends_the_pairs_that_depend_on_it(oracle):
+def test_a_fix_mends_the_pairs_that_depend_on_it_and_is_kept(oracle, tmp_path):
     shapes, pairs = oracle.shapes[:3], [(0, 1), (1, 2)]
     start = int(np.flatnonzero((true := oracle.truth(shapes[2], shapes[1])) >= 0)[0])
     before = match_all(shapes, Misled(oracle), pairs)
-    after = match_all(shapes, Misled(oracle), pairs, fixes={(2, 1): [(start, int(true[start]))]})
+    match_all(shapes, misled := Misled(oracle), pairs, fixes={(2, 1): [(start, true[start])]}, folder=tmp_path)
+    after = match_all(shapes, misled, pairs, folder=tmp_path)
     assert oracle.error(before, 0, 2)[0] > 0.1 > 0.01 > oracle.error(after, 0, 2)[0] and after.route(1, 2) == "fixed"
+
+
+def test_among_rigid_scans_a_rigid_link_is_believed_before_a_bent_one():
+    own = Correspondence.of_map(np.arange(20), np.ones(20))
+    sure, rigid, bent = (
+        Link(own, own, *told, False, np.empty((0, 2))) for told in ((0.99, True), (0.4, True), (0.6, False))
+    )
+    links, meshes = {(0, 1): sure, (2, 3): sure, (1, 2): rigid, (0, 3): bent}, [sphere(1)] * 4
+    found = trusts(links, meshes)
+    assert found[0, 3] < 0.5 < found[1, 2]
+    found = trusts(links | {(2, 3): replace(sure, is_rigid=False)}, meshes)
+    assert found[1, 2] < 0.5 < found[0, 3]
+
+
+def test_groups_are_joined_by_their_fused_surfaces():
+    oracle = Oracle.of(((0, 0.45), (0.15, 0.58), (0.42, 0.85), (0.55, 1)), posed=False)
+    whole = animal(0, 2400).posed(0).vertices
+    apart = match_all(oracle.shapes, oracle, [(0, 1), (2, 3)])
+
+    def bend(small, large):
+        first, second = (int(apart.layout.references[index]) for index in (0, 2))
+        to_body = best_similarity(oracle.shapes[second].vertices, whole[oracle.origins[str(second)]])
+        onward = best_similarity(whole[oracle.origins[str(first)]], oracle.shapes[first].vertices)
+        return {"bent": onward(to_body(small.vertices)), "figures": np.array([0.9, 0])}
+
+    found = bridges(apart.layout, apart.links, bend, silent)
+    layout = Layout.of([(own.shape, own.working) for own in apart.layout.pieces], apart.links | found, silent)
+    error, iou = oracle.error(Collection(layout, apart.links, apart.origin), 1, 2)
+    assert layout.groups == [(0, 1, 2, 3)] and error < 0.01 and iou > 0.8
 
 
 def test_a_map_in_one_direction_will_do_and_a_fault_spoils_one_pair(oracle):

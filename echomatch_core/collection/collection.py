@@ -15,7 +15,7 @@ from echomatch_core.collection.cycles import JOINING
 from echomatch_core.collection.fusion import FusedShape, fused
 from echomatch_core.collection.joining import joined
 from echomatch_core.collection.layout import Layout
-from echomatch_core.collection.links import Link, Pair
+from echomatch_core.collection.links import Fix, Link, Pair
 from echomatch_core.collection.pieces import Piece
 from echomatch_core.collection.store import (
     Manifest,
@@ -53,6 +53,7 @@ class Origin:
     arrivals: tuple[int, ...]
     keys: dict[Pair, str]  # of the direct links
     layout: str
+    fixes: dict[Pair, Fix]
     faults: tuple[str, ...] = ()  # of the pairs that the method failed on
 
 
@@ -238,7 +239,10 @@ class Collection:
         store.get(origin.layout, self.layout.arrays)
         shapes = tuple(stored_shape(*own, folder) for own in zip(self.shapes, origin.arrivals, strict=True))
         links = tuple((i, j, key) for (i, j), key in origin.keys.items())
-        stored = Manifest(method=origin.method, shapes=shapes, links=links, layout=origin.layout, faults=origin.faults)
+        fixes = tuple((i, j, fix) for (i, j), fix in origin.fixes.items())
+        stored = Manifest(
+            method=origin.method, shapes=shapes, links=links, layout=origin.layout, fixes=fixes, faults=origin.faults
+        )
         write_manifest(folder, stored)
         for name, text in self.tables().items():
             write_text(folder / name, text)
@@ -256,7 +260,8 @@ class Collection:
             shapes.append(shape)
         links = {(i, j): Link.from_arrays(store.read(key)) for i, j, key in manifest.links}
         keys, arrivals = {(i, j): key for i, j, key in manifest.links}, tuple(own.arrival for own in manifest.shapes)
-        origin = Origin(manifest.method, arrivals, keys, manifest.layout, manifest.faults)
+        fixes = {(i, j): fix for i, j, fix in manifest.fixes}
+        origin = Origin(manifest.method, arrivals, keys, manifest.layout, fixes, manifest.faults)
         return cls(Layout.from_arrays(store.read(manifest.layout), shapes), links, origin)
 
 

@@ -12,6 +12,8 @@ from echomatch_core.geometry.mesh import lengths
 from echomatch_core.shapes.shape import Shape
 
 JOINING = 0.5  # the trust from which a link puts two shapes in one group
+SURE = 0.8
+_IF_RIGID, _IF_BENT = 1.2, -2.0  # in logits
 _NEAR = 0.07  # in the centred frame, where an edge is about 0.015 long
 _MOST_RAISED = 0.3  # in logits: like shapes are matched wrongly alike, so a triangle that closes proves little
 _TELLING = 0.05  # of a shape; a triangle whose three shapes share less counts for less
@@ -31,7 +33,8 @@ def trusts(links: dict[Pair, Link], meshes: Sequence[Shape]) -> dict[Pair, float
     found = np.array([_closure(triangle, directed, meshes) for triangle in triangles]).reshape(-1, 2)
     closed, weight = found[:, :1], found[:, 1:]
 
-    prior = np.array([20.0 if own.is_fixed else logit(np.clip(own.confidence, 0.02, 0.98)) for own in usable.values()])
+    rigid = rigid_members(usable)
+    prior = np.array([20.0 if own.is_fixed else prior_logit(own, set(pair) <= rigid) for pair, own in usable.items()])
     for_it = np.bincount(sides.ravel(), np.repeat(closed * weight, 3), len(prior))
     belief, against = (prior := prior + _MOST_RAISED * for_it.clip(max=1)), np.zeros(sides.shape)
     for _ in range(20):
@@ -40,6 +43,20 @@ def trusts(links: dict[Pair, Link], meshes: Sequence[Shape]) -> dict[Pair, float
         against = (against + weight * (1 - closed) * np.log(1 - _CLOSES * others)) / 2
         belief = prior + np.bincount(sides.ravel(), against.ravel(), len(prior))
     return dict.fromkeys(links, 0.0) | dict(zip(usable, expit(belief).tolist(), strict=True))
+
+
+def rigid_members(links: dict[Pair, Link]) -> set[int]:
+    """If nearly all the sure links are rigid, these are scans of one rigid thing: the shapes that have such a link."""
+    sure = [pair for pair, link in links.items() if link.confidence >= SURE and link.is_usable]
+    rigid = [pair for pair in sure if links[pair].is_rigid]
+    return {index for pair in rigid for index in pair} if len(rigid) >= max(2, 0.8 * len(sure)) else set()
+
+
+def prior_logit(link: Link, of_rigid_thing: bool) -> float:
+    """Its confidence allows for things that bend. Of a rigid one, a rigid fit is likelier, and a bent one suspect."""
+    return float(logit(np.clip(link.confidence, 0.02, 0.98))) + of_rigid_thing * (
+        _IF_RIGID if link.is_rigid else _IF_BENT
+    )
 
 
 def _closure(triangle: tuple[int, int, int], links: dict[Pair, Link], meshes: Sequence[Shape]) -> tuple[float, float]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from echomatch_core.collection.bridges import bend_of, bridges
 from echomatch_core.collection.collection import Collection, Origin
-from echomatch_core.collection.cycles import JOINING, trusts
+from echomatch_core.collection.cycles import trusts
 from echomatch_core.collection.layout import Layout, connected
 from echomatch_core.collection.links import Fix, Link, Pair
 from echomatch_core.collection.pairing import ALL_PAIRS_UP_TO, first_pairs, further_pairs, unlikeness
-from echomatch_core.collection.store import FORMAT, Store, arrivals_in, check_count, check_folder
+from echomatch_core.collection.store import FORMAT, Store, arrivals_in, check_count, check_folder, fixes_in
 from echomatch_core.errors import InputError
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.matcher import Matcher
@@ -56,7 +56,10 @@ def match_all(
     if store.folder:
         check_folder(store.folder)
     made = matcher if isinstance(matcher, Matcher) else Matcher(matcher)
-    told = {pair: fix if isinstance(fix, Fix) else Fix(tuple(fix)) for pair, fix in (fixes or {}).items()}
+    told = {
+        pair: fix if isinstance(fix, Fix) else Fix(tuple((int(a), int(b)) for a, b in fix))
+        for pair, fix in (fixes or {}).items()
+    }
     arrivals = arrivals_in(store.folder, listed) if store.folder else [0] * len(listed)
     collection = Gathering(listed, made, store, progress or silent, told).collection(arrivals, pairs)
     if store.folder:
@@ -88,7 +91,8 @@ class Gathering:
     processes: ProcessGroup = field(default_factory=ProcessGroup)
 
     def __post_init__(self) -> None:
-        told = {self._checked(pair): fix if pair[0] < pair[1] else fix.swapped() for pair, fix in self.fixes.items()}
+        given = [*(fixes_in(self.store.folder, self.shapes) if self.store.folder else {}).items(), *self.fixes.items()]
+        told = {self._checked(pair): fix if pair[0] < pair[1] else fix.swapped() for pair, fix in given}
         self.fixes, self._prepared = {pair: fix for pair, fix in told.items() if fix}, Cache(_PREPARED_BYTES)
         for (i, j), fix in self.fixes.items():
             Hints(fix.pairs).shapes(self.shapes[i], self.shapes[j])
@@ -111,7 +115,9 @@ class Gathering:
         can_bridge = pairs is None and not isinstance(self.matcher.method, OnFiles)  # those know only their files
         key = key_of("layout", FORMAT, [mesh.digest for mesh in self._meshes], keys, can_bridge)
         arrays = self.store.get(key, lambda: self._layout(links, can_bridge).arrays())
-        origin = Origin(self.matcher.provenance, tuple(arrivals), keys, key, tuple(self._faults.values()))
+        origin = Origin(
+            self.matcher.provenance, tuple(arrivals), keys, key, dict(self.fixes), tuple(self._faults.values())
+        )
         return Collection(Layout.from_arrays(arrays, self.shapes), links, origin)
 
     def _checked(self, pair: Pair) -> Pair:
@@ -162,7 +168,7 @@ class Gathering:
         members = list(zip(self.shapes, self._copies, strict=True))
         layout = Layout.of(members, links, self.progress)
         found = bridges(layout, links, self._bend, self.progress) if can_bridge else {}
-        if any(link.confidence >= JOINING for link in found.values()):
+        if found and len(set(connected(len(members), trusts(links | found, self._meshes)))) < len(layout.groups):
             layout = Layout.of(members, links | found, self.progress)
         return replace(layout, bridges=found)
 

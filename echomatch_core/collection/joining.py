@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.collection.cycles import JOINING
+from echomatch_core.collection.cycles import JOINING, SURE, rigid_members
 from echomatch_core.collection.links import Link, Pair, both_ways
 from echomatch_core.collection.pieces import Piece
 from echomatch_core.geometry.axes import best_rotation
@@ -33,7 +33,7 @@ HOLDING = 0.5  # the share of its vertices at which a link that is kept must hol
 _WELL_HELD = 0.7  # and that at which a doubted one counts
 _DOUBTED, _FIXED, _TRUE_PAIR = 0.3, 10.0, 30.0  # weights: a doubted link that holds, a fixed one, and a true pair
 _PARTNERS = 7  # whose surfaces a shape is drawn to
-_SURE, _STILL_RIGID = 0.8, 1.2  # a rigid shape lies within the second of nine tenths of its matches of that trust
+_STILL_RIGID = 1.2  # a rigid shape lies so near to nine tenths of its sure matches
 # For each sweep: how far off a link's goal counts half, the stiffness, and the same reach for surfaces, if they count.
 _SWEEPS = ((8, 1, 0), (5, 1, 0), (3, 0.7, 0), (2, 0.5, 1.0), (1.5, 0.4, 0.6), (1.2, 0.3, 0.4), (1, 0.3, 0.3))
 
@@ -131,6 +131,7 @@ class _Joint:
         self._ties: dict[int, dict[int, _Tie]] = {index: {} for index in parts}
         for (i, j), link in self._directed.items():
             self._ties[i][j] = _Tie.of(link, parts[j].working.shape)
+        self._rigid_members = rigid_members(links)
         self._contradicted: set[Pair] = set()
         self._weigh(dict.fromkeys(links, 0.0))
         self._pull = dict.fromkeys(parts, 0.0)  # of the shapes that are laid already, on the others
@@ -280,8 +281,10 @@ class _Joint:
         if (rows := goals.to_point > 0.1).sum() < 10:
             return None
         motion = _similarity(rest[rows], goals.points[rows])
+        if index in self._rigid_members:  # those that are still bent may have drifted
+            linked = [j for j in linked if self._parts[j].is_rigid]
         goals = self._likeliest(
-            index, [j for j in linked if j in among or self._trusts[min(index, j), max(index, j)] > _SURE]
+            index, [j for j in linked if j in among or self._trusts[min(index, j), max(index, j)] > SURE]
         )
         misses = lengths(motion.moved(rest, rest)[0] - goals.points)
         return motion if np.average(misses < _STILL_RIGID, weights=goals.to_point) > 0.9 else None

@@ -23,7 +23,9 @@ from echomatch_core.shapes.working import WorkingCopy
 
 # In edges: what opposite normals count as, and how far beside the surface, and over it, a point may be and lie on it.
 _OPPOSED, _BESIDE, _OVER, _OVER_IF_BENT = 3.0, 0.5, 1.0, 2.0
-_SITES_APART, _EXACT = 0.7, 0.08  # in edges too; a vertex that is so near to another is not rounded
+# In edges too. Wider sites make the ways round agree more, and round more coarsely, which only rigid maps would show.
+_SITES_APART, _SITES_IF_RIGID = 0.75, 0.55
+_EXACT = 0.08  # a vertex that is so near to another is not rounded by way of a site
 _OPTIONAL = ("drawn", "mends", "hidden_normals")  # of a working copy
 _MOST_CANDIDATES = 40_000  # for sites
 
@@ -114,7 +116,7 @@ class Piece:
         foot, cosine = projected(points, nearest, self.mesh), np.einsum("pi,pi->p", self.normals[nearest], normals)
         offsets = (points - foot.positions(self.mesh)) / self.edge
         height = np.abs(np.einsum("pi,pi->p", offsets, self.normals[nearest]))
-        beside = np.sqrt((lengths(offsets) ** 2 - height**2).clip(min=0)) - 0.5 * height
+        beside = np.sqrt((lengths(offsets) ** 2 - height**2).clip(min=0)) - 0.25 * height
         over = _OVER if is_rigid and self.is_rigid else _OVER_IF_BENT
         margin = np.minimum.reduce([1 - beside / _BESIDE, 1 - height / over, 2 * (cosine + 0.2)])
         places = foot.blend(self.working.shape.vertices, self.mesh)
@@ -169,7 +171,8 @@ def with_sites(pieces: dict[int, Piece]) -> dict[int, Piece]:
     oriented = {index: np.column_stack([piece.points, piece.normals]) for index, piece in pieces.items()}
     pooled = np.concatenate(list(oriented.values()))
     pooled = pooled[np.random.default_rng(0).permutation(len(pooled))[:_MOST_CANDIDATES]]
+    apart = _SITES_IF_RIGID if all(piece.is_rigid for piece in pieces.values()) else _SITES_APART
     local = columns((pooled[:, :3] - pooled[0, :3]) / edge, pooled[:, 3:])
-    sites, weights = pooled[farthest_first(local, len(pooled), _SITES_APART)[0]], np.repeat([1, 0.7 * edge], 3)
+    sites, weights = pooled[farthest_first(local, len(pooled), apart)[0]], np.repeat([1, 0.7 * edge], 3)
     tree = KDTree(sites * weights)
     return {index: replace(pieces[index], sites=sites[tree.query(own * weights)[1]]) for index, own in oriented.items()}

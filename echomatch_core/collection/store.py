@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from echomatch_core.collection.links import Fix, Pair
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import absolute, entries
 from echomatch_core.schema import Schema, check_version, validated
@@ -37,6 +38,7 @@ class Manifest(Schema):
     shapes: tuple[StoredShape, ...]
     links: tuple[tuple[int, int, Key], ...]
     layout: Key
+    fixes: tuple[tuple[int, int, Fix], ...] = ()
     faults: tuple[str, ...] = ()
 
 
@@ -94,7 +96,10 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder / MANIFEST}: is damaged ({error}). Delete it, and match the shapes again."
         ) from error
     check_version(content.get("format") if isinstance(content, dict) else None, FORMAT, file, "a collection")
-    return validated(Manifest, content, file)
+    manifest = validated(Manifest, content, file)
+    if not all(0 <= i < j < len(manifest.shapes) for i, j, _ in (*manifest.links, *manifest.fixes)):
+        raise InputError(f"{file}: names a pair that is not of its shapes. Delete it, and match the shapes again.")
+    return manifest
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -126,6 +131,15 @@ def shape_file(stored: StoredShape, folder: Path) -> Path:
 def is_within(stored: StoredShape) -> bool:
     """Whether the folder holds its file, since it had none."""
     return stored.files[0] == f"{SHAPES}/{stored.digest[:16]}.off"
+
+
+def fixes_in(folder: Path, shapes: Sequence[Shape]) -> dict[Pair, Fix]:
+    """Those of the collection that is there, for its pairs that are among these shapes."""
+    if not is_collection(folder):
+        return {}
+    manifest, number = read_manifest(folder), {shape.digest: index for index, shape in enumerate(shapes)}
+    now = [number.get(own.digest, -1) for own in manifest.shapes]
+    return {(now[i], now[j]): fix for i, j, fix in manifest.fixes if min(now[i], now[j]) >= 0 and now[i] != now[j]}
 
 
 def arrivals_in(folder: Path, shapes: Sequence[Shape]) -> list[int]:

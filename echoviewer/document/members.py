@@ -7,7 +7,7 @@ from pathlib import Path
 from echomatch_core.collection.store import check_count, is_collection, read_manifest, shape_file
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import absolute
-from echomatch_core.matching.checkpoints import method_names
+from echomatch_core.matching.checkpoints import is_own_method, method_names
 from echomatch_core.shapes.files import MESH_SUFFIXES, mesh_files
 from echoviewer.document.session import Column, Members
 
@@ -43,13 +43,13 @@ def files_in(paths: Sequence[Path]) -> tuple[str, ...]:
 
 
 def _saved(folder: Path, method: Column | None) -> Members:
-    """Only a bundled method is taken from the folder, so that opening one never runs code that it names."""
+    """A function of the user's is not taken from the folder, so that opening one never runs code."""
     manifest = read_manifest(folder)
     files = tuple(str(shape_file(own, folder)) for own in manifest.shapes)
     members = Members(files=files, arrivals=tuple(own.arrival for own in manifest.shapes))
     if method:
         return members.changed(method=method)
     name = manifest.method.get("checkpoint") or manifest.method.get("method")
-    if name in method_names():
+    if isinstance(name, str) and (name in method_names() or (Path(name).exists() and not is_own_method(name))):
         members = members.changed(method=Column(checkpoint=name, refine=bool(manifest.method.get("refined"))))
     return members.changed(folder=str(absolute(folder)))
