@@ -122,9 +122,10 @@ def test_junk_keeps_its_number_and_is_never_in_the_overlap(body):
         Shape(np.full((20, 3), np.nan), [])
 
 
-def test_a_speck_far_from_a_mesh_is_junk_and_one_on_it_is_not(body):
-    specks = [Shape(box().vertices * 0.005 + place, box().faces) for place in (body.vertices[0], (0, 2, 0))]
-    assert_array_equal(exactly_lifted(joined(body, *specks), body).overlap[-16:] > 0.5, [True] * 8 + [False] * 8)
+def test_a_speck_far_from_a_mesh_is_junk_and_a_strand_of_them_on_it_is_not(body):
+    top = body.vertices[body.vertices[:, 1].argmax()]
+    specks = [Shape(box().vertices * 0.005 + top + (0, y, 0), box().faces) for y in (*np.arange(0, 0.1, 0.01), 0.5)]
+    assert_array_equal(exactly_lifted(joined(body, *specks), body).overlap[-88:] > 0.5, [True] * 80 + [False] * 8)
 
 
 @pytest.mark.parametrize("camera", [(0, 0, 0), (5, -3, 1)], ids=["origin", "elsewhere"])

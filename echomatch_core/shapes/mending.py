@@ -1,8 +1,9 @@
 """Mending a mesh's connectivity. No vertex is moved."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Mask
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.mesh import (
     area_vectors,
     edge_keys,
@@ -11,12 +12,14 @@ from echomatch_core.geometry.mesh import (
     half_edges,
     lengths,
     sum_at_vertices,
+    surface_area,
     unit,
 )
 from echomatch_core.geometry.seams import equal_neighbours
 from echomatch_core.shapes.shape import Shape
 
 _EDGES_AT_ONCE = 1 << 16
+_ON_SURFACE = 0.02  # of the root of the area
 
 
 def sound_faces(shape: Shape) -> Mask:
@@ -31,6 +34,25 @@ def sound_faces(shape: Shape) -> Mask:
     piece = groups(len(shape), half_edges(shape.faces[keep]))[shape.faces[:, 0]]
     piece_areas = np.bincount(piece, areas)
     return keep & (piece_areas >= 0.005 * piece_areas.max())[piece]
+
+
+def adrift(whole: Shape, dropped: Indices, gaps: Floats, kept: Shape, nearest: Indices) -> Mask:
+    """(d,) which dropped vertices are apart from the mesh that is kept, given their gaps to its nearest vertices.
+
+    Small pieces that lead up to it, as strands of hair do, are not.
+    """
+    pairs, halves = half_edges(kept.faces), np.zeros(len(kept))
+    np.maximum.at(halves, pairs[:, 0], lengths(np.subtract(*kept.vertices[pairs.T])) / 2)
+    reach = _ON_SURFACE * np.sqrt(surface_area(kept))
+    is_near, of_pieces = gaps <= halves[nearest].clip(min=reach), np.unique(dropped[whole.used[dropped]])
+    if is_near.all() or not len(of_pieces):
+        return ~is_near
+    points, pairs = whole.vertices[of_pieces], half_edges(whole.faces)
+    apart, near = KDTree(points).query(points, range(2, 18), distance_upper_bound=reach)
+    own, rank = np.nonzero(np.isfinite(apart))
+    links = [pairs[np.isin(pairs, of_pieces).all(axis=1)], of_pieces[np.stack([own, near[own, rank]], axis=1)]]
+    group = groups(len(whole), np.concatenate(links))[dropped]
+    return ~np.isin(group, group[is_near])
 
 
 def faces_to_reverse(shape: Shape) -> Mask:

@@ -8,21 +8,13 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.mesh import (
-    area_vectors,
-    centroid,
-    groups,
-    half_edges,
-    lengths,
-    surface_area,
-    vertex_normals,
-)
+from echomatch_core.geometry.mesh import area_vectors, centroid, groups, half_edges, surface_area, vertex_normals
 from echomatch_core.geometry.seams import seam_partners
 from echomatch_core.shapes.clouds import cloud_surface
 from echomatch_core.shapes.false_faces import false_faces
 from echomatch_core.shapes.grains import grains
 from echomatch_core.shapes.hidden import hidden_surface
-from echomatch_core.shapes.mending import faces_to_reverse, sound_faces
+from echomatch_core.shapes.mending import adrift, faces_to_reverse, sound_faces
 from echomatch_core.shapes.mends import Mend, set_aside_notes
 from echomatch_core.shapes.remeshing import clustered, simplified, subdivided
 from echomatch_core.shapes.shape import Shape, per_shape, submesh
@@ -32,7 +24,6 @@ CENTRED_AREA = 0.45  # about half of a body of unit area
 _FEWEST, _MOST, _SIMPLIFIED = 800, 6000, 3000  # vertices, in the centred frame
 _CLUSTERED = 30_000  # a larger mesh is first brought to about so many, and a very large one is drawn so
 _MOST_AS_IT_IS = 30_000  # the largest benchmark mesh has 26,862 vertices
-_ON_SURFACE = 0.02  # of the root of the area: a vertex that was left out is a stray if it is farther from the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +153,7 @@ def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
     if false.any():
         mends[shape.faces[false]] = Mend.CUT
         mesh = Shape(mesh.vertices, mesh.faces[~false], name=shape.name)
-    mesh, kept = submesh(mesh, mesh.faces[sound_faces(mesh)])
+    whole, (mesh, kept) = mesh, submesh(mesh, mesh.faces[sound_faces(mesh)])
     reverse = faces_to_reverse(mesh) if orient else np.zeros(len(mesh.faces), dtype=bool)
     mesh = _turned(mesh, reverse)
 
@@ -172,7 +163,7 @@ def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
     cropped = np.zeros(len(shape), dtype=bool) if shape.cropped is None else shape.cropped
     if len(dropped := np.flatnonzero(from_file < 0)):
         gaps, from_file[dropped] = KDTree(mesh.vertices, balanced_tree=False).query(shape.vertices[dropped])
-        mends[dropped[(gaps > _reach(mesh)[from_file[dropped]]) & ~cropped[dropped]]] = Mend.STRAY
+        mends[dropped[adrift(whole, welded[dropped], gaps, mesh, from_file[dropped]) & ~cropped[dropped]]] = Mend.STRAY
         mends[invalid[welded]] = Mend.INVALID
     to_camera = int(invalid[welded[shape.faces[false]]].any(axis=1).sum())
     counts = {
@@ -187,13 +178,6 @@ def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
     notes = [note.format(count) for note, count in counts.items() if count]
     notes += [*_missing_note(shape), *set_aside_notes(mends, "vertices")]
     return WorkingCopy(mesh, from_file, kept, tuple(notes), mends=mends)
-
-
-def _reach(mesh: Shape) -> Floats:
-    """(m,) how far from each vertex a point may lie, and still be on the surface."""
-    pairs, reach = half_edges(mesh.faces), np.zeros(len(mesh))
-    np.maximum.at(reach, pairs[:, 0], lengths(np.subtract(*mesh.vertices[pairs.T])) / 2)
-    return reach.clip(min=_ON_SURFACE * np.sqrt(surface_area(mesh)))
 
 
 def of_usual_size(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
