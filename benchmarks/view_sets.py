@@ -6,10 +6,11 @@ DATA holds `subjects`, and the field test's scanner lies in `shared` beside the 
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import combinations, permutations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -32,6 +33,19 @@ class ViewSet:
     truth: dict[tuple[int, int], np.ndarray]
     whole: Shape
     size: float
+
+
+class Remembering(Matcher):
+    """So that the collection is made from the very matches that it is compared with."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._found: dict[tuple[Shape, Shape], Match] = {}
+
+    def match(self, a: Shape, b: Shape, *rest: Any, **named: Any) -> Match:
+        if (a, b) not in self._found:
+            self._found[a, b] = replace(super().match(a, b, *rest, **named), embeddings=None)
+        return self._found[a, b]
 
 
 def view_set(data: Path, name: str, seed: int) -> ViewSet:
@@ -103,4 +117,4 @@ def measure(data: Path, seed: int, names: list[str], matcher: Matcher) -> None:
 
 
 if __name__ == "__main__":
-    measure(Path(sys.argv[1]).expanduser(), int(sys.argv[2]), sys.argv[3:] or [*RIGID, *POSED], Matcher())
+    measure(Path(sys.argv[1]).expanduser(), int(sys.argv[2]), sys.argv[3:] or [*RIGID, *POSED], Remembering())

@@ -149,6 +149,25 @@ def train(launch: Launch) -> None:
         window.screenshot(HERE / "train.png")
 
 
+def collection(launch: Launch) -> None:
+    with launch("demo", "--views") as window:
+        window.matched()
+        window.click("Landmarks")
+        for name, cell, share in (("shoulder", 2, 0.35), ("hip", 2, 0.8)):
+            window.click_at(*window.point_on(cell, share))
+            window.fill("##Name", name)
+        window.screenshot(HERE / "collection.png")
+        window.click("Fused")
+        window.settled()
+        window.screenshot(HERE / "fused.png")
+    with launch("demo", "--specimens") as window:
+        window.matched()
+        window.click("Variation")
+        window.settled()
+        window.click(next(name for name in window.state["widgets"] if name.startswith("##PC1")), 0.9)
+        window.screenshot(HERE / "variation.png")
+
+
 def figures(_: Launch) -> None:
     grid = [{"inputs": dict(zip("ab", files(seed), strict=True))} for seed in (1, 2, 3)]
     hard = [{"inputs": dict(zip("ab", pair, strict=True))} for pair in hard_pairs()]
@@ -177,7 +196,7 @@ def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
         os.chdir(folder)
         os.environ["XDG_CONFIG_HOME"] = folder  # so that your recent files stay as they are
-        for draw in (tour, maps, failures, crop, train, figures):
+        for draw in (tour, maps, failures, crop, train, collection, figures):
             if not names or draw.__name__ in names:
                 draw(lambda *arguments: Driver(display, folder, *arguments))
 

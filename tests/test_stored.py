@@ -1,4 +1,4 @@
-"""Every format opens as release 0.2.0 wrote it. The files in `stored/` are never to be written again."""
+"""Every format opens as the first release that had it wrote it. The files in `stored/` are never to be written again."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from echomatch_core import Match, Matcher, load_shape
+from echomatch_core import Collection, Match, Matcher, load_shape
 from echomatch_core.datasets.clicks import read_clicks
 from echomatch_core.evaluation.report import check_report_folder
 from echomatch_core.matching.batch import match_batch, read_batch
@@ -85,6 +85,15 @@ def test_a_batch_is_listed_and_resumed():
     (row,) = read_batch(Path("batch"))
     assert (row.name, row.warning, row.fault) == ("a", "", "") and row.confidence == pytest.approx(0.81, abs=0.01)
     assert [own["error"] for own in match_batch(Matcher(), [(A, B)], Path("batch"))] == [""]
+
+
+def test_a_collection_opens_with_its_fix(shapes):
+    collection = Collection.load("collection")
+    assert collection.shapes[0].digest == shapes[0].digest and collection.route(0, 1) == "fixed"
+    saved, match = Match.load("match.npz"), collection[0, 1]
+    both = (saved.a_to_b >= 0) & (match.a_to_b >= 0)
+    gaps = np.linalg.norm(shapes[1].vertices[saved.a_to_b] - shapes[1].vertices[match.a_to_b], axis=1)
+    assert both.mean() > 0.2 and np.median(gaps[both]) < 0.05
 
 
 def test_clicked_pairs(shapes):

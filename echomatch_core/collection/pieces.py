@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.axes import best_rotation, best_similarity
-from echomatch_core.geometry.mesh import edges, lengths, smoothed, surface_area, unit
+from echomatch_core.geometry.mesh import border_vertices, edges, half_edges, lengths, smoothed, surface_area, unit
 from echomatch_core.geometry.searches import columns, farthest_first
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.lifting import carried
@@ -92,6 +92,10 @@ class Piece:
         rows = np.flatnonzero(self.mesh.used)
         return rows, KDTree(self._oriented(self.points[rows], self.normals[rows]))
 
+    @cached_property
+    def _border(self) -> Mask:
+        return border_vertices(self.mesh)
+
     def _oriented(self, points: Floats, normals: Floats) -> Floats:
         return np.column_stack([points, _OPPOSED / 2 * self.edge * normals])
 
@@ -117,6 +121,8 @@ class Piece:
         offsets = (points - foot.positions(self.mesh)) / self.edge
         height = np.abs(np.einsum("pi,pi->p", offsets, self.normals[nearest]))
         beside = np.sqrt((lengths(offsets) ** 2 - height**2).clip(min=0)) - 0.25 * height
+        is_inner = ~self._border[self.mesh.faces[foot.faces]].any(axis=1)  # there, a point can only be over it
+        height, beside = np.where(is_inner, lengths(offsets), height), beside * ~is_inner
         over = _OVER if is_rigid and self.is_rigid else _OVER_IF_BENT
         margin = np.minimum.reduce([1 - beside / _BESIDE, 1 - height / over, 2 * (cosine + 0.2)])
         places = foot.blend(self.working.shape.vertices, self.mesh)
@@ -134,13 +140,20 @@ class Piece:
 
     def covers(self, points: Floats, normals: Floats) -> Mask:
         """(p,) quickly and roughly, whether they lie on it."""
-        reach = 1.6 * self.edge
-        rows, tree = self._tree
-        gaps, found = tree.query(self._oriented(points, normals), distance_upper_bound=2 * reach)
+        (rows, tree), reach = self._tree, self._reach
+        gaps, found = tree.query(self._oriented(points, normals), distance_upper_bound=2.2 * self.edge + reach.max())
         nearest = rows[np.where(np.isfinite(gaps), found, 0)]
         offsets = points - self.points[nearest]
         height = np.einsum("pi,pi->p", offsets, self.normals[nearest])
-        return np.isfinite(gaps) & (lengths(offsets) ** 2 - 0.7 * height**2 < (0.6 * reach) ** 2)
+        is_near = gaps < 2.2 * self.edge + reach[nearest]
+        return is_near & (lengths(offsets) ** 2 - 0.7 * height**2 < reach[nearest] ** 2)
+
+    @cached_property
+    def _reach(self) -> Floats:
+        """(w,) how far from each vertex a point of its triangles may lie. At the border, an edge."""
+        pairs, reach = half_edges(self.mesh.faces), np.full(len(self.points), self.edge)
+        np.maximum.at(reach, pairs[:, 0], 0.7 * lengths(np.subtract(*self.points[pairs.T])))
+        return np.where(self._border, self.edge, reach.clip(max=5 * self.edge))
 
     def arrays(self) -> Arrays:
         """With its working copy, which a later release might make otherwise."""
