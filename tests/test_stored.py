@@ -1,4 +1,4 @@
-"""Every format opens as the first release that had it wrote it. The files in `stored/` are never to be written again."""
+"""Every format opens as its first release wrote it. The files in `stored/` are never to be written again."""
 
 import json
 import shutil

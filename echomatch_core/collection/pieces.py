@@ -158,7 +158,11 @@ class Piece:
     def arrays(self) -> Arrays:
         """With its working copy, which a later release might make otherwise."""
         own, figures = self.working, [*self.working.origin, self.working.unit, self.is_rigid]
-        arrays = {"vertices": own.shape.vertices, "faces": own.shape.faces.astype(np.int32), "floor": self.floor}
+        arrays: Arrays = {
+            "vertices": own.shape.vertices,
+            "faces": own.shape.faces.astype(np.int32),
+            "floor": self.floor,
+        }
         arrays |= {"from_file": own.from_file.astype(np.int32), "to_file": own.to_file, "figures": np.array(figures)}
         optional = {name: getattr(own, name) for name in _OPTIONAL} | {"sites": self.sites}
         optional = {name: array for name, array in optional.items() if array is not None}
