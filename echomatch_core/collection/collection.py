@@ -178,10 +178,8 @@ class Collection:
         matrix = np.vstack([np.column_stack([*(corners[:3] - corners[3]), corners[3]]), (0, 0, 0, 1)])
         scale, is_rigid = a.scale / b.scale, a.is_rigid and b.is_rigid
         doubt = "The matches that connect these two are doubtful. Fix a few of their pairs."
-        if not is_rigid and self.route(i, j) in ("through others", "dropped"):
-            doubt = (
-                "These two are reached only through others, which may have bent them amiss. Fix a few of their pairs."
-            )
+        if self.layout.ways[i, j] >= TRUSTED:
+            doubt = "These two are reached only through others, which may have bent them amiss. Fix a few pairs."
         warning = None if confidence >= TRUSTED else doubt
         return Finding("rigid" if is_rigid else "bent", scale, matrix if is_rigid else None, confidence, warning)
 

@@ -18,10 +18,8 @@ from echomatch_core.shapes.shape import Shape
 
 _SAMPLE = 200  # vertices of each shape, that its overlaps are estimated from
 _WHOLLY_HELD = 0.75  # a link that holds at fewer of its vertices passes on less of its trust
-_BARELY_SHARED, _MISSED = (
-    0.15,
-    0.55,
-)  # what is left of the confidence with no overlap, and if the pair's own match failed
+_BARELY_SHARED = 0.15  # what is left of the confidence with no overlap
+_MISSED = 0.5  # and if the pair's own match has failed
 _TABLES = ("references", "pairs", "trusts", "held", "overlaps")
 
 
@@ -81,8 +79,7 @@ class Layout:
         """(n, n) as `ways`. But bent shapes with no link of their own are laid well only if they share much."""
         doubt = np.minimum(1, _BARELY_SHARED + np.minimum(self.overlaps, self.overlaps.T))
         for (i, j), trust in self.trust_of.items():
-            is_kept = (i, j) in self.kept
-            doubt[i, j] = doubt[j, i] = 1 if is_kept and trust >= JOINING else doubt[i, j] * (1 if is_kept else _MISSED)
+            doubt[i, j] = doubt[j, i] = 1 if (i, j) in self.kept and trust >= JOINING else doubt[i, j] * _MISSED
         is_rigid = np.array([piece.is_rigid for piece in self.pieces])
         return self.ways * np.where(np.outer(is_rigid, is_rigid), 1, doubt)
 
