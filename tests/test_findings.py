@@ -171,9 +171,11 @@ def test_a_transform_and_a_warning_are_exported_and_drawn(cli, slabs, tmp_path):
     assert (tmp_path / "y" / "a_to_b.txt").read_text().partition("\n")[0].endswith(f"0.40; warning: {DOUBT}")
 
 
-def test_every_hypothesis_of_default_is_explained_by_a_click(pair_files):
-    bench, ranks = opened(*pair_files), []
-    for rank in (0, 1):
+def test_every_hypothesis_of_default_is_explained_by_a_click(pair_files, tmp_path):
+    save_off(sphere(4), ball := tmp_path / "ball.off")  # on which any weights find several ways to lay an animal
+    ranks = []
+    for rank, files in enumerate((pair_files, (pair_files[0], ball))):
+        bench = opened(*files)
         bench.pair.change_inputs(ranks=(("default", rank),))
         result = settle(bench).pair.solved.results[0]
         ranks.append(result.match.finding.rank)

@@ -164,9 +164,9 @@ class Piece:
             "floor": self.floor,
         }
         arrays |= {"from_file": own.from_file.astype(np.int32), "to_file": own.to_file, "figures": np.array(figures)}
-        optional = {name: getattr(own, name) for name in _OPTIONAL} | {"sites": self.sites}
-        optional = {name: array for name, array in optional.items() if array is not None}
-        return arrays | {"points": self.points, "normals": self.normals} | optional
+        optional: dict[str, Any] = {name: getattr(own, name) for name in _OPTIONAL} | {"sites": self.sites}
+        arrays |= {name: array for name, array in optional.items() if array is not None}
+        return arrays | {"points": self.points, "normals": self.normals}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, shape: Shape) -> "Piece":

@@ -1,4 +1,4 @@
-"""`echoviewer`, which prints when its window has shown itself, its panels, a first match and the final one; then it ends."""
+"""`echoviewer`, which prints when it shows its window, its panels, a first match and the final one; then it ends."""
 
 import time
 from typing import TYPE_CHECKING
