@@ -173,7 +173,7 @@ def figures(_: Launch) -> None:
     hard = [{"inputs": dict(zip("ab", pair, strict=True))} for pair in hard_pairs()]
     sessions = {
         "figure-failures": {
-            "columns": [{"checkpoint": "default"}],
+            "columns": [{"checkpoint": "bodies"}],
             "figure": {"layout": "views", "views": ["colour", "echo", "hits", "error"], "pairs": hard, "width": 1400},
         },
         "figure-lead": {

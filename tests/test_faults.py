@@ -71,7 +71,7 @@ def test_a_damaged_cache_entry_is_rebuilt(own_cache, damage):
 
 
 def test_an_edited_mesh_never_gets_stale_operators(own_cache, tmp_path, small_pair):
-    path, matcher = tmp_path / "a.off", Matcher("default", "cpu")
+    path, matcher = tmp_path / "a.off", Matcher("bodies", "cpu")
     save_off(small_pair.a, path)
     before, status = matcher.encode(load_shape(path)), path.stat()
     save_off(Shape(small_pair.a.vertices * (1, 1, 1.5), small_pair.a.faces), path)

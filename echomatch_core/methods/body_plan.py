@@ -1,9 +1,9 @@
 """One more hypothesis: the match of the checkpoint for people and animals, with the surfaces registered along it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from echomatch_core.arrays import Floats
 from echomatch_core.geometry.axes import best_similarity
@@ -44,17 +44,11 @@ class BodyPlan:
         attempt = best.attempt if is_near else search.attempt(ratio, follow=False)
         if attempt.defiance(followed := following(attempt, maps)) > 0.3:
             return None
-        unaided = search.judged(attempt, replace(followed, proposals=attempt.proposals))
-        verdict, agreement = unaided.verdict, np.exp(-unaided.distance_to(best) / 3)
-        figures = np.array([
-            logit(np.clip(measured.confidence, 0.02, 0.98)), 5 * np.nan_to_num(measured.torn, nan=1),
-            np.sqrt(measured.overlap), 3 * followed.figures["agreed"], 2 * followed.figures["stretch"],
-            verdict.right / 2, 3 * expit(verdict.unrelated), 3 * agreement,
-            3 * (1 - agreement) * expit(best.verdict.right),
-        ])  # fmt: skip
+        # Not the judge's figures: it doubts every bend from one species to another.
+        figures = np.array([logit(np.clip(measured.confidence, 0.02, 0.98)), 5 * np.nan_to_num(measured.torn, nan=1)])
         first, second = (logit(own.overlap.clip(1e-4, 1 - 1e-4)) for own in maps)
         confidence = search.model.confidence("bodies", figures)
-        return cls(replace(unaided, hypothesis=followed), (first, second), figures, confidence)
+        return cls(search.judged(attempt, followed), (first, second), figures, confidence)
 
 
 def likeness(bodies: Method, shape: Shape, cache: Cache) -> float:

@@ -31,7 +31,7 @@ _HOPELESS = 0.12  # a match of lower confidence gets no overlap at the usual thr
 _EVIDENT = 0.8  # unless so much of one shape coincides with the other
 _ONE_BODY = 0.8  # the merit from which a bend is so close that no body plan could better it
 _LIKE_A_BODY = 0.15  # the mean likeness below which no body plan is tried
-_SURE_OF_PLAN = 0.8  # the confidence in a body plan that ends the search
+_SURE_OF_PLAN = 0.7  # the confidence in a body plan that ends the search
 _PLAN_FAVOUR = 0.2  # it leads unless its confidence is this far behind, since it is the better map where both are right
 _ECHO_SAY = 0.8  # on the head's logit, of the echo at other settings than its own
 
@@ -124,13 +124,7 @@ class Scans(Trained[ScanModel]):
         options = [_option(search, rank, bool(query.pairs)) for rank in range(len(search.ranked()))]
         rivals = search.rivals()
         if plan and plan.confidence >= TRUSTED:
-            planned = Option(plan.judged, Finding("body plan", plan.judged.scale, None, plan.confidence), plan)
-            if plan.confidence > options[0].finding.confidence - _PLAN_FAVOUR:
-                options = [planned, *(own for own in options if plan.judged.differs_from(own.judged))]
-                rivals = sum(own.finding.confidence > max(TRUSTED, 0.8 * plan.confidence) for own in options[1:2])
-            elif options[0].judged.differs_from(plan.judged):
-                options.insert(1, planned)
-                rivals += 1
+            options, rivals = _with_plan(options, rivals, plan)
         return [
             replace(own, finding=replace(own.finding, rank=rank, rivals=rivals)) for rank, own in enumerate(options)
         ]
@@ -166,8 +160,9 @@ class _Overlap:
             echo = self.overlay.usual_echo(side, model.config.neighbours, model.config.temperature)
             return echo.sum(axis=1), self.overlay.cues(side, echo), self.overlay.matches(side)
 
-        self._usual, cues, self._matches = zip(*side_by_side(one_side, (0, 1)), strict=True)
-        self._logits = [model.overlap_logits(own) for own in cues]
+        sides = side_by_side(one_side, (0, 1))
+        self._usual, self._matches = [echo for echo, _, _ in sides], [matches for _, _, matches in sides]
+        self._logits = [model.overlap_logits(cues) for _, cues, _ in sides]
         if option.plan:
             planned = option.plan.logits[:: -1 if self.swapped else 1]
             self._logits = [(own + other) / 2 for own, other in zip(self._logits, planned, strict=True)]
@@ -186,6 +181,16 @@ def _neighbours(mesh: Shape, tuning: Tuning) -> Indices:
     if tuning.neighbourhood == "geodesic":
         return geodesic_neighbours(mesh, tuning.neighbours)
     return euclidean_neighbours(mesh.vertices, tuning.neighbours)
+
+
+def _with_plan(options: list[Option], rivals: int, plan: BodyPlan) -> tuple[list[Option], int]:
+    """It takes the place of the hypotheses that agree with it, and is as likely as any of them."""
+    others = [own for own in options if plan.judged.differs_from(own.judged)]
+    confidence = max([plan.confidence, *(own.finding.confidence for own in options if own not in others)])
+    planned = Option(plan.judged, Finding("body plan", plan.judged.scale, None, confidence), plan)
+    if options[0] in others and confidence < options[0].finding.confidence - _PLAN_FAVOUR:
+        return [others[0], planned, *others[1:]], min(rivals + 1, len(others))
+    return [planned, *others], sum(own.finding.confidence > max(TRUSTED, 0.8 * confidence) for own in others[:1])
 
 
 def _option(search: Search, rank: int, told: bool) -> Option:

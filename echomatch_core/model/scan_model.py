@@ -10,7 +10,7 @@ from echomatch_core.arrays import Floats
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.scan_net import ScanNet
 
-FIGURES, CUES, STANDINGS, BODY_FIGURES = 38, 24, 4, 9  # the inputs of the judge, the head and the two calibrations
+FIGURES, CUES, STANDINGS, BODY_FIGURES = 38, 24, 4, 2  # the inputs of the judge, the head and the two calibrations
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def following(attempt: Attempt, maps: tuple[Correspondence, Correspondence]) -> 
     there, chances = _on_samples(forth, (own, other), (source, target))
     returning = _on_samples(back, (other, own), (target, source))
     guided = _guided(proposals, (there, chances), returning).told(proposals.known)
-    start = _bent_toward(source, (target.middle.points[there], target.middle.normals[there]), chances)
+    sure = chances * (chances >= 0.5 * chances.max())  # what has no partner must keep its form
+    start = _bent_toward(source, (target.middle.points[there], target.middle.normals[there]), sure)
     trusted = np.flatnonzero(chances[: len(source.coarse)] >= 0.5 * chances[: len(source.coarse)].max())
     return Hypothesis(guided, settled(guided, grown(guided, start, trusted)))
 

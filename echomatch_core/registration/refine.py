@@ -31,13 +31,11 @@ class Refinement:
 
     nearest: Indices
     points: Floats
-    bent: Floats
     overlap: Floats  # NaN where the method's own stands, as it does unless the user's pairs say otherwise
 
     def applied(self, rough: Correspondence) -> Correspondence:
         overlap = np.where(np.isnan(self.overlap), rough.overlap, self.overlap)
-        bent = None if rough.bent is None else self.bent
-        return replace(rough, nearest=self.nearest, points=self.points, bent=bent, overlap=overlap)
+        return replace(rough, nearest=self.nearest, points=self.points, overlap=overlap)
 
 
 def refined(
@@ -69,7 +67,7 @@ def refined(
         bent = _bent(meshes[own], goals, weights, pairs[:, own])
         nearest, points = _projected(Shape(bent, meshes[own].faces), meshes[other], inside)
         at, by = frames[other]
-        refinements.append(Refinement(nearest, points / by + at, bent / by + at, overlaps[own]))
+        refinements.append(Refinement(nearest, points / by + at, overlaps[own]))
     return refinements
 
 
