@@ -14,8 +14,8 @@ from builders import TINY_FAST
 
 if __name__ == "__main__":
     data, out, stop_at = sys.argv[1:]
-    models, new_model = [], trainer._new_model
-    trainer._new_model = lambda *given, **named: models.append(new_model(*given, **named)) or models[0]
+    models, new_model = [], trainer.starting_model
+    trainer.starting_model = lambda *given, **named: models.append(new_model(*given, **named)) or models[0]
 
     def progress(task, done, total):
         if (task, str(done)) == ("Training the extractor", stop_at):

@@ -67,13 +67,14 @@ def test_geodesic_neighbours_are_the_nearest_in_order(small_pair):
 
 
 @pytest.mark.parametrize("settings", [(128, 0.03, "euclidean"), (5, 0.1, "geodesic"), (1024, 0.01, "euclidean")])
-def test_a_click_gives_the_echo_that_the_network_computed(matcher, small_pair, settings):
+def test_a_click_gives_the_echo_that_the_network_computed(matcher, body_matcher, small_pair, settings):
     a, b = small_pair.a, small_pair.b
-    match = matcher.match(a, b, EchoSettings(**dict(zip(EchoSettings.model_fields, settings, strict=True))))
-    for vertex in range(0, len(a), 97):
-        trip = round_trip(*match.embeddings, vertex, *settings)
-        assert trip.echo == pytest.approx(match.echo_a[vertex], abs=1e-3)
-        assert trip.back.sum() == pytest.approx(1, abs=1e-4)
+    for own, within in ((body_matcher, 1e-3), (matcher, 2e-2)):  # default's soft maps keep their largest entries
+        match = own.match(a, b, EchoSettings(**dict(zip(EchoSettings.model_fields, settings, strict=True))))
+        for vertex in range(0, len(a), 97):
+            trip = round_trip(*match.embeddings, vertex, *settings)
+            assert trip.echo == pytest.approx(match.echo_a[vertex], abs=within)
+            assert trip.back.sum() == pytest.approx(1, abs=1e-4)
 
 
 def test_the_head_sees_no_echo_beyond_l(body_matcher):

@@ -127,8 +127,9 @@ def test_paws_that_a_gap_parts_from_their_body_are_still_found(matcher):
 
 
 @pytest.mark.parametrize("size", [1, 7, 100, 1024])
-def test_the_head_accepts_any_l(size, matcher, small_pair):
-    assert score(small_pair, matcher.match(small_pair.a, small_pair.b, EchoSettings(neighbours=size))).iou > 0.75
+def test_the_head_accepts_any_l(size, body_matcher, small_pair):
+    match = body_matcher.match(small_pair.a, small_pair.b, EchoSettings(neighbours=size))
+    assert score(small_pair, match).iou > 0.75
 
 
 def warning(matcher, a, b):

@@ -23,13 +23,14 @@ from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import unchanged, working_copy
 
 _GLANCE = 900  # vertices
-_NO_BODY = 0.25  # the measured confidence below which its map is not worth registering
+_CLOSE = 0.86  # two poses of one body have about 0.9, and two species 0.8
+_NO_BODY = 0.3  # the measured confidence below which its map is not worth registering
 
 
 @dataclass(frozen=True, eq=False)
 class BodyPlan:
     judged: Judged
-    logits: tuple[Floats, Floats]  # of its own overlap, on the first subject and on the second
+    maps: tuple[Correspondence, Correspondence]  # its own, from the first subject and from the second
     figures: Floats  # that its confidence rests on
     confidence: float
 
@@ -46,9 +47,13 @@ class BodyPlan:
             return None
         # Not the judge's figures: it doubts every bend from one species to another.
         figures = np.array([logit(np.clip(measured.confidence, 0.02, 0.98)), 5 * np.nan_to_num(measured.torn, nan=1)])
-        first, second = (logit(own.overlap.clip(1e-4, 1 - 1e-4)) for own in maps)
         confidence = search.model.confidence("bodies", figures)
-        return cls(search.judged(attempt, followed), (first, second), figures, confidence)
+        return cls(search.judged(attempt, followed), maps, figures, confidence)
+
+    @property
+    def is_one_body(self) -> bool:
+        """Whether the surfaces coincide closely enough to correct its map. Those of two species do not."""
+        return self.judged.hypothesis.figures["source close"] > _CLOSE
 
 
 def likeness(bodies: Method, shape: Shape, cache: Cache) -> float:

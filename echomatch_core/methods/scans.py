@@ -19,7 +19,7 @@ from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.methods.trained import Trained
 from echomatch_core.model.scan_model import ScanModel
 from echomatch_core.progress import Progress, silent
-from echomatch_core.registration.causes import NOTHING_SHARED, cause_of_doubt
+from echomatch_core.registration.causes import DOUBTFUL_PLAN, NOTHING_SHARED, cause_of_doubt
 from echomatch_core.registration.search import Judged, Search
 from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.cache import Cache
@@ -30,7 +30,7 @@ from echomatch_core.threads import side_by_side
 _HOPELESS = 0.12  # a match of lower confidence gets no overlap at the usual threshold
 _EVIDENT = 0.8  # unless so much of one shape coincides with the other
 _ONE_BODY = 0.8  # the merit from which a bend is so close that no body plan could better it
-_LIKE_A_BODY = 0.15  # the mean likeness below which no body plan is tried
+_UNLIKE, _FAR_UNLIKE = 0.0, -0.3  # likenesses, of the two on average and of the first, that rule out a body plan
 _SURE_OF_PLAN = 0.7  # the confidence in a body plan that ends the search
 _PLAN_FAVOUR = 0.2  # it leads unless its confidence is this far behind, since it is the better map where both are right
 _ECHO_SAY = 0.8  # on the head's logit, of the echo at other settings than its own
@@ -102,7 +102,7 @@ class Scans(Trained[ScanModel]):
             return None
         assert self.bodies is not None
         first = likeness(self.bodies, a.shape, cache)
-        if first < -_LIKE_A_BODY or (first + likeness(self.bodies, b.shape, cache)) / 2 < _LIKE_A_BODY:
+        if first < _FAR_UNLIKE or (first + likeness(self.bodies, b.shape, cache)) / 2 < _UNLIKE:
             return None
         result = self.bodies.match(self._encoded(a, cache), self._encoded(b, cache), Query(EchoSettings(), cache))
         return BodyPlan.of((result.a_to_b, result.b_to_a), search)
@@ -123,7 +123,7 @@ class Scans(Trained[ScanModel]):
             pass
         options = [_option(search, rank, bool(query.pairs)) for rank in range(len(search.ranked()))]
         rivals = search.rivals()
-        if plan and plan.confidence >= TRUSTED:
+        if plan and plan.confidence >= min(TRUSTED, max(_HOPELESS, options[0].finding.confidence)):
             options, rivals = _with_plan(options, rivals, plan)
         return [
             replace(own, finding=replace(own.finding, rank=rank, rivals=rivals)) for rank, own in enumerate(options)
@@ -164,8 +164,10 @@ class _Overlap:
         self._usual, self._matches = [echo for echo, _, _ in sides], [matches for _, _, matches in sides]
         self._logits = [model.overlap_logits(cues) for _, cues, _ in sides]
         if option.plan:
-            planned = option.plan.logits[:: -1 if self.swapped else 1]
-            self._logits = [(own + other) / 2 for own, other in zip(self._logits, planned, strict=True)]
+            for side, planned in enumerate(option.plan.maps[:: -1 if self.swapped else 1]):
+                self._logits[side] = (self._logits[side] + logit(planned.overlap.clip(1e-4, 1 - 1e-4))) / 2
+                if not option.plan.is_one_body and planned.points is not None:
+                    self._matches[side] = planned.nearest, planned.points, self._matches[side][2]
 
     def correspondence(self, side: int, tuning: Tuning, is_usual: bool) -> Correspondence:
         subject, echo = self.overlay.sides[side].subject, self._usual[side]
@@ -187,7 +189,8 @@ def _with_plan(options: list[Option], rivals: int, plan: BodyPlan) -> tuple[list
     """It takes the place of the hypotheses that agree with it, and is as likely as any of them."""
     others = [own for own in options if plan.judged.differs_from(own.judged)]
     confidence = max([plan.confidence, *(own.finding.confidence for own in options if own not in others)])
-    planned = Option(plan.judged, Finding("body plan", plan.judged.scale, None, confidence), plan)
+    warning = None if confidence >= TRUSTED else DOUBTFUL_PLAN
+    planned = Option(plan.judged, Finding("body plan", plan.judged.scale, None, confidence, warning), plan)
     if options[0] in others and confidence < options[0].finding.confidence - _PLAN_FAVOUR:
         return [others[0], planned, *others[1:]], min(rivals + 1, len(others))
     return [planned, *others], sum(own.finding.confidence > max(TRUSTED, 0.8 * confidence) for own in others[:1])

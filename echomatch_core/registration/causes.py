@@ -6,6 +6,10 @@ NOTHING_SHARED = (
     "No overlap was found: no part of one shape fits the other. They may share nothing. If they do overlap, click "
     "a few true pairs, or scan again with more in common."
 )
+DOUBTFUL_PLAN = (
+    "Do not trust this match: the shapes fit only as parts of a person or an animal, and that map does not hang "
+    "together well. Click a few true pairs."
+)
 _LITTLE = 0.25  # of the smaller shape, in contact
 _STRETCHED = 1.0  # ten times the edges' mean stretch
 
