@@ -15,6 +15,7 @@ from echomatch_core.registration.echoes import Overlay
 from echomatch_core.registration.hypothesis import Hypothesis
 
 _SURE, _DOUBTFUL = 0.93, 0.5  # confidences that end the search, and below which it tries the unlikely
+_EXACT = 1.5  # the logit from which a rigid motion is not bent
 _POINTS, _MORE_POINTS = 1400, 2100
 _ALIKE = 3.0  # spacings; two hypotheses that move the points to within this of each other are one
 _NEARLY_AS_GOOD = 0.8  # of the best one's merit
@@ -30,7 +31,7 @@ class Judged:
     @property
     def is_exact(self) -> bool:
         """Whether it is a rigid motion that no bending would improve."""
-        return self.hypothesis.is_rigid and self.verdict.exact > 0
+        return self.hypothesis.is_rigid and self.verdict.exact > _EXACT
 
     @property
     def merit(self) -> float:
@@ -103,7 +104,7 @@ class Search:
 
     def explore(self, attempt: Attempt, to_the_end: bool = False) -> None:
         rigid = self._kept(attempt, attempt.rigid())
-        if to_the_end or max(judged.verdict.exact for judged in rigid) < 2:
+        if to_the_end or not rigid[0].is_exact:
             self._kept(attempt, attempt.bent(rigid[0].hypothesis))
 
     def ranked(self) -> list[Judged]:
