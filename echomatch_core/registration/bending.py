@@ -82,9 +82,15 @@ class Bend:
         rest = self.graph.pyramid.coarse
         there = Level(self.nodes, np.einsum("nij,nj->ni", self.turns, rest.normals), rest.spacing * self.scale)
         back = np.ascontiguousarray(self.turns.mT)
-        return _blended(
-            points, normals, *blend_weights(there, points, normals), self.nodes, rest.points, back, 1 / self.scale
-        )[0]
+        around = blend_weights(there, points, normals)
+        near = _blended(points, normals, *around, self.nodes, rest.points, back, 1 / self.scale)[0]
+        # Far from the source the nearest nodes may be of any limb, so there all nodes have a say.
+        gaps = cdist(points, self.nodes) / self.scale
+        weights = (gaps + 1) ** -3.0 / ((gaps + 1) ** -3.0).sum(axis=1, keepdims=True)
+        shifts = rest.points - np.einsum("nij,nj->ni", back, self.nodes) / self.scale
+        turns = (weights @ back.reshape(-1, 9)).reshape(-1, 3, 3)
+        far = np.einsum("pij,pj->pi", turns, points) / self.scale + weights @ shifts
+        return near + (far - near) * (gaps.min(axis=1, keepdims=True) / 2 - 1).clip(0, 1)
 
     def middle(self) -> tuple[Floats, Floats]:
         pyramid = self.graph.pyramid
