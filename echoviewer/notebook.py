@@ -22,7 +22,8 @@ from echomatch_core.shapes.files import load_shape, save_off
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solving import solved_from
 from echoviewer.document.files import save_session
-from echoviewer.document.session import Column, Display, Inputs, Session, View, pack_mask
+from echoviewer.document.inputs import Inputs, pack_mask
+from echoviewer.document.session import Column, Display, Session, View
 from echoviewer.figures.export import figure_picture
 from echoviewer.views.catalogue import obstacle
 

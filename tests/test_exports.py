@@ -16,7 +16,8 @@ from echomatch_core import InputError, load_shape
 from echomatch_core.datasets.maps import read_map
 from echomatch_core.matching.checkpoints import checkpoint_file
 from echoviewer.document.files import save_session
-from echoviewer.document.session import Column, Figure, FigurePair, Inputs, Session
+from echoviewer.document.inputs import Inputs
+from echoviewer.document.session import Column, Figure, FigurePair, Session
 from echoviewer.figures.drawing import Drawing
 from echoviewer.figures.export import export_figure
 

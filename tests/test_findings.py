@@ -20,7 +20,8 @@ from echomatch_core.shapes.files import save_off
 from echoviewer.compute.solved import Request
 from echoviewer.compute.solving import solve
 from echoviewer.compute.upright import compass_ups
-from echoviewer.document.session import Column, Inputs, Session
+from echoviewer.document.inputs import Inputs
+from echoviewer.document.session import Column, Session
 from echoviewer.figures.notes import notes_of
 from echoviewer.panels.turning import Turning
 from echoviewer.views.bent import bend_of

@@ -23,7 +23,8 @@ from echomatch_core.training.preset import load_preset
 from echomatch_core.training.run_folder import RunFolder
 from echomatch_core.training.trainer import train
 from echoviewer.document.files import load_session
-from echoviewer.document.session import Column, Inputs, Session
+from echoviewer.document.inputs import Inputs
+from echoviewer.document.session import Column, Session
 from echoviewer.views.catalogue import TITLES
 from echoviewer.workbench.workbench import Workbench
 

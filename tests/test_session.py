@@ -11,8 +11,9 @@ from echomatch_core import InputError
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.shapes.files import save_off
 from echoviewer.document.files import load_session
+from echoviewer.document.inputs import Inputs
 from echoviewer.document.recent import recent
-from echoviewer.document.session import Column, Inputs, Session
+from echoviewer.document.session import Column, Session
 from echoviewer.views.catalogue import TITLES
 from echoviewer.views.surfaces import painted_surface
 from echoviewer.workbench.workbench import Workbench

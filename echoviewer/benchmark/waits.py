@@ -20,7 +20,8 @@ from echomatch_core.shapes.files import save_off
 from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import write_bytes
-from echoviewer.document.session import Inputs, Session
+from echoviewer.document.inputs import Inputs
+from echoviewer.document.session import Session
 from echoviewer.views.surfaces import painted_surface
 from echoviewer.workbench.workbench import Workbench
 

@@ -21,7 +21,8 @@ def demo(
 ) -> None:
     """Open a generated animal, posed and cut in two ways, with its true map; or a collection."""
     from echomatch_core.schema import validated
-    from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS, Inputs, Many, Members, Session
+    from echoviewer.document.inputs import Inputs
+    from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS, Many, Members, Session
 
     files = DEMO_VIEWS * views + DEMO_SPECIMENS * specimens
     if save:

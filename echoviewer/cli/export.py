@@ -36,8 +36,9 @@ def export(
     from echoviewer.compute.gathered import CollectionRequest
     from echoviewer.compute.solved import Request
     from echoviewer.compute.solving import solve
+    from echoviewer.document.inputs import Inputs
     from echoviewer.document.members import members_of
-    from echoviewer.document.session import Column, Display, Inputs, Many
+    from echoviewer.document.session import Column, Display, Many
     from echoviewer.exports.data import export_data
     from echoviewer.views.wording import confidence_words
 

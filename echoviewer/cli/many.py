@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from echomatch_core.collection.collection import Collection
     from echomatch_core.shapes.shape import Shape
     from echoviewer.compute.gathered import CollectionRequest
-    from echoviewer.document.session import Column, Inputs, Many
+    from echoviewer.document.inputs import Inputs
+    from echoviewer.document.session import Column, Many
 
 
 def refuse(where: str, **given: object) -> None:
@@ -121,8 +122,9 @@ def transfer_to_folder(
     from echoviewer.compute.loading import load_attribute, load_inputs
     from echoviewer.compute.solved import Request
     from echoviewer.compute.solving import solve
+    from echoviewer.document.inputs import Inputs
     from echoviewer.document.members import members_of
-    from echoviewer.document.session import COLLECTION, Column, Inputs
+    from echoviewer.document.session import COLLECTION, Column
     from echoviewer.exports.carried import carried_files, registered_files, write_files
     from echoviewer.exports.collection import file_stems, landmark_files
 

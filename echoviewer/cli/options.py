@@ -151,7 +151,7 @@ def packed_crop(file: Path, rules: list[str] | None) -> str:
         return ""
     from echomatch_core.shapes.crop import crop_by_rules
     from echomatch_core.shapes.files import load_shape
-    from echoviewer.document.session import pack_mask
+    from echoviewer.document.inputs import pack_mask
 
     cropped = crop_by_rules(load_shape(file), rules).cropped
     return "" if cropped is None else pack_mask(cropped)

@@ -27,8 +27,8 @@ def sweep(
     from echomatch_core.io.tables import csv_text
     from echomatch_core.storage import write_text
     from echoviewer.compute.scoring import sweep_columns
+    from echoviewer.document.inputs import Inputs
     from echoviewer.document.outputs import check_outputs, free_name
-    from echoviewer.document.session import Inputs
     from echoviewer.figures.plots import plot_sweeps
 
     if len(files) > 2:

@@ -39,7 +39,8 @@ def transfer(
     from echoviewer.compute.loading import load_attribute, load_inputs
     from echoviewer.compute.solved import Request
     from echoviewer.compute.solving import solve
-    from echoviewer.document.session import Column, Inputs, pack_mask
+    from echoviewer.document.inputs import Inputs, pack_mask
+    from echoviewer.document.session import Column
     from echoviewer.exports.carried import carried_files, registered_files, write_files
 
     wanted = {"labels": labels, "landmarks": landmarks, "colours": colours and a, "texture": texture and a}

@@ -50,7 +50,8 @@ def view(
     """Open the window, with two shapes, with many, or empty. With no display, write a picture instead."""
     from echomatch_core.matching.match import is_saved_match
     from echomatch_core.schema import validated
-    from echoviewer.document.session import MOST_COLUMNS, Column, Inputs, Many, Session
+    from echoviewer.document.inputs import Inputs
+    from echoviewer.document.session import MOST_COLUMNS, Column, Many, Session
 
     files = files or []
     if gone := [path for path in files if not path.exists()]:

@@ -18,7 +18,7 @@ from echoviewer.compute.gathered import CollectionRequest, Gathered
 from echoviewer.compute.loading import load_file
 from echoviewer.compute.methods import matcher_of
 from echoviewer.compute.upright import compass_ups
-from echoviewer.document.session import Inputs
+from echoviewer.document.inputs import Inputs
 
 _MOST_COMPASSED = 4  # groups
 

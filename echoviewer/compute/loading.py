@@ -23,7 +23,8 @@ from echomatch_core.shapes.files import load_paint, load_shape, shape_files
 from echomatch_core.shapes.landmarks import read_landmarks
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Attribute
-from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS, AttributeKind, Inputs, unpack_mask
+from echoviewer.document.inputs import AttributeKind, Inputs, unpack_mask
+from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS
 
 
 @dataclass(frozen=True, eq=False)

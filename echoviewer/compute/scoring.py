@@ -19,7 +19,8 @@ from echoviewer.compute.kept_scores import kept_rows
 from echoviewer.compute.labels import labels
 from echoviewer.compute.loading import load_inputs
 from echoviewer.compute.methods import matcher_of
-from echoviewer.document.session import Column, Inputs
+from echoviewer.document.inputs import Inputs
+from echoviewer.document.session import Column
 
 
 def evaluation(

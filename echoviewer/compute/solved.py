@@ -18,7 +18,8 @@ from echomatch_core.shapes.working import WorkingCopy
 from echoviewer.compute.gathered import CollectionRequest
 from echoviewer.compute.labels import labels
 from echoviewer.document.files import paths_of
-from echoviewer.document.session import COLLECTION, AttributeKind, Column, Inputs, Session
+from echoviewer.document.inputs import AttributeKind, Inputs
+from echoviewer.document.session import COLLECTION, Column, Session
 
 
 @dataclass(frozen=True)

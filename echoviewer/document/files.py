@@ -12,18 +12,9 @@ from echomatch_core.matching.checkpoints import checkpoint_file, is_own_method, 
 from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.schema import check_version, read_yaml, validated
 from echomatch_core.storage import file_digest, write_text
+from echoviewer.document.inputs import Inputs
 from echoviewer.document.migration import migrated
-from echoviewer.document.session import (
-    COLLECTION,
-    DEMO,
-    DEMO_SPECIMENS,
-    DEMO_VIEWS,
-    FORMAT,
-    Column,
-    Inputs,
-    Many,
-    Session,
-)
+from echoviewer.document.session import COLLECTION, DEMO, DEMO_SPECIMENS, DEMO_VIEWS, FORMAT, Column, Many, Session
 
 SESSION_SUFFIXES = (".yaml", ".yml")
 _INPUT_PATHS = ("a", "b", "truth", "truth_back", "features_a", "features_b", "attribute_file")

@@ -1,20 +1,17 @@
 """A session, as plain data: files, checkpoints, poses, views and settings."""
 
-import base64
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from echomatch_core.arrays import Mask
-from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import Axis
 from echomatch_core.matching.checkpoints import distinct_names, is_own_method
 from echomatch_core.methods.settings import EchoSettings
-from echomatch_core.schema import Schema
+from echoviewer.document.inputs import Inputs, SideName
+from echoviewer.document.part import Part
 
 FORMAT = 2
 MOST_COLUMNS = 4
@@ -23,13 +20,11 @@ DEMO_VIEWS, DEMO_SPECIMENS = (tuple(f"demo:{kind} {number}" for number in range(
 COLLECTION = "collection:"  # as a column's map: what the session's collection has made of the pair
 WIDEST_FIGURE = 7680
 
-SideName = Literal["a", "b"]
 View = Literal[
     "colour", "checker", "lines", "echo", "overlap", "both", "hits", "error", "features", "fmap", "difference", "trip",
     "quality", "carried", "morph", "bent", "tuned", "mends",
 ]  # fmt: skip
 Measure = Literal["dirichlet", "geodesic_distortion", "conformal_distortion", "bijectivity", "flipped"]
-AttributeKind = Literal["labels", "landmarks", "colours", "texture"]
 Style = Literal["paper", "flat", "slides", "dark"]
 
 
@@ -41,67 +36,6 @@ def _is_rotation(rows: tuple[tuple[float, float, float], ...]) -> tuple[tuple[fl
 
 
 Pose = Annotated[tuple[tuple[float, float, float], ...], AfterValidator(_is_rotation)]  # file to screen
-
-
-class Part(Schema):
-    def changed(self, **values: Any) -> Self:
-        return self.model_copy(update=values)
-
-
-class Inputs(Part):
-    """A pair. All but `swapped` speak of the shapes in the order in which they were opened."""
-
-    model_config = ConfigDict(populate_by_name=True)  # an alias is the key in a session's file
-
-    a: str  # a mesh file, a saved match, or "demo:a"
-    b: str
-    truth: str | None = None
-    truth_back: str | None = None
-    truth_base: Literal[0, 1] | None = None
-    scale: float | None = Field(default=None, gt=0)
-    clicks: tuple[tuple[int, int], ...] = ()  # true pairs, which take the place of any other truth
-    crop_a: str = ""  # from `pack_mask`
-    crop_b: str = ""
-    features_a: str | None = None  # .npy files, for a checkpoint that takes the user's own features
-    features_b: str | None = None
-    swapped: bool = False
-    fixes: tuple[tuple[int, int], ...] = ()  # true pairs that every method's map is bent to
-    mirror: bool = False  # A is matched with B's mirror image
-    ranks: tuple[tuple[str, Annotated[int, Field(ge=0)]], ...] = ()  # the chosen hypotheses, by `column_names`
-    attribute: Annotated[AttributeKind | None, Field(alias="cargo")] = None  # what is carried across the map
-    attribute_from: Annotated[SideName, Field(alias="cargo_from")] = "a"
-    attribute_file: Annotated[str | None, Field(alias="cargo_file")] = None  # of labels or landmarks
-    attribute_base: Annotated[Literal[0, 1] | None, Field(alias="cargo_base")] = None
-
-    @property
-    def files_only(self) -> "Inputs":
-        """Without what changes neither the shapes nor their truth."""
-        return Inputs(**{name: getattr(self, name) for name in _READ})
-
-    @property
-    def shown(self) -> tuple[str, str]:
-        """The shapes that are shown as A and as B."""
-        return (self.b, self.a) if self.swapped else (self.a, self.b)
-
-    @property
-    def is_edited(self) -> bool:
-        """Whether it holds more than its two shapes, and their order."""
-        return self != Inputs(a=self.a, b=self.b, swapped=self.swapped)
-
-
-_READ = (
-    "a",
-    "b",
-    "truth",
-    "truth_back",
-    "truth_base",
-    "scale",
-    "clicks",
-    "crop_a",
-    "crop_b",
-    "features_a",
-    "features_b",
-)
 
 
 class Column(Part):
@@ -265,22 +199,6 @@ class Session(Part):
     def methods(self) -> tuple[Column, ...]:
         """The columns, and what matches the collection."""
         return (*self.columns, *([self.collection.members.method] if self.collection else []))
-
-
-def pack_mask(mask: Mask) -> str:
-    return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode() if mask.any() else ""
-
-
-def unpack_mask(text: str, count: int, name: str) -> Mask:
-    if not text:
-        return np.zeros(count, dtype=bool)
-    try:
-        packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype=np.uint8)
-    except (ValueError, zlib.error) as error:
-        raise InputError(f"{name}: its crop in the session is damaged.") from error
-    if len(packed) != (count + 7) // 8:
-        raise InputError(f"{name}: its crop in the session was made for a mesh with another number of vertices.")
-    return np.unpackbits(packed, count=count).astype(bool)
 
 
 def as_pose(rotation: np.ndarray) -> Any:

@@ -8,7 +8,7 @@ from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.io.landmark_files import LANDMARK_SUFFIXES
 from echomatch_core.matching.checkpoints import refines_by_default
 from echoviewer.compute.solved import Result
-from echoviewer.document.session import AttributeKind
+from echoviewer.document.inputs import AttributeKind
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening

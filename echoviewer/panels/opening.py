@@ -6,7 +6,8 @@ from echomatch_core.io.maps import MAP_SUFFIXES
 from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES
 from echomatch_core.shapes.files import MESH_SUFFIXES
 from echoviewer.document.files import SESSION_SUFFIXES
-from echoviewer.document.session import AttributeKind, Column
+from echoviewer.document.inputs import AttributeKind
+from echoviewer.document.session import Column
 from echoviewer.panels.chooser import Chooser, Question
 from echoviewer.workbench.export_jobs import WriteCollection
 from echoviewer.workbench.workbench import Workbench

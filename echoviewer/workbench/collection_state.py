@@ -9,8 +9,9 @@ from echomatch_core.errors import InputError
 from echoviewer.compute.gathered import CollectionRequest, Gathered
 from echoviewer.compute.jobs import Derive, Gather
 from echoviewer.compute.process import Worker
+from echoviewer.document.inputs import Inputs
 from echoviewer.document.members import files_in
-from echoviewer.document.session import COLLECTION, Column, GridDisplay, Inputs, Many, Members
+from echoviewer.document.session import COLLECTION, Column, GridDisplay, Many, Members
 from echoviewer.views.coarse import draw_coarsely
 from echoviewer.views.grid import PAGE, Grid, GridSubject
 from echoviewer.workbench.pair_state import PairState

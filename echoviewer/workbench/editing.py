@@ -11,7 +11,8 @@ from echomatch_core.errors import InputError
 from echomatch_core.matching.match import is_saved_match
 from echomatch_core.shapes.crop import crop, floor_of, piece_of
 from echomatch_core.storage import write_text
-from echoviewer.document.session import Inputs, column_names, pack_mask, unpack_mask
+from echoviewer.document.inputs import Inputs, pack_mask, unpack_mask
+from echoviewer.document.session import column_names
 from echoviewer.workbench.pair_state import PairState
 
 _EDITED = ("crop_a", "crop_b", "clicks", "truth", "fixes", "mirror", "ranks")

@@ -13,7 +13,8 @@ from echomatch_core.matching.batch import read_batch
 from echoviewer.compute.jobs import Evaluate
 from echoviewer.compute.labels import labels
 from echoviewer.compute.process import Worker
-from echoviewer.document.session import Column, Inputs, Session
+from echoviewer.document.inputs import Inputs
+from echoviewer.document.session import Column, Session
 
 T = TypeVar("T")
 

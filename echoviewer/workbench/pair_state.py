@@ -12,8 +12,9 @@ from echoviewer.compute.jobs import Solve
 from echoviewer.compute.process import Answer, Worker
 from echoviewer.compute.solved import Request, Solved
 from echoviewer.document.files import is_built_in
+from echoviewer.document.inputs import Inputs
 from echoviewer.document.recent import remember
-from echoviewer.document.session import DEMO, MOST_COLUMNS, Column, Inputs, Session, as_pose
+from echoviewer.document.session import DEMO, MOST_COLUMNS, Column, Session, as_pose
 from echoviewer.views.boards import Board, current_board
 from echoviewer.views.coarse import draw_coarsely
 from echoviewer.views.poses import opening_poses

@@ -20,9 +20,10 @@ from echomatch_core.training.run_folder import RunFolder
 from echoviewer.compute.jobs import SweepSizes
 from echoviewer.compute.process import Worker
 from echoviewer.document.files import SESSION_SUFFIXES, code_in, load_session, save_session
+from echoviewer.document.inputs import AttributeKind, Inputs
 from echoviewer.document.members import holds_shapes, members_of
 from echoviewer.document.recent import remember
-from echoviewer.document.session import MOST_COLUMNS, AttributeKind, Column, Inputs, Session, View, as_pose
+from echoviewer.document.session import MOST_COLUMNS, Column, Session, View, as_pose
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.catalogue import obstacle
 from echoviewer.views.poses import facing
