@@ -28,9 +28,11 @@ class ProcessGroup:
         from torch import distributed
 
         if not distributed.is_initialized():
-            if torch.cuda.is_available():
-                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-            nccl = torch.cuda.is_available() and distributed.is_nccl_available()
+            if gpus := torch.cuda.device_count() if torch.cuda.is_available() else 0:
+                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
+            # NCCL refuses two processes on one GPU, and only at the first step. Gloo takes them.
+            here = int(os.environ.get("LOCAL_WORLD_SIZE") or os.environ["WORLD_SIZE"])
+            nccl = here <= gpus and distributed.is_nccl_available()
             distributed.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=_PATIENCE)
             atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
         return cls(distributed.get_rank(), distributed.get_world_size())

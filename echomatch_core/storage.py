@@ -1,12 +1,15 @@
 """Reading and writing files so that a failure is named and leaves nothing half-written."""
 
 import hashlib
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, WriteError
+
+_PAUSES = tuple(0.005 * 1.5**n for n in range(15))  # seconds; about 4 in all
 
 
 def read_bytes(path: Path, most: int = -1) -> bytes:
@@ -32,7 +35,17 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from error
+        raise WriteError(f"{path}: cannot be written: {error.strerror or error}.") from error
+
+
+def move(source: Path, target: Path) -> None:
+    """In the place of any file that is there. Windows refuses that while a reader has either open, so this waits."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
 
 
 def _scratch_beside(path: Path) -> Path:
@@ -47,7 +60,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
-            scratch.replace(path)
+            move(scratch, path)
     finally:
         _remove(scratch)
 
@@ -64,9 +77,9 @@ def write_together(files: Mapping[Path, bytes]) -> None:
         for path in files:
             with writing(path):
                 if path.is_file():
-                    path.replace(old[path])
-                    undo.callback(old[path].replace, path)
-                new[path].replace(path)
+                    move(path, old[path])
+                    undo.callback(move, old[path], path)
+                move(new[path], path)
                 undo.callback(_remove, path)
         undo.pop_all()
     for path in old.values():

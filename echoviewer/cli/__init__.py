@@ -13,7 +13,8 @@ def main() -> None:
 
     import typer
 
-    from echomatch_core import InputError, __version__
+    from echomatch_core import __version__
+    from echomatch_core.errors import explained
     from echoviewer.compute.allocator import keep_freed_memory
 
     keep_freed_memory()
@@ -36,9 +37,8 @@ def main() -> None:
         app.command(name)(getattr(import_module(f"{__name__}.{module}"), module))
     try:
         app(arguments, prog_name="echoviewer")
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except MemoryError:
-        print("error: the memory has run out. Simplify the meshes, or close other programs.", file=sys.stderr)
+    except Exception as error:
+        if (known := explained(error)) is None:
+            raise
+        print(f"error: {known}", file=sys.stderr)
         sys.exit(2)

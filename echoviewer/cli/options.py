@@ -66,7 +66,7 @@ Neighbours = Annotated[
 Temperature = Annotated[float | None, Option(help="Of the soft maps, if not the checkpoint's own.")]
 Geodesic = Annotated[bool, Option("--geodesic", help="Find neighbourhoods along the surface, not through space.")]
 Threshold = Annotated[float, Option(min=0, max=1, help="The probability above which a vertex is in the overlap.")]
-Device = Annotated[str | None, Option(help="cpu, cuda or mps. Without it: CUDA if present, else MPS, else the CPU.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or mps. Without it: CUDA if it works, else MPS, else the CPU.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier export. An input is never replaced.")]
 CropA = Annotated[
     list[str] | None,

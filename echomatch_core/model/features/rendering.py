@@ -11,7 +11,7 @@ from echomatch_core.model.features.cameras import ViewSetting
 _GREY, _SPECULAR, _SHININESS = 0.8, 0.01, 64
 _TINT = (1, 1, 1.25)  # of the light from the camera
 _FILLED = 0.94  # of a fitted picture's width or height
-_EMPTY = torch.iinfo(torch.int64).max
+_EMPTY = torch.iinfo(torch.int32).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +73,15 @@ def _nearest_faces(corners: Tensor, depths: Tensor, size: int) -> tuple[Tensor, 
     owner, at, weights = owner[inside], at[inside], flat[inside] / depths[owner[inside]]
     depth = 1 / weights.sum(dim=1)
 
-    # Positive floats sort as their bits do, so one minimum finds the nearest hit and names it.
-    keys = (depth.view(torch.int32).long() << 32) | torch.arange(len(depth), device=depth.device)
-    cells = (owner // count * size + at[:, 1]) * size + at[:, 0]
-    nearest = keys.new_full((views * size**2,), _EMPTY).scatter_reduce_(0, cells, keys, "amin")
+    def least(cells: Tensor, keys: Tensor) -> Tensor:
+        return keys.new_full((views * size**2,), _EMPTY).scatter_reduce_(0, cells, keys, "amin")
+
+    # The nearest depth, then the first hit that has it: in 32 bits, since MPS on macOS 14 has no minimum of 64.
+    cells, bits = (owner // count * size + at[:, 1]) * size + at[:, 0], depth.view(torch.int32)  # which sort alike
+    front = (bits == least(cells, bits)[cells]).nonzero()[:, 0]
+    nearest = least(cells[front], front.int())
     pixel = (nearest != _EMPTY).nonzero()[:, 0]
-    hit = nearest[pixel] & 0xFFFFFFFF
+    hit = nearest[pixel].long()
     return pixel, owner[hit] % count, weights[hit] * depth[hit, None]
 
 
