@@ -11,8 +11,10 @@ from echomatch_core.geometry.geodesics import distances_from
 from echomatch_core.geometry.mesh import unit
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
 from echomatch_core.maps.embedding import round_trip
-from echomatch_core.model.echo import Tiling, echo
-from echomatch_core.model.soft_maps import SoftMap, slab_entries
+from echomatch_core.model import slabs, soft_maps
+from echomatch_core.model.echo import echo
+from echomatch_core.model.soft_maps import SoftMap
+from echomatch_core.model.tiling import Tiling
 
 from builders import grid, joined
 
@@ -20,27 +22,50 @@ CPU = torch.device("cpu")
 
 
 def echoes(a, b, temperature, tiling):
-    return echo(SoftMap.of(a, b, temperature), SoftMap.of(b, a, temperature), b, tiling)
+    return echo(*SoftMap.both(a[tiling.order], b, temperature), tiling)
 
 
-@given(st.integers(1, 200), st.integers(1, 90), st.integers(1, 80), st.integers(0, 99), st.booleans())
-def test_tiles_and_slabs_equal_the_dense_product_in_value_and_gradient(m, n, size, seed, at_once):
+def dense_echoes(a, b, temperature, near):
+    logits = a @ b.T / temperature
+    return (logits.softmax(1) @ logits.T.softmax(1)).gather(1, near.clamp(min=0)) * (near >= 0)
+
+
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(1, 80), st.integers(0, 99), st.booleans())
+def test_tiles_and_slabs_equal_the_dense_product_in_value_and_gradient(m, n, size, seed, as_a_gpu):
     rng = np.random.default_rng(seed)
     points, rows = rng.random((m, 3)), rng.choice(m, rng.integers(1, m + 1)) if seed % 2 else np.arange(m)
     given = [
         torch.tensor(x, requires_grad=True)
         for x in (unit(rng.normal(size=(m, 5))), unit(rng.normal(size=(n, 5))), [0.1])
     ]
-    weights, near = torch.tensor(rng.normal(size=(len(rows), size))), euclidean_neighbours(points, size, rows)
+    weights, near = torch.tensor(rng.normal(size=(len(rows), size))), euclidean_neighbours(points, size)
+    around = (lambda _, wanted: (slice(None), len(wanted))) if as_a_gpu else Tiling.around
 
-    with patch.dict(slab_entries, cpu=1000):
-        tiled = echoes(*given, Tiling.grouped(points, near, CPU, rows, at_once))
+    with patch.dict(slabs.slab_entries, cpu=5000), patch.object(Tiling, "around", around):
+        tiled = echoes(*given, Tiling.of(points, near[rows], CPU, rows))
         ours = torch.autograd.grad((tiled * weights).sum(), given)
-    logits, near = given[0] @ given[1].T / given[2], torch.from_numpy(near)
-    dense = (logits.softmax(1) @ logits.T.softmax(1))[rows].gather(1, near.clamp(min=0)) * (near >= 0)
+    dense = dense_echoes(*given, torch.from_numpy(near))[rows]
 
     torch.testing.assert_close(tiled, dense, rtol=1e-5, atol=1e-7)
     torch.testing.assert_close(ours, torch.autograd.grad((dense * weights).sum(), given), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(("temperature", "kept"), [(1e-3, (0, 0.2)), (0.03, (0.1, 0.6)), (0.3, (0.99, 1))])
+@pytest.mark.parametrize("bound", [soft_maps.DROPPED, 0.005])
+def test_the_mass_that_is_dropped_is_bounded_and_so_is_the_loss_to_the_echo(temperature, kept, bound, monkeypatch):
+    monkeypatch.setattr(soft_maps, "DROPPED", bound)
+    points = [unit(np.random.default_rng(count).normal(size=(count, 3))) for count in (1500, 1900)]
+    points[1] = points[1][points[1][:, 0] > -0.5]
+    near = [euclidean_neighbours(own, 30) for own in points]
+    tilings = [Tiling.of(own, neighbours, CPU) for own, neighbours in zip(points, near, strict=True)]
+    a, b = map(torch.tensor, points)
+    there, back = SoftMap.both(a[tilings[0].order], b[tilings[1].order], temperature)
+
+    whole = (a[tilings[0].order] @ there.other.T / temperature).softmax(dim=1)
+    is_kept = there.reaches.T.repeat_interleave(slabs.tile_size(len(b), CPU), dim=1)[:, : len(b)]
+    assert (whole * ~is_kept).sum(dim=1).max() <= bound and kept[0] <= is_kept.double().mean() <= kept[1]
+    lost = dense_echoes(a, b, temperature, torch.from_numpy(near[0])) - echo(there, back, tilings[0])
+    assert lost.min() > -1e-8 and lost.sum(dim=1).max() <= bound
 
 
 def test_a_vertex_with_a_partner_returns_home_and_one_without_does_not():

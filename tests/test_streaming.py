@@ -15,11 +15,14 @@ from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
 from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.model import echo as echo_module
 from echomatch_core.model.diffusion_net import Dropout
-from echomatch_core.model.echo import Tiling
+from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.losses import pair_contrast
 from echomatch_core.model.products import Linear, product
-from echomatch_core.model.soft_maps import slab_entries
+from echomatch_core.model.slabs import slab_entries
 from echomatch_core.model.surface import Surface
+from echomatch_core.model.tiling import Tiling
 from echomatch_core.shapes.remeshing import subdivided
+from echomatch_core.training.preset import load_preset
 
 CPU = torch.device("cpu")
 
@@ -55,7 +58,6 @@ def test_a_step_reads_nothing_back_from_its_device(small_pair):
     ]
     own.our_loss().backward()
     assert all(weight.grad.is_meta for weight in own.model.parameters())
-    assert len(own.shapes[0].geometry.tiling("euclidean", 64).groups) == 1  # so there is no loop over tiles
 
 
 @pytest.fixture(scope="module")
@@ -98,18 +100,48 @@ def test_with_no_simplification_every_vertex_is_computed_on(name):
     assert np.linalg.norm(gaps, axis=1).mean() < 0.04
 
 
-def test_out_of_memory_means_smaller_slabs(small_pair, small_match, monkeypatch):
+def test_training_keeps_nothing_that_grows_with_the_product_of_the_sizes():
+    def kept(count):
+        rng, sizes = np.random.default_rng(0), {}
+        points, features = rng.random((count, 2)), torch.tensor(rng.normal(size=(count, 8)), dtype=torch.float32)
+        surface, every = Surface(features.requires_grad_(), features[:, 0].detach()), torch.arange(count)
+        tiling = Tiling.of(points, euclidean_neighbours(points, 8), CPU)
+
+        def pack(tensor):
+            sizes[tensor.data_ptr()] = tensor.numel()
+            return tensor
+
+        with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+            outputs = EchoMatch(load_preset("paper").model)(surface, surface, tiling, tiling)
+            loss = outputs[0].echo.sum() + pair_contrast(surface.unit, surface.unit, every, every)
+        with patch.dict(slab_entries, cpu=200_000), Largest() as largest:
+            loss.backward()
+        assert largest.entries < 250_000
+        return sum(sizes.values())
+
+    assert kept(3000) < 3.1 * kept(1000)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory."),
+        RuntimeError("MPS backend out of memory (MPS allocated: 8.9 GB)"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 64 bytes."),
+    ],
+)
+def test_out_of_memory_means_smaller_slabs(small_pair, small_match, monkeypatch, error):
     chances = echo_module.chances
 
     def scarce(logits, log_sum):
-        if logits.numel() > 200_000:
-            raise torch.OutOfMemoryError
+        if logits.numel() > 90_000:
+            raise error
         return chances(logits, log_sum)
 
     monkeypatch.setattr(echo_module, "chances", scarce)
     with patch.dict(slab_entries):
         match = Matcher("bodies", "cpu").match(small_pair.a, small_pair.b)
-        assert slab_entries["cpu"] <= 200_000
+        assert slab_entries["cpu"] <= 90_000
     np.testing.assert_allclose(match.overlap_a, small_match.overlap_a, atol=1e-3)
 
 

@@ -16,9 +16,9 @@ from echomatch_core.datasets.truth import Pair
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
 from echomatch_core.geometry.operators import gradient_matrices
 from echomatch_core.matching.matcher import Matcher
-from echomatch_core.model.echo import Tiling
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.surface import Surface
+from echomatch_core.model.tiling import Tiling
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.optimisers import make_optimisers

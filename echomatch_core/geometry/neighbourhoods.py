@@ -35,18 +35,15 @@ def geodesic_neighbours(shape: Mesh, count: int, rows: Indices | None = None) ->
     return result
 
 
-def compact_tiles(points: Floats, size: int = 64) -> list[Indices]:
-    """Split the points' indices into compact groups of `size` or a little less, as a k-d tree does."""
-    waiting: list[Indices] = [np.arange(len(points))]
-    tiles: list[Indices] = []
+def compact_order(points: Floats, size: int) -> Indices:
+    """The points' indices, so that each run of `size` is compact, as the leaves of a k-d tree are."""
     columns = np.ascontiguousarray(points.T)
-    while waiting:
-        group = waiting.pop()
+
+    def ordered(group: Indices) -> Indices:
         if len(group) <= size:
-            tiles.append(group)
-        else:
-            coordinates, parts = columns.take(group, axis=1), -(-len(group) // size)
-            along = coordinates[np.ptp(coordinates, axis=1).argmax()]
-            ordered, cut = group[np.argsort(along, kind="stable")], len(group) * (parts // 2) // parts
-            waiting += [ordered[:cut], ordered[cut:]]
-    return tiles
+            return group
+        coordinates, cut = columns.take(group, axis=1), size * (-(-len(group) // size) // 2)
+        group = group[np.argsort(coordinates[np.ptp(coordinates, axis=1).argmax()], kind="stable")]
+        return np.concatenate([ordered(group[:cut]), ordered(group[cut:])])
+
+    return ordered(np.arange(len(points)))

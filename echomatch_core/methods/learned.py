@@ -21,7 +21,7 @@ from echomatch_core.model.encoding import Encoding, encode, encoding_key
 from echomatch_core.model.features.dino import pictures
 from echomatch_core.model.features.inputs import users_features
 from echomatch_core.model.functional_map import SIZE, functional_map
-from echomatch_core.model.soft_maps import within_memory
+from echomatch_core.model.slabs import within_memory
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape

@@ -26,9 +26,9 @@ class Basis:
     mass: Tensor  # (m,)
 
     @cached_property
-    def gradients(self) -> Tensor:
-        """(m, 2k) `dx` beside `dy`."""
-        return torch.cat([self.dx, self.dy], dim=-1)
+    def diagonal(self) -> Tensor:
+        """(m, k) `dx` plus `dy`."""
+        return self.dx + self.dy
 
     @classmethod
     def of(cls, operators: Operators, device: torch.device) -> "Basis":

@@ -6,44 +6,55 @@ import torch
 from torch import Tensor
 
 from echomatch_core.model.config import Cue
+from echomatch_core.model.echo import Slab
 from echomatch_core.model.products import product
-from echomatch_core.model.soft_maps import SoftMap, slabs
-from echomatch_core.model.surface import Surface
+from echomatch_core.model.slabs import marked, slabs, tile_size
+from echomatch_core.model.soft_maps import SoftMap
 
 _BORDER_REACH = (0.02, 0.08)  # in the centred frame: about one edge, and about six
+_ALIKE = 0.9  # the similarity from which two vertices of one shape look alike
 
 
 def cue_width(cues: tuple[Cue, ...]) -> int:
     return sum(len(_BORDER_REACH) if cue.endswith("border") else 1 for cue in cues)
 
 
-class CueWatcher:
-    """Follows one shape's echo, slab by slab, and keeps what the cues need of its soft maps."""
+class Watcher:
+    """Follows one soft map, slab by slab, and keeps each row's peak and what the cues need."""
 
-    def __init__(self, own: Surface, other: Surface) -> None:
-        self._own, self._other = own, other
-        self._arrived = own.border.new_zeros(len(own.border), 1)
-        self._of_partner = own.border.new_zeros(len(own.border), 1 + len(_BORDER_REACH))
+    def __init__(self, there: SoftMap, other_border: Tensor, cues: tuple[Cue, ...]) -> None:
+        self._there, self._cues, self._nearness = there, cues, _nearness(other_border)
+        self._peak = torch.full_like(there.log_sum, -math.inf)
+        self.nearest = torch.zeros_like(there.log_sum, dtype=torch.int64)
+        self._arrived = torch.zeros_like(other_border)  # at the other's vertices
+        self._of_partner = other_border.new_zeros(len(self._peak), 1 + len(_BORDER_REACH))
 
-    def __call__(self, some: slice, going: Tensor, arriving: Tensor) -> None:
-        self._arrived += arriving.sum(dim=1, keepdim=True)
-        there = torch.cat([_logarithm(going.sum(dim=0)[:, None]), _nearness(self._other.border[some])], dim=1)
-        self._of_partner += product(going, 2 * there.T)
+    def __call__(self, slab: Slab) -> None:
+        rows, some, logits = slab.rows, slab.columns, slab.logits
+        # NumPy's search is vectorised and torch's, on a CPU, is not.
+        best = torch.from_numpy(logits.numpy().argmax(axis=1)) if logits.is_cpu else logits.argmax(dim=1)
+        peak, so_far = logits.gather(1, best[:, None])[:, 0], self._peak[rows]
+        self.nearest[rows] = torch.where(peak > so_far, best + some.start, self.nearest[rows])
+        self._peak[rows] = torch.maximum(peak, so_far)
+        if self._cues:
+            self._arrived[some] = slab.chances.sum(dim=0)
+            there = torch.cat([_logarithm(self._arrived[some, None]), self._nearness[some]], dim=1)
+            self._of_partner[rows] += slab.chances @ (2 * there)
 
     @torch.no_grad()
-    def values(self, cues: tuple[Cue, ...], there: SoftMap, temperature: Tensor) -> Tensor:
-        """(m, c) the named cues side by side."""
-        peak = there.peak[:, None]
+    def cues(self, back: "Watcher", temperature: Tensor) -> Tensor:
+        """(m, c) side by side, once both directions have been followed."""
+        peak = self._peak[:, None]
         recipes = {
             "similarity": lambda: torch.log(1.001 - peak * temperature * math.log(2)) / 2 + 2,
-            "arrival": lambda: _logarithm(self._arrived),
+            "arrival": lambda: _logarithm(back._arrived[:, None]),
             "partner_arrival": lambda: self._of_partner[:, :1],
-            "border": lambda: 2 * _nearness(self._own.border),
+            "border": lambda: 2 * back._nearness,
             "partner_border": lambda: self._of_partner[:, 1:],
-            "spread": lambda: _spread(self._own.unit),
-            "landing": lambda: (there.log_sum[:, None] - peak) * math.log(2) / 1.5 - 2,
+            "spread": lambda: _spread(back._there.other),
+            "landing": lambda: (self._there.log_sum[:, None] - peak) * math.log(2) / 1.5 - 2,
         }
-        return torch.cat([peak[:, :0], *(recipes[cue]() for cue in cues)], dim=1)
+        return torch.cat([peak[:, :0], *(recipes[cue]() for cue in self._cues)], dim=1)
 
 
 def _nearness(distance: Tensor) -> Tensor:
@@ -56,5 +67,10 @@ def _logarithm(arrived: Tensor) -> Tensor:
 
 def _spread(own: Tensor) -> Tensor:
     """How many of the shape's own vertices look like each one: it tells the mesh's density."""
-    alike = torch.cat([product(own[rows], own).sub_(0.9).relu_().sum(dim=1) for rows in slabs(len(own), own)])
-    return torch.log(10 * alike[:, None]) / 1.5 - 2
+    parts = slabs(len(own), len(own), own.device, tile_size(len(own), own.device))
+    centres = torch.nn.functional.normalize(torch.stack([own[rows].sum(dim=0) for rows in parts]), dim=1)
+    alike = []
+    for rows, angles in zip(parts, product(centres, own).clamp_(-1, 1).acos_(), strict=True):
+        near = own[marked(angles < angles[rows].max() + math.acos(_ALIKE))]
+        alike.append(product(own[rows], near).sub_(_ALIKE).relu_().sum(dim=1))
+    return torch.log(10 * torch.cat(alike)[:, None]) / 1.5 - 2

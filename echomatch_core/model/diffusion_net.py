@@ -51,17 +51,23 @@ class Block(nn.Module):
         time = self.time.exp() if self.normed else self.time
         decay = torch.exp(-(basis.eigenvalues[..., None] * time).clamp(max=40))  # no denormal numbers
         coefficients = decay * product(basis.project, normed.mT)
-        diffused = product(basis.values, coefficients.mT)
-
-        if self.normed:
-            coefficients = coefficients * _NORMED_GRADIENT_SCALE
-        real, imaginary = self.real(coefficients), self.imaginary(coefficients)
-        turned_x = product(basis.gradients, torch.cat([real, -imaginary], dim=-2).mT)
-        turned_y = product(basis.gradients, torch.cat([imaginary, real], dim=-2).mT)
-        along_x, along_y = (product(slopes, coefficients.mT) for slopes in (basis.dx, basis.dy))
-        gradients = _tanh(torch.addcmul(along_x * turned_x, along_y, turned_y))
-        x = x + self.mlp(torch.cat([normed, diffused, gradients], dim=-1))
+        gradients = self._compared(coefficients * _NORMED_GRADIENT_SCALE if self.normed else coefficients, basis)
+        # The first layer takes the diffused values while they are still coefficients, which are few.
+        on_own, on_diffused, on_gradients = self.mlp[0].weight.chunk(3, dim=1)
+        hidden = product(basis.values, on_diffused @ coefficients.mT)
+        hidden += product(normed, on_own, self.mlp[0].bias)
+        hidden += product(gradients, on_gradients)
+        x = x + self.mlp[1:](hidden)
         return x if self.regions is None else self.regions(x, basis.mass)
+
+    def _compared(self, coefficients: Tensor, basis: Basis) -> Tensor:
+        """Each gradient against a complex mix of them all, by Gauss's three real products for a complex one."""
+        real, imaginary = self.real(coefficients), self.imaginary(coefficients)
+        shared = product(basis.diagonal, real.mT)
+        turned_x = product(basis.dy, -(real + imaginary).mT).add_(shared)
+        turned_y = product(basis.dx, (imaginary - real).mT).add_(shared)
+        along_x, along_y = (product(slopes, coefficients.mT) for slopes in (basis.dx, basis.dy))
+        return _tanh((along_x * turned_x).addcmul_(along_y, turned_y))
 
     @torch.no_grad()
     def keep_time_positive(self) -> None:

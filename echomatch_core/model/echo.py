@@ -1,110 +1,87 @@
 """The echo: the chance that a vertex, sent to the other shape and back, lands near home."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from echomatch_core.arrays import Floats, Indices
-from echomatch_core.geometry.neighbourhoods import compact_tiles
 from echomatch_core.model.products import inner, product
-from echomatch_core.model.soft_maps import SoftMap, chances, slabs
-
-Watcher = Callable[[slice, Tensor, Tensor], None]  # the slab's vertices of the other shape, `there` and `arrivals`
-
-
-@dataclass(frozen=True, eq=False)
-class Tiles:
-    """One tile, or with a leading axis, several that are padded to one size and multiplied at once."""
-
-    rows: Tensor  # (t,) close together, so their neighbourhoods mostly coincide
-    columns: Tensor  # (u,) every vertex that is in one of them
-    places: Tensor  # (t, l) each row's neighbours, as positions in `columns`
+from echomatch_core.model.slabs import slabs, tile_size
+from echomatch_core.model.soft_maps import SoftMap, chances
+from echomatch_core.model.tiling import Tiling
 
 
 @dataclass(frozen=True, eq=False)
-class Tiling:
-    """Neighbourhoods, arranged so that the echo multiplies only what it keeps."""
+class Slab:
+    """A soft map from those vertices that reach some vertices of the other shape."""
 
-    groups: tuple[Tiles, ...]
-    order: Tensor  # (r,) each row's position among the rows of all tiles
-    present: Tensor  # (r, l) false where a neighbourhood has run out of vertices
-
-    @classmethod
-    def of(cls, points: Floats, neighbours: Indices, device: torch.device, rows: Indices | None = None) -> "Tiling":
-        """From the (m, 3) vertices and the (r, l) neighbours, padded with -1, of all of them or of some `rows`.
-
-        A CPU takes one tile at a time, which stays in its cache; any other device takes all at once.
-        """
-        return cls.grouped(points, neighbours, device, rows, at_once=device.type != "cpu")
-
-    @classmethod
-    def grouped(
-        cls, points: Floats, neighbours: Indices, device: torch.device, rows: Indices | None, at_once: bool
-    ) -> "Tiling":
-        rows = np.arange(len(points)) if rows is None else rows
-        filled, members = np.where(neighbours >= 0, neighbours, neighbours[:, :1]), compact_tiles(points[rows])
-        height, tiles, order = max(map(len, members)), [], np.empty(len(rows), dtype=np.int64)
-        for number, own in enumerate(members):
-            order[own] = number * height + np.arange(len(own))
-            own = np.resize(own, height)
-            used = np.bincount(filled[own].ravel()) > 0
-            tiles.append((rows[own], np.flatnonzero(used), (np.cumsum(used) - 1)[filled[own]]))
-        least = max(len(columns) for _, columns, _ in tiles) if at_once else 0
-        # Few different widths need few different kernels.
-        padded = [(r, np.resize(c, -(-max(len(c), least) // 32) * 32), p) for r, c, p in tiles]
-        parts = [[np.stack(arrays) for arrays in zip(*padded, strict=True)]] if at_once else padded
-        groups = tuple(Tiles(*(torch.from_numpy(array).to(device) for array in part)) for part in parts)
-        return cls(groups, torch.from_numpy(order).to(device), torch.from_numpy(neighbours >= 0).to(device))
+    rows: Tensor | slice
+    columns: slice
+    logits: Tensor
+    chances: Tensor
 
 
-def echo(there: SoftMap, back: SoftMap, other: Tensor, tiling: Tiling, watcher: Watcher | None = None) -> Tensor:
+def echo(there: SoftMap, back: SoftMap, tiling: Tiling, watcher: Callable[[Slab], None] | None = None) -> Tensor:
     """(r, l) the entries of the two soft maps' product at each row's neighbours, without forming it or them.
 
-    Args:
-        there: from this shape's m vertices to the other's n.
-        other: (n, c) the other shape's unit features.
-        watcher: is shown each slab of the two maps, as (m, k) arrays.
+    The maps are in the tiling's order. A row's echo lacks at most the mass that `there.reaches` drops of that row, so
+    a flat row is exact. So are all, when gradients are wanted.
     """
-    total = there.scaled.new_zeros(())
-    for some in slabs(len(other), there.scaled):
-        logits = product(there.scaled, other[some])
-        going, arriving = chances(logits, there.log_sum[:, None]), chances(logits, back.log_sum[None, some])
-        total = total + _TiledProduct.apply(going, arriving, tiling)
-        if watcher:
-            watcher(some, going.detach(), arriving.detach())
-    return total[tiling.order] * tiling.present
+    is_exact = torch.is_grad_enabled() and (there.scaled.requires_grad or there.other.requires_grad)
+    reaches = torch.ones_like(there.reaches) if is_exact else there.reaches
+    return _Echo.apply(there.scaled, there.other, there.log_sum, back.log_sum, reaches, tiling, watcher)[tiling.asked]
 
 
-def _taken(slab: Tensor, rows: Tensor) -> Tensor:
-    return slab.index_select(0, rows) if rows.ndim == 1 else slab[rows]
+def _columns(scaled: Tensor, other: Tensor) -> Iterator[tuple[int, slice]]:
+    """Slabs of the other shape's vertices, each with the number of its tile."""
+    tile = tile_size(len(other), other.device)
+    return ((some.start // tile, some) for some in slabs(len(other), len(scaled), other.device, tile))
 
 
-class _TiledProduct(torch.autograd.Function):
-    """Autograd would allocate a slab's gradient for each tile; this adds them all into one."""
+class _Echo(torch.autograd.Function):
+    """The backward pass computes each slab again, as fused attention does."""
 
     @staticmethod
-    def forward(ctx: Any, going: Tensor, arriving: Tensor, tiling: Tiling) -> Tensor:
-        ctx.save_for_backward(going, arriving)
+    def forward(
+        ctx: Any,
+        scaled: Tensor,
+        other: Tensor,
+        log_sum: Tensor,
+        back_log_sum: Tensor,
+        reaches: Tensor,
+        tiling: Tiling,
+        watcher: Callable[[Slab], None] | None,
+    ) -> Tensor:
+        total = scaled.new_zeros(tiling.neighbours.shape)
+        for tile, some in _columns(scaled, other):
+            rows, count = tiling.around(reaches[tile])
+            if not count:
+                continue
+            logits = product(scaled if count == len(scaled) else scaled.index_select(0, rows), other[some])
+            reaching = rows if count == len(scaled) else rows[:count]
+            going = chances(logits[:count], log_sum[reaching, None])
+            tiling.add_products(total, going, chances(logits, back_log_sum[some]), rows)
+            if watcher:
+                watcher(Slab(reaching, some, logits[:count], going))
+        ctx.save_for_backward(scaled, other, log_sum, back_log_sum, total)
         ctx.tiling = tiling
-        parts = [
-            product(_taken(arriving, g.columns), _taken(going, g.rows)).mT.gather(-1, g.places) for g in tiling.groups
-        ]
-        return torch.cat(parts).flatten(0, -2)
+        return total
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
-        going, arriving = ctx.saved_tensors
-        d_going, d_arriving = torch.zeros_like(going), torch.zeros_like(arriving)
-        for group, part in zip(ctx.tiling.groups, upstream.chunk(len(ctx.tiling.groups)), strict=True):
-            d_product = upstream.new_zeros(*group.rows.shape, group.columns.shape[-1])
-            d_product.scatter_add_(-1, group.places, part.reshape(group.places.shape))
-            to_rows = product(d_product, _taken(arriving, group.columns).mT)
-            d_going.index_add_(0, group.rows.flatten(), to_rows.flatten(0, -2))
-            d_arriving.index_add_(
-                0, group.columns.flatten(), inner(d_product, _taken(going, group.rows)).flatten(0, -2)
-            )
-        return d_going, d_arriving, None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        scaled, other, log_sum, back_log_sum, total = ctx.saved_tensors
+        upstream = upstream * math.log(2)
+        blend, row_means = ctx.tiling.weighted(upstream), (upstream * total).sum(dim=1, keepdim=True)
+        d_scaled, d_other = torch.zeros_like(scaled), torch.empty_like(other)
+        for _, some in _columns(scaled, other):
+            logits = product(scaled, other[some])
+            going, arriving = chances(logits, log_sum[:, None]), chances(logits, back_log_sum[some])
+            d_logits = blend.transposed_times(going).mul_(arriving)
+            d_logits.addcmul_(arriving, d_logits.sum(dim=0), value=-1)
+            d_logits.addcmul_(going, blend.times(arriving).sub_(row_means))
+            d_scaled += product(d_logits, other[some].T)
+            d_other[some] = inner(d_logits, scaled)
+        return d_scaled, d_other, *[None] * 5

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.cross_attention import CrossAttention
-from echomatch_core.model.cues import CueWatcher
+from echomatch_core.model.cues import Watcher
 from echomatch_core.model.diffusion_net import Block, DiffusionNet
-from echomatch_core.model.echo import Tiling, echo
+from echomatch_core.model.echo import echo
 from echomatch_core.model.features.inputs import input_width
 from echomatch_core.model.head import NoHead, OverlapHead
 from echomatch_core.model.soft_maps import SoftMap
 from echomatch_core.model.surface import Surface
+from echomatch_core.model.tiling import Tiling
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +48,17 @@ class EchoMatch(nn.Module):
     ) -> tuple[EchoOutput, EchoOutput]:
         """Both directions of a pair, at the model's own temperature unless one is given."""
         tau = self.temperature if temperature is None else torch.full_like(self.temperature, temperature)
-        a_to_b, b_to_a = SoftMap.of(a.unit, b.unit, tau), SoftMap.of(b.unit, a.unit, tau)
+        maps, tilings = SoftMap.both(a.unit[tiling_a.order], b.unit[tiling_b.order], tau), (tiling_a, tiling_b)
+        borders = a.border[tiling_a.order], b.border[tiling_b.order]
+        watchers = [Watcher(maps[side], borders[1 - side], self.config.cues) for side in (0, 1)]
+        echoes = [echo(maps[side], maps[1 - side], tilings[side], watchers[side]) for side in (0, 1)]
 
-        def side(own: Surface, other: Surface, there: SoftMap, back: SoftMap, tiling: Tiling) -> EchoOutput:
-            watcher = CueWatcher(own, other)
-            rows = echo(there, back, other.unit, tiling, watcher if self.config.cues else None)
-            return EchoOutput(there.nearest, rows, watcher.values(self.config.cues, there, tau), tau)
+        def output(side: int) -> EchoOutput:
+            watcher, rank = watchers[side], tilings[side].rank
+            nearest, cues = tilings[1 - side].order[watcher.nearest[rank]], watcher.cues(watchers[1 - side], tau)
+            return EchoOutput(nearest, echoes[side], cues[rank], tau)
 
-        return side(a, b, a_to_b, b_to_a, tiling_a), side(b, a, b_to_a, a_to_b, tiling_b)
+        return output(0), output(1)
 
     def overlap_logits(self, output: EchoOutput, basis: Basis, neighbours: int) -> Tensor:
         """(m,) from the echo within so many neighbours."""

@@ -12,11 +12,11 @@ from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.mesh import vertex_normals
 from echomatch_core.model.basis import Basis
 from echomatch_core.model.config import ModelConfig
-from echomatch_core.model.echo import Tiling
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.features.coordinates import poses
 from echomatch_core.model.features.inputs import feature_inputs, joined_inputs, users_features
 from echomatch_core.model.surface import Surface
+from echomatch_core.model.tiling import Tiling
 from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.clouds import distance_to_border
 from echomatch_core.shapes.operators import cached_neighbours, working_operators

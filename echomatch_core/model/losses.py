@@ -1,13 +1,15 @@
 """The overlap loss and the contrastive loss. That of the functional map is a plain sum of squares."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from echomatch_core.model.products import product
-from echomatch_core.model.soft_maps import SoftMap
+from echomatch_core.model.products import inner, product
+from echomatch_core.model.slabs import slabs
+from echomatch_core.model.soft_maps import chances, in_bits
 
 CONTRAST_TEMPERATURE = 0.07
 _SPREAD = 0.025  # of soft labels
@@ -29,12 +31,34 @@ def contrastive_loss(
         answers: (q,) indices, and then no (q, k) array is ever whole; or (q, k) soft labels, with any leading axes.
         weights: (q,) of each query.
     """
-    if answers.is_floating_point():
-        each = -(answers * product(queries, keys / temperature).log_softmax(dim=-1)).sum(dim=-1)
-    else:
-        found = SoftMap.of(queries, keys, temperature)
-        each = (found.log_sum - (found.scaled * keys[answers]).sum(dim=1)) * math.log(2)
+    if not answers.is_floating_point():
+        shares = torch.ones_like(queries[:, 0]) if weights is None else weights
+        shares, scaled = shares / shares.sum().clamp(min=1), in_bits(queries, temperature)
+        return (_LogSums.apply(scaled, keys, shares) - (scaled * keys[answers]).sum(dim=1) @ shares) * math.log(2)
+    each = -(answers * product(queries, keys / temperature).log_softmax(dim=-1)).sum(dim=-1)
     return each.mean() if weights is None else (each * weights).sum() / weights.sum().clamp(min=1)
+
+
+class _LogSums(torch.autograd.Function):
+    """The weighted sum of the rows' log-sums. It is one number, so its gradient is taken while each slab is there."""
+
+    @staticmethod
+    def forward(ctx: Any, scaled: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
+        total, d_scaled, d_keys = scaled.new_zeros(()), torch.empty_like(scaled), torch.zeros_like(keys)
+        for rows in slabs(len(scaled), 4 * len(keys), keys.device):
+            logits = product(scaled[rows], keys)
+            weights = chances(logits, peak := logits.amax(dim=1, keepdim=True))
+            sums, share = weights.sum(dim=1, keepdim=True), shares[rows, None]
+            total += ((peak + sums.log2()) * share).sum()
+            d_scaled[rows] = product(weights, keys.T) * (share / sums)
+            d_keys += inner(weights, scaled[rows] * (share / sums))
+        ctx.save_for_backward(d_scaled, d_keys)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        d_scaled, d_keys = ctx.saved_tensors
+        return upstream * d_scaled, upstream * d_keys, None
 
 
 def soft_labels(squared_distances: Tensor) -> Tensor:

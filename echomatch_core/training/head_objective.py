@@ -11,9 +11,9 @@ from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesi
 from echomatch_core.geometry.operators import Operators
 from echomatch_core.model.basis import Basis, sample_vertices, sampled
 from echomatch_core.model.config import MAX_NEIGHBOURS
-from echomatch_core.model.echo import Tiling
 from echomatch_core.model.head import sum_inputs, summed_counts
 from echomatch_core.model.surface import Surface
+from echomatch_core.model.tiling import Tiling
 from echomatch_core.progress import tracked
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.objective import Context, warm_hold_fall

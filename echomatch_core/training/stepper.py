@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from echomatch_core.model.soft_maps import within_memory
+from echomatch_core.model.slabs import within_memory
 from echomatch_core.processes import ProcessGroup
 from echomatch_core.training.objective import Objective
 from echomatch_core.training.optimisers import make_optimisers
