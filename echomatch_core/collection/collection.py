@@ -18,6 +18,7 @@ from echomatch_core.collection.layout import Layout
 from echomatch_core.collection.links import Fix, Link, Pair
 from echomatch_core.collection.pieces import Piece
 from echomatch_core.collection.store import (
+    TABLES,
     Manifest,
     Store,
     check_folder,
@@ -39,7 +40,6 @@ from echomatch_core.matching.match import Match
 from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.files import load_shape
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.storage import write_text
 
 Route = Literal["direct", "fixed", "dropped", "through others", "apart"]
 _GUESS = 0.4  # of the overlap between groups, so that only a lowered threshold shows the best guess
@@ -226,7 +226,7 @@ class Collection:
             | {"direct_confidence": self.links[i, j].confidence if (i, j) in self.links else ""}
             for i, j in pairs
         ]
-        return {"shapes.csv": csv_text(shapes), "matches.csv": csv_text(matches, digits=3)}
+        return dict(zip(TABLES, (csv_text(shapes), csv_text(matches, digits=3)), strict=True))
 
     def save(self, folder: str | Path) -> None:
         """As a folder that `load` and the window open. It names the shapes' files, and holds those that have none."""
@@ -241,9 +241,7 @@ class Collection:
         stored = Manifest(
             method=origin.method, shapes=shapes, links=links, layout=origin.layout, fixes=fixes, faults=origin.faults
         )
-        write_manifest(folder, stored)
-        for name, text in self.tables().items():
-            write_text(folder / name, text)
+        write_manifest(folder, stored, self.tables())
 
     @classmethod
     def load(cls, folder: str | Path) -> "Collection":

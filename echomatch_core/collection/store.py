@@ -13,15 +13,17 @@ from pydantic import Field
 from echomatch_core.collection.links import Fix, Pair
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import absolute, entries
+from echomatch_core.nesting import parse_json
 from echomatch_core.schema import Schema, check_version, validated
 from echomatch_core.shapes.disk_cache import Arrays, cached, read_entry, write_entry
 from echomatch_core.shapes.files import load_shape, save_off
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.storage import read_text, write_text
+from echomatch_core.storage import read_text, write_together
 
 FORMAT = 1
 MOST_SHAPES = 500
 MANIFEST, ARRAYS, SHAPES = "collection.json", "arrays", "shapes"
+TABLES = "shapes.csv", "matches.csv"
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
@@ -80,9 +82,10 @@ def is_collection(folder: Path) -> bool:
 
 def check_folder(folder: Path) -> None:
     """That a collection may be written there: it is one already, was begun as one, or holds nothing."""
+    ours = (ARRAYS, SHAPES, *TABLES) if (folder / ARRAYS).is_dir() else (SHAPES,)
     if is_collection(folder):
         read_manifest(folder)
-    elif folder.is_file() or any(path.name not in (ARRAYS, SHAPES) for path in entries(folder)):
+    elif folder.is_file() or any(path.name not in ours for path in entries(folder)):
         raise InputError(f"{folder}: is a file, or holds other things than a collection. Choose another folder.")
 
 
@@ -90,7 +93,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not is_collection(folder):
         raise InputError(f"{folder}: is not a collection: it has no {MANIFEST}.")
     try:
-        content = json.loads(read_text(file := folder / MANIFEST))
+        content = parse_json(read_text(file := folder / MANIFEST), file)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{folder / MANIFEST}: is damaged ({error}). Delete it, and match the shapes again."
@@ -102,10 +105,11 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
+def write_manifest(folder: Path, manifest: Manifest, tables: dict[str, str]) -> None:
     """The common poses that it replaces are removed. Matches stay, since a later run may want them."""
     earlier = read_manifest(folder).layout if is_collection(folder) else manifest.layout
-    write_text(folder / MANIFEST, manifest.model_dump_json(indent=1))
+    texts = tables | {MANIFEST: manifest.model_dump_json(indent=1)}
+    write_together({folder / name: text.encode() for name, text in texts.items()})
     if earlier != manifest.layout:
         Store(folder).path(earlier).unlink(missing_ok=True)
 

@@ -16,6 +16,7 @@ from echomatch_core.model.authors import read_authors_checkpoint
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.scan_model import ScanModel
+from echomatch_core.nesting import parse_json
 from echomatch_core.schema import check_version, validated
 from echomatch_core.storage import read_bytes, write_bytes
 
@@ -81,7 +82,7 @@ def _read_ours(content: bytes, path: Path) -> tuple[ModelConfig, dict[str, Tenso
     try:
         weights = load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        record = json.loads(header.get("__metadata__", {}).get("echomatch", "{}"))
+        record = parse_json(header.get("__metadata__", {}).get("echomatch", "{}"), path)
     except (SafetensorError, ValueError) as error:
         raise InputError(
             f"{path}: is damaged, or not a checkpoint ({error}). Give a .safetensors file that "
