@@ -7,7 +7,7 @@ def cache(
     action: Annotated[Literal["show", "clear"], Argument(metavar="[show|clear]")] = "show",
     clear: Annotated[bool, Option("--clear", help="The same as 'clear'.")] = False,
 ) -> None:
-    """Show where operators and DINOv2 features are kept and how much room they take, or clear them."""
+    """Show where matches, scores, operators and features are kept and how much room they take, or clear them."""
     from echomatch_core.shapes.disk_cache import cache_entries, cache_folder, cache_limit, trim
 
     if clear or action == "clear":

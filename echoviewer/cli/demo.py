@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from echoviewer.cli import options
-from echoviewer.cli.view import Screenshot, show
+from echoviewer.cli.view import Screenshot, launched, show
 
 
 def demo(
@@ -13,6 +13,7 @@ def demo(
     checkpoint: options.Checkpoints = None,
     method: options.Methods = None,
     refine: options.Refine = None,
+    device: options.Device = None,
     screenshot: Screenshot = None,
     save: Annotated[
         Path | None, Option(metavar="DIR", help="Write the meshes, and a pair's true maps, there, and exit.")
@@ -20,6 +21,7 @@ def demo(
     force: options.Force = False,
 ) -> None:
     """Open a generated animal, posed and cut in two ways, with its true map; or a collection."""
+    window = launched(device, screenshot or save, for_a_pair=not (views or specimens))
     from echomatch_core.schema import validated
     from echoviewer.document.inputs import Inputs
     from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS, Many, Members, Session
@@ -35,7 +37,7 @@ def demo(
                 members=Members(files=files, method=options.collection_method(columns, True) or columns[0])
             )
         }
-    show(validated(Session, given, "The options"), None, screenshot, force)
+    show(validated(Session, given, "The options"), None, window, screenshot, force)
 
 
 def _save_many(names: tuple[str, ...], folder: Path, force: bool) -> None:

@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 _moments: dict[str, float] = {}
 
 
-def _frame_shown(bench: "Workbench | None") -> None:
+def _frame_shown(window) -> None:
+    bench = window and window.bench
     stages = {
         "window": True,
         "panels": bench,
+        "shapes": bench and bench.pair.solved,
         "first match": bench and bench.pair.solved and bench.pair.solved.results,
         "match": bench and bench.pair.is_current,
     }

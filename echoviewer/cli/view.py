@@ -11,6 +11,7 @@ from echoviewer.cli.figure import Trust, figure, report_doubts
 
 if TYPE_CHECKING:
     from echoviewer.document.session import Session
+    from echoviewer.panels.launch import Launch
 
 Screenshot = Annotated[Path | None, Option(metavar="F.png", help="Write the opening view as a figure, and exit.")]
 
@@ -43,17 +44,18 @@ def view(
     crop_b: options.CropB = None,
     features_a: options.FeaturesA = None,
     features_b: options.FeaturesB = None,
+    device: options.Device = None,
     screenshot: Screenshot = None,
     trust: Trust = False,
     force: options.Force = False,
 ) -> None:
     """Open the window, with two shapes, with many, or empty. With no display, write a picture instead."""
-    from echomatch_core.matching.match import is_saved_match
+    files = files or []
+    window = launched(device, screenshot, for_a_pair=len(files) in (1, 2) and all(map(Path.is_file, files)))
     from echomatch_core.schema import validated
     from echoviewer.document.inputs import Inputs
     from echoviewer.document.session import MOST_COLUMNS, Column, Many, Session
 
-    files = files or []
     if gone := [path for path in files if not path.exists()]:
         hint = "" if gone[0].suffix or gone[0] != files[0] else " Nor is it a command: see 'echoviewer --help'."
         raise InputError(f"{gone[0]}: does not exist.{hint}")
@@ -68,8 +70,8 @@ def view(
             many.refuse("a collection", crop_a=crop_a, crop_b=crop_b, features_a=features_a, features_b=features_b)
             many.refuse("a collection", neighbours=neighbours, temperature=temperature, geodesic=geodesic)
             members = members_of(files, options.collection_method(columns, bool(checkpoint or method)))
-            return show(Session(collection=Many(members=members)), None, screenshot, force)
-    if len(files) == 1 and is_saved_match(files[0]):
+            return show(Session(collection=Many(members=members)), None, window, screenshot, force)
+    if len(files) == 1 and _is_saved_match(files[0]):
         columns = (Column(map=str(files[0]), label="saved match"), *(columns if checkpoint or method or maps else ()))
         files = files * 2
     if len(columns) > MOST_COLUMNS:
@@ -90,21 +92,42 @@ def view(
         raise InputError(
             f"{files[0]}: a session has its own checkpoints and settings. Edit it, or change them in the window."
         )
-    show(session, files[0] if len(files) == 1 else None, screenshot, force, trust)
+    show(session, files[0] if len(files) == 1 else None, window, screenshot, force, trust)
 
 
-def show(session: "Session", also: Path | None, screenshot: Path | None, force: bool, trust: bool = False) -> None:
-    from echoviewer.document.outputs import free_name
-    from echoviewer.scene.context import NoDisplay
+def _is_saved_match(path: Path) -> bool:
+    from echomatch_core.matching.match import is_saved_match  # slow, and the window has yet to appear
 
-    if screenshot is None:
-        from echoviewer.panels.launch import launch
+    return is_saved_match(path)
+
+
+def launched(device: str | None, screenshot: Path | None, for_a_pair: bool) -> "Launch | None":
+    """The window's processes, which start before anything slow is imported; None if a picture is asked for."""
+    options.use_device(device)
+    if screenshot:
+        return None
+    from echoviewer.panels.launch import Launch
+
+    return Launch(for_a_pair)
+
+
+def show(
+    session: "Session",
+    also: Path | None,
+    window: "Launch | None",
+    screenshot: Path | None,
+    force: bool,
+    trust: bool = False,
+) -> None:
+    if window:
+        from echoviewer.scene.probe import NoDisplay
 
         try:
-            launch(session, also, trust)
-            return
-        except NoDisplay:
-            print("There is no display, so a picture takes the window's place.")
+            return window.run(session, also, trust)
+        except NoDisplay as reason:
+            print(f"{reason}, so a picture takes the window's place.")
+    from echoviewer.document.outputs import free_name
+
     if also and also.suffix.lower() in (".yaml", ".yml"):
         return figure(
             also, screenshot or free_name(Path(f"{also.name.partition('.')[0]}.png")), trust=trust, force=force

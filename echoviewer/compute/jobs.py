@@ -1,15 +1,18 @@
 """What a worker can be asked. Each job imports what it needs when it runs, in the worker's process."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from echomatch_core.processes import ProcessGroup
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
-from echoviewer.compute.gathered import CollectionRequest, Gathered
-from echoviewer.compute.solved import Request, Solved
-from echoviewer.document.session import Session
+
+if TYPE_CHECKING:  # the window hands in its first job before it has imported these
+    from echoviewer.compute.gathered import CollectionRequest, Gathered
+    from echoviewer.compute.solved import Request, Solved
+    from echoviewer.document.session import Session
 
 Send = Callable[[Any], None]  # passes a partial answer to the window
 
@@ -22,6 +25,7 @@ class Job(Protocol):
 class Solve:
     request: Request
     shown: int = 0  # columns that are on the screen, which no early answer may take off it
+    quiet: bool = False  # it sends no early answers
 
     def run(self, progress: Progress, send: Send, cache: Cache) -> Solved:
         from echoviewer.compute.solving import solve
@@ -30,7 +34,32 @@ class Solve:
             if len(so_far.results) >= min(self.shown, len(self.request.columns)):
                 send(so_far)
 
-        return solve(self.request, cache, progress, early)
+        return solve(self.request, cache, progress, None if self.quiet else early)
+
+
+@dataclass(frozen=True)
+class Begin:
+    """Solves the pair that the window opens with."""
+
+    session: Session
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> Solved:
+        from echoviewer.compute.solved import Request
+
+        assert self.session.inputs is not None
+        return Solve(Request.of(self.session, self.session.inputs)).run(progress, send, cache)
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    """Readies the worker for the echo's sliders. It has no answer."""
+
+    request: Request
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> None:
+        from echoviewer.compute.solving import warm_up
+
+        warm_up(self.request, cache, progress)
 
 
 @dataclass(frozen=True)
@@ -66,6 +95,7 @@ class Evaluate:
     session: Session
 
     def run(self, progress: Progress, send: Send, cache: Cache) -> None:
+        from echomatch_core.processes import ProcessGroup
         from echoviewer.compute.scoring import evaluation
 
         own = self.session

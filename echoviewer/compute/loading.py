@@ -22,6 +22,7 @@ from echomatch_core.shapes.crop import crop
 from echomatch_core.shapes.files import load_paint, load_shape, shape_files
 from echomatch_core.shapes.landmarks import read_landmarks
 from echomatch_core.shapes.shape import Shape
+from echoviewer.compute.kept import kept
 from echoviewer.compute.solved import Attribute
 from echoviewer.document.inputs import AttributeKind, Inputs, unpack_mask
 from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS
@@ -38,9 +39,12 @@ class Loaded:
 
 
 def _demo(cache: Cache) -> Pair:
-    from echomatch_core.datasets.demo import demo_pair  # slow to import, and the window's process has no use for it
+    def generated() -> Pair:
+        from echomatch_core.datasets.demo import demo_pair  # slow to import, and the window's process has no use for it
 
-    return cache.get("demo", demo_pair)
+        return demo_pair()
+
+    return cache.get("demo", lambda: kept(lambda: "demo", generated))
 
 
 def load_inputs(inputs: Inputs, cache: Cache) -> Loaded:

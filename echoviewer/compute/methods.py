@@ -1,5 +1,6 @@
 """From a session's columns to methods that match."""
 
+from collections.abc import Hashable
 from pathlib import Path
 
 from echomatch_core.datasets.layouts import open_dataset
@@ -10,6 +11,8 @@ from echomatch_core.matching.imported import MapFiles, dataset_maps
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.methods.interface import Method
 from echomatch_core.shapes.cache import Cache
+from echoviewer.compute.allocator import collector_paused
+from echoviewer.compute.kept import Named
 from echoviewer.document.files import column_file, is_built_in
 from echoviewer.document.session import Column
 
@@ -18,13 +21,32 @@ def matcher_of(column: Column, cache: Cache, dataset: str | None = None) -> Matc
     """Columns that differ only in their refinement share all that comes before it. An edited file is loaded anew."""
     if column.checkpoint is None:
         return Matcher(_imported(column, dataset), refine=column.refine, cache=cache)
-    name: str | Path = column.checkpoint
-    state: object = None
-    if column.runs_code:
-        state = own_method_digest(name)
-    elif not is_built_in(column.checkpoint):
-        state = stamp(name := column_file(column))
-    return cache.get(("matcher", name, state), lambda: Matcher(name, cache=cache)).refining(column.refine)
+    name = named(column).name
+
+    def load() -> Matcher:
+        with collector_paused():
+            return Matcher(name, cache=cache)
+
+    return cache.get(("matcher", name, _state(column)), load).refining(column.refine)
+
+
+def named(column: Column) -> Named:
+    """Of a column that has a checkpoint or a method."""
+    assert column.checkpoint is not None
+    is_file = not (column.runs_code or is_built_in(column.checkpoint))
+    return Named(column_file(column) if is_file else column.checkpoint, refine=column.refine)
+
+
+def identity(column: Column, cache: Cache, dataset: str | None = None) -> Hashable:
+    """Changes whenever the column's results would. It loads no checkpoint."""
+    if column.checkpoint is None:
+        return matcher_of(column, cache, dataset).method.identity, column.refine
+    return named(column), _state(column)
+
+
+def _state(column: Column) -> Hashable:
+    name = named(column).name
+    return own_method_digest(name) if column.runs_code else isinstance(name, Path) and stamp(name)
 
 
 def _imported(column: Column, dataset: str | None) -> Method:

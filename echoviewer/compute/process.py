@@ -8,11 +8,13 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, explained
 from echomatch_core.shapes.cache import Cache
-from echoviewer.compute.allocator import keep_freed_memory
+from echoviewer.compute.allocator import collector_paused, keep_freed_memory
+from echoviewer.compute.sharing import Receiver, Sender
 
 if TYPE_CHECKING:  # the process starts before the window has imported what jobs need
     from echoviewer.compute.jobs import Job
@@ -29,7 +31,7 @@ class Worker:
     """Starts with its first job, and again after it has died. With `inline`, jobs run within `poll`."""
 
     def __init__(self, inline: bool = False) -> None:
-        self._inline, self._cache = inline, Cache()  # a process has a cache of its own
+        self.inline, self._cache = inline, Cache()  # a process has a cache of its own
         self.latest = 0  # the number of the newest job
         self.progress: tuple[str, int, int] = ("", 0, 0)
         self._waiting: Job | None = None
@@ -40,22 +42,27 @@ class Worker:
     def busy(self) -> bool:
         return self._waiting is not None or self._running is not None
 
+    @property
+    def has_news(self) -> bool:
+        """Whether `poll` would find anything."""
+        return bool(self._link and not self._link.answers.empty())
+
     def warm_up(self) -> None:
-        """Start the process now, ahead of its first job."""
-        self._link = self._link or _Link()
+        """Start the process now, and have it import what matching a pair needs, ahead of its first job."""
+        self._link = self._link or _Link("echoviewer.compute.solving")
 
     def submit(self, job: "Job") -> None:
         if not self.busy:
             self.progress = ("Starting", 0, 0)
         self.latest += 1
         self._waiting = job
-        if not self._inline:
+        if not self.inline:
             self._start_next()
 
     def poll(self) -> list[Answer]:
         """What has come since the last call, but for progress. Never waits."""
         answers: list[Answer] = []
-        if self._inline and self._waiting:
+        if self.inline and self._waiting:
             job, self._waiting = self._waiting, None
             _run(self.latest, job, answers.append, self._cache)
         while self._link and not self._link.answers.empty():
@@ -93,10 +100,10 @@ class Worker:
 class _Link:
     """The process, and two threads that carry messages so that a large one never blocks the window."""
 
-    def __init__(self) -> None:
+    def __init__(self, *imports: str) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self.process = context.Process(target=_serve, args=(theirs, imports), daemon=True)
         self.process.start()
         theirs.close()
         self.jobs: queue.SimpleQueue[tuple[int, Job] | None] = queue.SimpleQueue()
@@ -112,9 +119,10 @@ class _Link:
             self.answers.put(None)
 
     def _receive(self) -> None:
+        receiver = Receiver()
         try:
             while True:
-                self.answers.put(self._pipe.recv())
+                self.answers.put(receiver.value(self._pipe.recv_bytes()))
         except (EOFError, OSError):
             self.answers.put(None)
 
@@ -124,16 +132,24 @@ class _Link:
         self.process.join()
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Any, imports: tuple[str, ...]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
     multiprocessing.current_process().daemon = False  # or the user's own method could start no processes
     keep_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    cache = Cache()
+    with collector_paused():
+        for name in imports:
+            import_module(name)
+    cache, sender, sending = Cache(), Sender(), threading.Lock()
+
+    def send(answer: Answer) -> None:
+        with sending:
+            pipe.send_bytes(sender.message(answer))
+
     try:
         while True:
             number, job = pipe.recv()
-            _run(number, job, pipe.send, cache)
+            _run(number, job, send, cache)
     except (EOFError, OSError):
         return
 
@@ -152,8 +168,7 @@ def _run(number: int, job: "Job", send: Callable[[Answer], None], cache: Cache) 
             cache,
         )
         send(Answer(number, "done", value))
-    except InputError as error:
-        send(Answer(number, "failed", error))
     except Exception as error:
-        traceback.print_exc()
-        send(Answer(number, "failed", InputError(f"Unexpected {type(error).__name__}: {error}")))
+        if (known := explained(error)) is None:
+            traceback.print_exc()
+        send(Answer(number, "failed", known or InputError(f"Unexpected {type(error).__name__}: {error}")))

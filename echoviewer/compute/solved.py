@@ -71,6 +71,7 @@ class Result:
     usual: Usual | None = None
     improving: bool = False  # an early hypothesis, which has no errors yet
     fault: str = ""  # why the user's own method gave no match
+    before: "Result | None" = None  # as it is with the fixes of `Inputs.before`
 
     @property
     def title(self) -> str:
@@ -95,6 +96,7 @@ class Result:
             functional_maps=self.functional_maps[::-1] if self.functional_maps else None,
             views=self.views[::-1] if self.views else None,
             usual=self.usual and replace(self.usual, sides=self.usual.sides[::-1]),
+            before=self.before and self.before.swapped(),
         )
 
 

@@ -1,11 +1,10 @@
 """Computing all that the views need of one pair. Each stage is kept, so a slider reruns only what follows it."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,24 +12,27 @@ from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Truth
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.metrics import geodesic_errors
+from echomatch_core.io.folders import stamp
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match, is_saved_match
-from echomatch_core.matching.matcher import Matcher
 from echomatch_core.methods.settings import EchoSettings, Tuning
+from echomatch_core.model.features.own import supplied_features
 from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
-from echoviewer.compute.gathering import pair_of
+from echomatch_core.threads import side_by_side
+from echoviewer.compute.fixing import with_fixes
+from echoviewer.compute.kept import Found, Question, content, find, kept, kept_copy, shown_views
 from echoviewer.compute.labels import labels
-from echoviewer.compute.loading import Loaded, load_attribute, load_inputs
-from echoviewer.compute.methods import matcher_of
+from echoviewer.compute.loading import Loaded, load_attribute, load_inputs, truth_digest
+from echoviewer.compute.methods import identity, matcher_of, named
 from echoviewer.compute.solved import Request, Result, Solved, Usual
 from echoviewer.compute.upright import compass_ups, recorded_ups
 from echoviewer.document.session import COLLECTION, Column, Session, column_names
 
-T = TypeVar("T")
+Preview = Callable[[Match], None] | None
 
 
 def solve(
@@ -49,7 +51,9 @@ def solve(
     with cache.holding():
         loaded = load_inputs(inputs, cache)
         attribute = load_attribute(inputs, loaded, cache)
-        solved = Solved(request, loaded.shapes, loaded.files, loaded.truth, _centred(loaded), attribute=attribute)
+        solved = Solved(
+            request, loaded.shapes, loaded.files, loaded.truth, _centred(loaded, cache), attribute=attribute
+        )
 
         def with_result(label: str, result: Result) -> Solved:
             more = replace(solved, results=(*solved.results, replace(result, label=label)))
@@ -63,18 +67,21 @@ def solve(
             show(with_result(label, replace(_unscored(loaded, match), tuning=_tuning(match), improving=True)))
             progress(f"Improving the match of {label}", 0, 0)
 
+        def of_column(column: Column, name: str, label: str, asked: Request) -> Result:
+            rank, watcher = dict(asked.inputs.ranks).get(name, 0), partial(preview, label) if early else None
+            return _of_column(column, loaded, asked, rank, label, watcher, cache, progress)
+
         for column, name, label in zip(columns, column_names(columns), labels(columns), strict=True):
             show(solved)
             progress(f"{'Reading' if column.map else 'Loading'} {label}", 0, 0)
-            rank, watcher = dict(inputs.ranks).get(name, 0), partial(preview, label) if early else None
-            solved = with_result(label, _of_column(column, loaded, request, rank, label, watcher, cache, progress))
+            solved = with_result(label, with_fixes(request, loaded.shapes, partial(of_column, column, name, label)))
         # The compass needs torch, which maps made elsewhere and the user's own method do without.
         if posed and solved.ups is None and any(column.checkpoint and not column.runs_code for column in columns):
             key = ("ups", *(shape.digest for shape in loaded.shapes))
             if key not in cache:
                 show(solved)
                 progress("Finding which way is up", 0, 0)
-            solved = replace(solved, ups=cache.get(key, lambda: compass_ups(loaded.shapes, cache)))
+            solved = replace(solved, ups=cache.get(key, lambda: kept_ups(loaded.shapes, cache)))
     return solved.swapped() if inputs.swapped else solved
 
 
@@ -84,24 +91,21 @@ def _of_column(
     request: Request,
     rank: int,
     label: str,
-    preview: Callable[[Match], None] | None,
+    preview: Preview,
     cache: Cache,
     progress: Progress,
 ) -> Result:
     """A fault in the user's own code is that column's alone."""
     if column.map == COLLECTION:
+        from echoviewer.compute.gathering import pair_of  # slow, and most pairs are in no collection
+
         match = pair_of(request.collection, request.inputs, cache, progress)
         return replace(_result(loaded, match, cache), live=False)
     if column.map and not column.refine and is_saved_match(Path(column.map)):
         match = Match.load(column.map, *loaded.shapes)
         return replace(_result(loaded, match, cache), tuning=_tuning(match), live=False)
-    hints = Hints() if column.map else Hints(request.inputs.fixes, request.inputs.mirror)
     try:
-        matcher = matcher_of(column, cache, request.dataset)
-        for shape, side in zip(hints.shapes(*loaded.shapes), "BA" if request.inputs.swapped else "AB", strict=True):
-            matcher.encode(cache.known(shape), partial(_of_side, progress, side))
-        progress(f"Matching with {label}", 0, 0)
-        return _computed(loaded, matcher, request.echo, hints, rank, preview, cache)
+        return _computed(_Asking(column, loaded, request, rank, label, cache, progress), preview)
     except InputError as error:
         if not column.runs_code:
             raise
@@ -109,53 +113,96 @@ def _of_column(
         return replace(_unscored(loaded, Match(a, b)), fault=str(error))
 
 
+@dataclass(frozen=True, eq=False)
+class _Asking:
+    """One column's method, which is loaded only when an answer is neither in memory nor on disk."""
+
+    column: Column
+    loaded: Loaded
+    request: Request
+    rank: int
+    label: str
+    cache: Cache
+    progress: Progress
+
+    @cached_property
+    def hints(self) -> Hints:
+        return Hints() if self.column.map else Hints(self.request.inputs.fixes, self.request.inputs.mirror)
+
+    @cached_property
+    def key(self) -> Hashable:
+        features = stamp(*(own for own in map(supplied_features, self.loaded.shapes) if isinstance(own, Path)))
+        return identity(self.column, self.cache, self.request.dataset), self.loaded.key, features, self.hints, self.rank
+
+    def found(self, settings: EchoSettings, preview: Preview, on_disk: bool) -> Found:
+        question = Question(self.loaded.shapes, settings, self.hints, self.rank)
+        compute = partial(self.computed, question, preview)
+        return named(self.column).found(question, compute) if on_disk and self.column.checkpoint else compute()
+
+    def computed(self, question: Question, preview: Preview) -> Found:
+        cache, matcher = self.cache, matcher_of(self.column, self.cache, self.request.dataset)
+        method, shapes = matcher.method, map(cache.known, self.hints.shapes(*question.shapes))
+        for shape, side in zip(shapes, "BA" if self.request.inputs.swapped else "AB", strict=True):
+            matcher.encode(shape, partial(_of_side, self.progress, side))
+        self.progress(f"Matching with {self.label}", 0, 0)
+
+        def views(shape: Shape) -> np.ndarray | None:
+            return cache.get(("views", method.identity, method.key(shape)), lambda: shown_views(matcher, shape))
+
+        cache.get(("has run", self.key), bool)
+        return find(matcher, question, preview, views)
+
+
 def _of_side(progress: Progress, side: str, task: str, done: int, total: int) -> None:
     progress(f"{side}: {task}", *((done, total) if total > 3 else (0, 0)))
+
+
+def warm_up(request: Request, cache: Cache, progress: Progress) -> None:
+    """Do all that comes before the echo, which a result from the disk has left undone. A slider is then quick."""
+    inputs, columns = request.inputs, request.columns
+    with cache.holding():
+        loaded = load_inputs(inputs, cache)
+        for column, name, label in zip(columns, column_names(columns), labels(columns), strict=True):
+            if column.checkpoint and named(column).has_weights:
+                asking = _Asking(column, loaded, request, dict(inputs.ranks).get(name, 0), label, cache, progress)
+                if ("has run", asking.key) not in cache:
+                    progress(f"Loading {label}", 0, 0)
+                    asking.found(EchoSettings(), None, on_disk=False)
 
 
 def solved_from(session: Session, shapes: tuple[Shape, Shape], match: Match, truth: Truth | None) -> Solved:
     """The answer to a session's request, from a match that has been computed already."""
     assert session.inputs is not None
-    loaded = Loaded(shapes, shapes, truth)
-    result = _result(loaded, match, Cache())
+    copies = working_copy(shapes[0], "centred"), working_copy(shapes[1], "centred")
+    result = _result(Loaded(shapes, shapes, truth), match, Cache())
     result = replace(result, label=labels(session.columns)[0], tuning=_tuning(match))
-    return Solved(Request.of(session, session.inputs), shapes, shapes, truth, _centred(loaded), (result,), match.ups)
+    return Solved(Request.of(session, session.inputs), shapes, shapes, truth, copies, (result,), match.ups)
 
 
-def _centred(loaded: Loaded) -> tuple[WorkingCopy, WorkingCopy]:
-    return working_copy(loaded.shapes[0], "centred"), working_copy(loaded.shapes[1], "centred")
+def kept_ups(shapes: tuple[Shape, Shape], cache: Cache) -> tuple[Floats, Floats] | None:
+    return kept(lambda: ("ups", [*map(content, shapes)]), lambda: compass_ups(shapes, cache))
 
 
-def _computed(
-    loaded: Loaded,
-    matcher: Matcher,
-    echo: EchoSettings,
-    hints: Hints,
-    rank: int,
-    preview: Callable[[Match], None] | None,
-    cache: Cache,
-) -> Result:
-    method, (a, b) = matcher.method, map(cache.known, hints.shapes(*loaded.shapes))
+def _centred(loaded: Loaded, cache: Cache) -> tuple[WorkingCopy, WorkingCopy]:
+    return cache.get(("copies", loaded.shapes), lambda: side_by_side(kept_copy, loaded.shapes))
 
-    def kept(settings: EchoSettings) -> Result:
-        asked = (method.identity, matcher.refine, method.tuning(settings) and settings, hints, rank)
-        return cache.get(("result", loaded.key, asked), partial(compute, settings))
 
-    def views(shape: Shape) -> np.ndarray | None:
-        return cache.get(("views", method.identity, method.key(shape)), lambda: _small(matcher.views(shape)))
+def _computed(asking: _Asking, preview: Preview) -> Result:
+    """The many results that a slider passes through are not written to the disk."""
+    cache, own_settings = asking.cache, EchoSettings()
+    is_first = ("result", asking.key, own_settings) not in cache
 
-    def compute(settings: EchoSettings) -> Result:
-        match, own = matcher.match(*loaded.shapes, settings, hints, rank, preview), method.tuning(settings)
-        return replace(
-            _result(loaded, match, cache),
-            functional_maps=_both(matcher.functional_map(a, b, match), matcher.functional_map(b, a, match.swapped())),
-            tuning=own and _tuning(match, own.head_follows),
-            views=_both(views(a), views(b)),
-        )
+    def at(settings: EchoSettings) -> Result:
+        def compute() -> Result:
+            found = asking.found(settings, preview, on_disk=is_first)
+            tuning = None if found.head_follows is None else _tuning(found.match, found.head_follows)
+            result = _result(asking.loaded, found.match, cache)
+            return replace(result, functional_maps=found.functional_maps, tuning=tuning, views=found.views)
 
-    result, usual = kept(echo), kept(EchoSettings())
-    if usual.tuning is None or usual.tuning == result.tuning:
-        return result
+        return cache.get(("result", asking.key, settings), compute)
+
+    if (usual := at(own_settings)).tuning is None or (result := at(asking.request.echo)).tuning == usual.tuning:
+        return usual
     return replace(result, usual=Usual(usual.tuning, (usual.match.a, usual.match.b)))
 
 
@@ -179,13 +226,5 @@ def _result(loaded: Loaded, match: Match, cache: Cache) -> Result:
         return geodesic_errors(match.a, truth.a, loaded.files[1]), geodesic_errors(match.b, truth.b, loaded.files[0])
 
     digest = hashlib.sha256(match.a.nearest.tobytes() + match.b.nearest.tobytes()).hexdigest()
-    return Result("", match, cache.get(("errors", loaded.key, digest), errors))
-
-
-def _both(of_a: T | None, of_b: T | None) -> tuple[T, T] | None:
-    return None if of_a is None or of_b is None else (of_a, of_b)
-
-
-def _small(pictures: np.ndarray | None) -> np.ndarray | None:
-    """Many are shown small anyway."""
-    return pictures if pictures is None or len(pictures) < 20 else pictures[:, ::4, ::4].copy()
+    on_disk = partial(kept, lambda: ("errors", [*map(content, loaded.files)], truth_digest(truth), digest), errors)
+    return Result("", match, cache.get(("errors", loaded.key, digest), on_disk))

@@ -1,44 +1,54 @@
-"""Opening the window. The worker starts first, and computes while the window is still appearing."""
+"""Opening the window. The worker and the probe start first, and run while the window is still importing."""
 
-import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from echoviewer.compute.allocator import collector_paused, share_cores
+from echoviewer.compute.jobs import Begin
 from echoviewer.compute.process import Worker
-from echoviewer.document.session import Session
-from echoviewer.scene.context import NoDisplay, start_polyscope
+from echoviewer.scene.context import open_window
+from echoviewer.scene.probe import Probe
 
-SIZE = (1366, 768)
-watchers: list[Callable[[Any], None]] = []  # called after every frame: with the workbench, once there is one
+if TYPE_CHECKING:
+    from echoviewer.document.session import Session
+
+watchers: list[Callable[[Any], None]] = []  # called after every frame: with the window, once there is one
 
 
-def launch(session: Session, also: Path | None = None, trust: bool = False) -> None:
-    """Returns when the window is closed. `also` is opened as if it had been dropped on it.
+class Launch:
+    def __init__(self, for_a_pair: bool) -> None:
+        """Make this before anything slow is imported."""
+        self._probe, self._worker = Probe(), Worker()
+        if self._probe.has_display:
+            share_cores()
+            if for_a_pair:
+                self._worker.warm_up()
 
-    With `trust`, a session that names code is not asked about.
-    """
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        raise NoDisplay("There is no display to open a window on.")
-    worker = Worker()
-    try:
-        if session.inputs:
-            worker.warm_up()
-        start_polyscope(*SIZE, offscreen=False)
-        _show_early()
-        from echoviewer.panels.window import Window
-        from echoviewer.workbench.workbench import Workbench
+    def run(self, session: "Session", also: Path | None = None, trust: bool = False) -> None:
+        """Returns when the window is closed. `also` is opened as if it had been dropped on it.
 
-        bench = Workbench(session, worker=worker)
-        if also:
-            with bench.attempt():
-                bench.open_paths([str(also)])
-                if trust:
-                    bench.answer_trust(run=True)
-        Window(bench).run(watchers)
-    finally:
-        worker.stop()
+        With `trust`, a session that names code is not asked about. Raises `NoDisplay` if there can be no window.
+        """
+        try:
+            if session.inputs and self._probe.has_display:
+                self._worker.submit(Begin(session))
+            with collector_paused():
+                open_window(self._probe)
+                _show_early()
+                from echoviewer.panels.window import Window
+                from echoviewer.workbench.workbench import Workbench
+
+            bench = Workbench(session, worker=self._worker)
+            if also:
+                with bench.attempt():
+                    bench.open_paths([str(also)])
+                    if trust:
+                        bench.answer_trust(run=True)
+            Window(bench).run(watchers)
+        finally:
+            self._probe.close()
+            self._worker.stop()
 
 
 def _show_early() -> None:

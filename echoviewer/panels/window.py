@@ -1,6 +1,5 @@
 """The window's layout and its loop. Every frame is drawn afresh from the workbench."""
 
-import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,35 +22,45 @@ from echoviewer.panels.map import MapPanel
 from echoviewer.panels.match import MatchPanel
 from echoviewer.panels.menus import Menus
 from echoviewer.panels.opening import Opening
+from echoviewer.panels.pacing import Pacing
 from echoviewer.panels.theme import RULE, WHITE, apply_theme, packed, px
 from echoviewer.panels.toolbar import draw_toolbar
 from echoviewer.panels.tools import Tools
 from echoviewer.panels.train import TrainPanel
 from echoviewer.panels.view_sheet import ViewSheet
+from echoviewer.scene.events import Events
 from echoviewer.scene.smoothing import Smoothing
 from echoviewer.scene.stage import Stage
 from echoviewer.views.placement import Rect
 from echoviewer.workbench.workbench import Workbench
 
 _SIDE, _TOOLBAR, _STRIP, _STATUS = 400, 41, 150, 32  # pixels
-_ACTIVE_PAUSE, _BUSY_PAUSE, _IDLE_PAUSE = 0.004, 0.05, 0.09  # seconds between frames
-_ACTIVE_FOR = 0.8  # seconds after any input
+_KEYS = range(im.ImGuiKey_Tab, im.ImGuiKey_KeypadEqual + 1)
+
+
+def _has_input() -> bool:
+    """In this frame. ImGui may have more in its queue, of which it takes a little at a time."""
+    io = im.GetIO()
+    buttons = (im.IsMouseClicked(button) or im.IsMouseReleased(button) for button in range(3))
+    keys = (im.IsKeyPressed(key) or im.IsKeyReleased(key) for key in _KEYS)
+    return bool(any(io.MouseDelta) or io.MouseWheel or any(buttons) or any(keys))
 
 
 class Window:
     def __init__(self, bench: Workbench) -> None:
         self.bench, self.chooser, self._tools = bench, Chooser(), Tools(bench)
-        self._smoothing = Smoothing()
+        self._smoothing, self.pacing = Smoothing(), Pacing(Events())
         self._opening = opening = Opening(bench, self.chooser)
         stage = Stage(changed=self._smoothing.scene_changed)
         self.canvas, self._export = Canvas(bench, self._tools, stage), ExportPanel(bench, opening)
         self.collection = CollectionPanels(bench, opening, stage, self._export)
         self._match, self._sheet = MatchPanel(bench, opening), ViewSheet()
+        self._dataset = DatasetPanel(bench, opening)
         self._tabs: dict[str, tuple[Callable[[], None], str]] = {
             "Match": (self._match.draw, "Scores, threshold and the echo's settings"),
             "Map": (MapPanel(bench, opening, self._tools).draw, "Refine, fix, measure and use the map"),
             "Compare": (ComparePanel(bench, opening).draw, "Checkpoints and other methods side by side"),
-            "Dataset": (DatasetPanel(bench, opening).draw, "Find the failures"),
+            "Dataset": (self._dataset.draw, "Find the failures"),
             "Edit": (EditPanel(bench, opening, self._tools).draw, "Crop, and click true pairs"),
             "Train": (TrainPanel(bench, opening).draw, "Start or watch a run"),
             "Export": (self._export.draw, "Figures and data"),
@@ -61,28 +70,27 @@ class Window:
         self._seen: tuple[object, object] = (None, None)  # the table's folder and the run, which bring up their tabs
         self._recent = recent()
         self._dropped: list[str] = []
-        self._open, self._themed_at, self._last_input = True, 0.0, 0.0
+        self._open, self._themed_at = True, 0.0
 
-    def run(self, watchers: Sequence[Callable[[Workbench], None]] = ()) -> None:
-        if (scale := ps.get_ui_scale()) != 1:
-            width, height = ps.get_window_size()
-            ps.set_window_size(round(width * scale), round(height * scale))
+    def run(self, watchers: Sequence[Callable[["Window"], None]] = ()) -> None:
         ps.set_files_dropped_callback(self._dropped.extend)
         ps.set_user_callback(self._frame)
+        bench = self.bench
         try:
             while self._open and not ps.window_requests_close():
                 with self._guarded():
                     if dropped := list(self._dropped):
                         self._dropped.clear()
-                        self.bench.open_paths(dropped)
-                    self.bench.poll()
+                        bench.open_paths(dropped)
+                    bench.poll()
                 self._smoothing.tick()
                 for watcher in watchers:
-                    watcher(self.bench)
-                active = time.monotonic() - self._last_input < _ACTIVE_FOR or self.canvas.is_turning
-                time.sleep(_ACTIVE_PAUSE if active else _BUSY_PAUSE if self.bench.pair.worker.busy else _IDLE_PAUSE)
+                    watcher(self)
+                if self.canvas.is_turning or self._dropped:
+                    self.pacing.stir(1)
+                self.pacing.pause(bench.workers, is_watching=bench.training.running or bench.pair.ahead.worker.busy)
         finally:
-            self.bench.close()
+            bench.close()
             ps.clear_user_callback()
 
     def _close(self) -> None:
@@ -110,8 +118,8 @@ class Window:
         if self._themed_at != px(1):
             self._themed_at = px(1)
             apply_theme()
-        if any(io.MouseDelta) or io.MouseWheel or im.IsAnyMouseDown() or io.WantTextInput or im.IsAnyItemActive():
-            self._last_input = time.monotonic()
+        if _has_input():
+            self.pacing.stir(2)
         (width, height), top = io.DisplaySize, im.GetFrameHeight()
         with self._guarded():
             self._menus.draw()
@@ -147,14 +155,16 @@ class Window:
                 self._go_to(tab)
         self._seen = seen
         self.tab = ui.tabs(self.tab, {name: hint for name, (_, hint) in self._tabs.items()})
-        if self.tab != ("Map" if self._tools.tool == "fix" else "Edit"):
+        if self.tab != self._tools.tab:
             self._tools.tool, bench.editing.first_click = "inspect", None
         with ui.child(self.tab), self._guarded():
             self._tabs[self.tab][0]()
 
     def _main_area(self, area: Rect) -> None:
         bench, subject = self.bench, self.bench.pair.subject
-        if subject is None:
+        if self.tab == "Dataset" and self._dataset.showing_sheet:
+            self._dataset.draw_sheet(area)
+        elif subject is None:
             self.canvas.draw(area)
             messages.draw_welcome(bench, self._opening, area, self._recent)
         elif self.tab == "Export" and self._export.previewing and subject.solved.results:
@@ -173,7 +183,7 @@ class Window:
         legend_width = (0.385 if subject.picked else 0.56) * strip.width
         numbers_width = (0.335 if subject.picked else 0.44) * strip.width
         with ui.pane("legend", Rect(strip.x, strip.y, legend_width, strip.height), WHITE):
-            draw_legend(board.legends[0])
+            draw_legend(board.legends[0], self.bench)
         with ui.pane("numbers", Rect(strip.x + legend_width, strip.y, numbers_width, strip.height), WHITE):
             vertex.draw_numbers(subject)
         if subject.picked:

@@ -1,5 +1,6 @@
 """The session and its open pair: what is wanted, what has been computed, and the way back after an error."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from echomatch_core.errors import InputError
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.schema import validated
 from echomatch_core.shapes.cache import Cache
-from echoviewer.compute.jobs import Solve
+from echoviewer.compute.jobs import Solve, WarmUp
 from echoviewer.compute.process import Answer, Worker
 from echoviewer.compute.solved import Request, Solved
 from echoviewer.document.files import is_built_in
@@ -19,6 +20,9 @@ from echoviewer.views.boards import Board, current_board
 from echoviewer.views.coarse import draw_coarsely
 from echoviewer.views.poses import opening_poses
 from echoviewer.views.subject import Subject
+from echoviewer.views.surfaces import form
+from echoviewer.workbench.ahead import STEPS, Ahead
+from echoviewer.workbench.failures import Entry
 
 _NEW_PAIR = {"picked": None, "poses": None, "zoom": 1.0, "pans": ((0, 0), (0, 0))}
 _POSE_ONLY = _NEW_PAIR.keys() - {"picked"} | {"up", "together"}
@@ -39,7 +43,10 @@ def _same(first: Request | None, second: Request | None) -> bool:
 class PairState:
     def __init__(self, session: Session, worker: Worker) -> None:
         self.session, self.worker = session, worker
+        self.ahead = Ahead(Worker(worker.inline))
         self.solved: Solved | None = None
+        self._warm: object = None  # what the worker has been readied for
+        self._around: tuple[object, list[Request]] = None, []
         self._good: tuple[Session, Solved | None] = (Session(), None)
         self._poses: dict[tuple[str, ...], Any] = {}  # of the pairs that were open before
         self._found_poses: Any = None  # those that the window chose, which it may still improve
@@ -47,7 +54,8 @@ class PairState:
         self._cache = Cache()
         self._subject: Subject | None = None
         self._board: Board | None = None
-        self.refresh()
+        if not worker.busy:  # the window's has begun on this session already
+            self.refresh()
 
     @property
     def subject(self) -> Subject | None:
@@ -105,23 +113,60 @@ class PairState:
         """As `refresh`, but without waiting for a method of the user's, which may never return."""
         if self.worker.busy and any(column.runs_code for column in self.session.columns):
             self.worker.stop()
+        self.ahead.stop()
         self.refresh()
+
+    def warm_up(self) -> None:
+        """The user is about to tune the echo, and the result may have come from the disk with no model loaded."""
+        if self.solved and not self.worker.busy and self.is_current:
+            request = replace(self.solved.request, echo=EchoSettings())
+            if self._warm != (self.worker, request):
+                self._warm = self.worker, request
+                self.worker.submit(WarmUp(request))
+
+    def work_ahead(self, entries: Sequence[Entry]) -> None:
+        """On the rows around the open pair's, while nothing is being waited for."""
+        if self.worker.inline or self.worker.busy:
+            return
+        now = self.session
+        if self._around[0] != (key := (entries, now.inputs, now.edited, now.columns, now.echo, now.dataset)):
+            rows = [entry for entry in entries if not entry.fault]
+            at = next((i for i, row in enumerate(rows) if row.inputs.shown == _shapes_of(now.inputs)), None)
+            near = [] if at is None else [rows[at + by] for by in STEPS if 0 <= at + by < len(rows)]
+            sessions = (self._with_pair(row.inputs, row.columns) for row in near)
+            self._around = key, [Request.of(own, own.inputs) for own in sessions if own.inputs]
+        for solved in self.ahead.want(self._around[1]):
+            for shape in self._shared(solved).shapes:
+                form(shape)
 
     def open(self, inputs: Inputs, columns: tuple[Column, ...] | None = None) -> None:
         """Another pair. Columns that were one pair's maps go with the old one, and its edits wait for it."""
+        old = self.session
+        self._poses[_shapes_of(old.inputs)] = old.display.poses
+        if _shapes_of(old.inputs) == _shapes_of(self._good[0].inputs):
+            self._good = (self._good[0].changed(display=old.display), self._good[1])
+        self.session = self._with_pair(inputs, columns)
+        request = self._request()
+        assert request is not None
+        if solved := self.ahead.solved(request):
+            self._is_early = False
+            self._take(solved)
+            self.worker.submit(Solve(request, quiet=True))  # which makes sure of it, from the disk
+        elif worker := self.ahead.exchanged(self.worker, request):
+            self.worker = worker
+        else:
+            self.refresh()
+
+    def _with_pair(self, inputs: Inputs, columns: tuple[Column, ...] | None) -> Session:
         old = self.session
         edited = {_files_of(own): own for own in (*old.edited, *filter(None, [old.inputs]))}
         earlier = edited.pop(_files_of(inputs), None)
         if earlier and earlier.is_edited and not inputs.is_edited:  # it may have been opened the other way round
             inputs = earlier.changed(swapped=earlier.a != inputs.shown[0])
-        self._poses[_shapes_of(old.inputs)] = old.display.poses
-        if _shapes_of(old.inputs) == _shapes_of(self._good[0].inputs):
-            self._good = (self._good[0].changed(display=old.display), self._good[1])
         kept = columns or tuple(c for c in old.columns if not c.is_for_one_pair) or Session().columns
         display = old.display.changed(**_NEW_PAIR | {"poses": self._poses.get(_shapes_of(inputs))})
         others = tuple(own for own in edited.values() if own.is_edited)
-        self.session = old.changed(inputs=inputs, edited=others, columns=kept, display=display)
-        self.refresh()
+        return old.changed(inputs=inputs, edited=others, columns=kept, display=display)
 
     def close(self) -> None:
         """No pair is open then, and this one's edits wait for it."""
@@ -180,7 +225,7 @@ class PairState:
         """Take the worker's answers. After a failure all is as it last was, and the error is raised."""
         for answer in self.worker.poll():
             if answer.kind != "failed":
-                if self._still_wanted(answer):
+                if answer.value and self._still_wanted(answer):
                     self._is_early = answer.kind == "partial"
                     self._take(answer.value)
             elif answer.number == self.worker.latest:
@@ -198,14 +243,18 @@ class PairState:
         unstepped = ([column.changed(step=None, label=None) for column in request.columns] for request in (got, wanted))
         return answer.number == self.worker.latest or next(unstepped) == next(unstepped)
 
+    def _shared(self, solved: Solved) -> Solved:
+        with self._cache.holding():
+            solved = solved.sharing(self._cache)
+        for shape, copy in zip(solved.shapes, solved.copies, strict=True):
+            draw_coarsely(shape, copy.drawn)
+        return solved
+
     def _take(self, solved: Solved) -> None:
         """Until the final answer, each one may turn the shapes further, unless the user has turned them."""
         if _same(solved.request, self._request()):
             solved = solved.labelled(self.session.columns)
-        with self._cache.holding():
-            self.solved = solved = solved.sharing(self._cache)
-        for shape, copy in zip(solved.shapes, solved.copies, strict=True):
-            draw_coarsely(shape, copy.drawn)
+        self.solved = solved = self._shared(solved)
         poses = self.session.display.poses
         if solved.request == self._request() and (poses is None or poses is self._found_poses):
             self._find_poses()
