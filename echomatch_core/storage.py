@@ -67,6 +67,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_together(files: Mapping[Path, bytes]) -> None:
     """All of them or none: after a failure, the files that were there before are there as they were."""
+    with staged(files):
+        pass
+
+
+@contextmanager
+def staged(files: Mapping[Path, bytes]) -> Iterator[None]:
+    """They are on the disk before the block, and take their places after it. The last is never missing meanwhile."""
     new, old = ({path: _scratch_beside(path) for path in files} for _ in range(2))
     with ExitStack() as undo:
         for path, content in files.items():
@@ -74,13 +81,15 @@ def write_together(files: Mapping[Path, bytes]) -> None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 undo.callback(_remove, new[path])
                 new[path].write_bytes(content)
-        for path in files:
+        yield
+        for count, path in enumerate(files, 1):
             with writing(path):
-                if path.is_file():
+                if path.is_file() and count < len(files):
                     move(path, old[path])
                     undo.callback(move, old[path], path)
                 move(new[path], path)
-                undo.callback(_remove, path)
+                if count < len(files):
+                    undo.callback(_remove, path)
         undo.pop_all()
     for path in old.values():
         _remove(path)

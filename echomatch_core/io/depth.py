@@ -1,6 +1,5 @@
 """A depth camera's 16-bit picture and its intrinsics, as a point for each pixel, row by row."""
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import check_counts
 from echomatch_core.io.records import Geometry, cloud, decoding
+from echomatch_core.nesting import parse_json
 from echomatch_core.storage import read_text
 
 _SHARED_NAMES = (
@@ -81,7 +81,9 @@ def intrinsics_file(path: Path) -> Path | None:
 def _intrinsics(path: Path) -> _Intrinsics:
     text = read_text(path)
     try:
-        camera = _stated(json.loads(text) if path.suffix == ".json" else {"K": text.replace(",", " ").split()})
+        camera = _stated(parse_json(text, path) if path.suffix == ".json" else {"K": text.replace(",", " ").split()})
+    except InputError:
+        raise
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{path}: must give fx, fy, cx and cy, or a 3 x 3 intrinsic matrix ({error!r}).") from error
     if not all(0 < value < math.inf for value in (camera.fx, camera.fy, camera.step)):

@@ -13,9 +13,11 @@ from echomatch_core.io.gltf import Gltf
 from echomatch_core.io.limits import check_counts
 from echomatch_core.io.records import Geometry, Paint, decoding, unit_colours
 from echomatch_core.io.rigs import skinned_at_rest
+from echomatch_core.nesting import check_depth
 
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 _TRIANGLE_FAN = 6
+_MOST_NODE_LEVELS = 500  # a rope's chain of bones is far deeper than any file of settings
 
 
 def read_glb(path: Path) -> Geometry:
@@ -74,6 +76,10 @@ def _check_size(path: Path, description: dict[str, Any]) -> None:
     children = [child for node in nodes for child in node.get("children", ())]
     if len(set(children)) < len(children):
         raise InputError(f"{path}: is a damaged glTF file: a node has two parents. Export it again.")
+    level, depth = set(range(len(nodes))) - set(children), 0
+    while level:
+        check_depth(depth := depth + 1, path, _MOST_NODE_LEVELS)
+        level = {child for index in level for child in nodes[index].get("children", ())}
     shown = [part for node in nodes if "mesh" in node for part in description["meshes"][node["mesh"]]["primitives"]]
     vertices = sum(accessors[part["attributes"]["POSITION"]]["count"] for part in shown)
     corners = sum(accessors[part["indices"]]["count"] for part in shown if "indices" in part)

@@ -11,6 +11,7 @@ import numpy as np
 
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import MOST_BYTES
+from echomatch_core.nesting import parse_json
 from echomatch_core.storage import read_bytes
 
 _TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -86,12 +87,12 @@ def _opened(path: Path) -> tuple[dict[str, Any], bytes]:
     """Its description, and a GLB's own buffer."""
     content = read_bytes(path)
     if path.suffix.lower() == ".gltf":
-        return json.loads(content), b""
+        return parse_json(content, path), b""
     if not content.startswith(b"glTF"):
         raise InputError(f"{path}: is not a GLB file: it does not start with 'glTF'.")
     _check_length(path, content, int.from_bytes(content[8:12], "little"), "its header")
     end = _JSON_START + int.from_bytes(content[12:16], "little")
-    return json.loads(content[_JSON_START:end]), content[end + 8 :]
+    return parse_json(content[_JSON_START:end], path), content[end + 8 :]
 
 
 def _bytes_at(path: Path, entry: dict[str, Any]) -> bytes:

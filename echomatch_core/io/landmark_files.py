@@ -15,6 +15,7 @@ from echomatch_core.io.landmark_tables import FCSV_COLUMNS, PTS_UNPLACED, Landma
 from echomatch_core.io.records import decoding
 from echomatch_core.io.tables import csv_text
 from echomatch_core.io.vectors import TEXT_SUFFIXES, VECTOR_SUFFIXES, read_numpy, read_vector
+from echomatch_core.nesting import parse_json
 from echomatch_core.storage import read_bytes
 
 LANDMARK_SUFFIXES = (".json", ".fcsv", ".pp", ".pts", *VECTOR_SUFFIXES)
@@ -43,7 +44,7 @@ def read_landmark_file(path: Path) -> LandmarkFile:
 def _read_markups(path: Path) -> LandmarkFile:
     names, positions, content = [], [], read_bytes(path)
     with decoding(path, "3D Slicer markups"):
-        markups = json.loads(content)["markups"]
+        markups = parse_json(content, path)["markups"]
         spaces = [space_named(path, markup.get("coordinateSystem", "LPS")) for markup in markups]
         for markup, space in zip(markups, spaces, strict=True):
             for point in markup.get("controlPoints", ()):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from echomatch_core.errors import InputError
+from echomatch_core.nesting import shallow
 from echomatch_core.storage import read_bytes
 
 _BUILDERS = {
@@ -15,10 +16,12 @@ _BUILDERS = {
     ("multiarray", "scalar"): np.float64().__reduce__()[0],
     ("numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
 }
-_REMEDY = "Restore it, or pickle plain values and NumPy arrays, not tensors, with protocol 4."
+_REMEDY = "Restore it, or pickle plain values and NumPy arrays, not tensors."
 _ALLOWED = {
     ("numpy", "ndarray"): np.ndarray,
     ("numpy", "dtype"): np.dtype,
+    ("_codecs", "encode"): lambda text, _: text.encode("latin1"),  # bytes, before protocol 3
+    ("__builtin__", "bytes"): lambda: b"",
     **{
         (f"numpy.{core}.{module}", name): builder
         for core in ("core", "_core")  # NumPy 1 and 2
@@ -37,9 +40,10 @@ class _Unpickler(pickle.Unpickler):
 def read_pickle(path: Path) -> Any:
     content = read_bytes(path)
     try:
-        return _Unpickler(io.BytesIO(content)).load()
+        value = _Unpickler(io.BytesIO(content), encoding="latin1").load()
     except Exception as error:  # a damaged pickle raises errors of any class
         raise InputError(f"{path}: is damaged or not plain data ({error}). {_REMEDY}") from error
+    return shallow(value, path)
 
 
 def read_pickled_dict(path: Path) -> dict[str, Any]:

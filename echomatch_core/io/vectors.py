@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from echomatch_core.arrays import Floats
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, a_few
 from echomatch_core.io.tables import MISSING, Table, as_number, row_order
 from echomatch_core.storage import read_bytes, read_text
 
@@ -20,6 +20,7 @@ VERTEX_HEADINGS = ("vertex_from_0", "vertex_from_1", "vertex", "vertex_id", "ver
 ROW_HEADINGS = ("index", "idx", "id", "source")  # which may number the vertices too
 _TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 _NOTE = re.compile(r'[,;\t][ "]*(?!true\b|false\b|nan\b|inf\b)[^\W\d][^;]*(;[^;\d]*)*$', re.IGNORECASE)
+_NESTING = ("cell", "struct", "object", "function", "opaque")  # never read: they hold no vector, and SciPy recurses
 
 
 def read_vector(path: Path, lengths: Collection[int] = (), names: Sequence[str] = ()) -> Floats:
@@ -53,7 +54,7 @@ def _choose(path: Path, arrays: dict[str, np.ndarray], lengths: Collection[int],
         name for name, array in arrays.items() if _is_vector(array) and array.size in lengths
     ]
     if len(fitting) != 1:
-        listing = ", ".join(f"{name} {array.shape}" for name, array in arrays.items()) or "no arrays"
+        listing = a_few([f"{name} {array.shape}" for name, array in arrays.items()]) or "no arrays"
         raise InputError(
             f"{path}: holds {listing}; {len(fitting)} of them have an entry for each vertex. "
             "Save the one that is meant by itself" + (f", or name it {names[0]}." if names else ".")
@@ -75,11 +76,14 @@ def read_numpy(path: Path) -> dict[str, np.ndarray]:
 
 
 def _read_mat(path: Path) -> dict[str, np.ndarray]:
-    from scipy.io import loadmat
+    from scipy.io import loadmat, whosmat
 
     content = read_bytes(path)
     try:
-        variables: dict[str, Any] = loadmat(io.BytesIO(content))
+        listed = whosmat(io.BytesIO(content))
+        nested = {name: np.empty((1, 1), dtype=object) for name, _, kind in listed if kind in _NESTING}
+        flat = [name for name, _, _ in listed if name not in nested]
+        variables: dict[str, Any] = nested | loadmat(io.BytesIO(content), variable_names=flat)
     except Exception as error:  # SciPy lets errors of any class out of a damaged file
         raise InputError(
             f"{path}: is damaged, or is not a MATLAB file of version 7 or older. Save it again with save(..., '-v7')."

@@ -1,8 +1,10 @@
 """VTK's legacy format and its XML one for surfaces, through VTK itself: other readers take no POLYDATA."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from echomatch_core.arrays import Indices
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import HEADER_BYTES, check_counts
 from echomatch_core.io.records import Geometry, Paint, triangulate, unit_colours
+from echomatch_core.nesting import check_depth
 from echomatch_core.storage import read_bytes
 
 _POINTS = re.compile(rb'(?:^POINTS\s+|NumberOfPoints=")(\d{1,18})', re.MULTILINE)
@@ -61,7 +64,7 @@ def _data(path: Path) -> Any:
     if not (stated := _POINTS.search(read_bytes(path, HEADER_BYTES))):
         raise InputError(f"{path}: is not a VTK file of points or a surface. Export a volume's surface as a model.")
     check_counts(path, int(stated[1]), 0)
-    check_counts(path, 0, max(map(int, _CELLS.findall(read_bytes(path))), default=0) - 1)
+    _check_content(path)
     reader = vtkXMLPolyDataReader() if path.suffix.lower() == ".vtp" else vtkDataSetReader()
     reader.SetFileName(str(path))
     usual, window = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
@@ -76,6 +79,20 @@ def _data(path: Path) -> Any:
         cause = "".join(said.strip().splitlines()[1:2]).split("): ")[-1] or "it has no points"
         raise InputError(f"{path}: is a damaged VTK file, or is cut off ({cause[:120]}). Copy or export it again.")
     return data
+
+
+def _check_content(path: Path) -> None:
+    content, depth = read_bytes(path), 0
+    check_counts(path, 0, max(map(int, _CELLS.findall(content)), default=0) - 1)
+
+    def step(levels: int) -> None:
+        nonlocal depth
+        check_depth(depth := depth + levels, path)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = lambda *_: step(1), lambda _: step(-1)
+    with suppress(expat.ExpatError, LookupError):  # at once in the legacy format, and in XML where raw data follows it
+        parser.Parse(content)
 
 
 def _faces(path: Path, data: Any) -> Indices:

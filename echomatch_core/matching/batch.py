@@ -5,26 +5,29 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, WriteError, explained
 from echomatch_core.io.tables import Table, csv_text, table_rows
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match, is_saved_match
-from echomatch_core.matching.matcher import Matcher
 from echomatch_core.matching.saved import save_match
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.progress import Progress, silent, tracked
 from echomatch_core.shapes.crop import crop_by_rules
 from echomatch_core.shapes.files import MESH_SUFFIXES, is_shape_file, load_shape, mesh_files, shape_files
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.storage import file_digest, read_text, write_text
+from echomatch_core.storage import file_digest, move, read_text, write_text, writing
 
+if TYPE_CHECKING:
+    from echomatch_core.matching.matcher import Matcher
+
+Notes = tuple[tuple[str, ...], tuple[str, ...]]  # of each working copy
 FORMAT = 1
 _COLUMNS = (
     "pair",
@@ -63,18 +66,35 @@ class BatchRow:
 
 
 def match_to_file(
-    matcher: Matcher, a: Shape, b: Shape, out: Path, options: MatchOptions, key: str = ""
+    matcher: "Matcher", a: Shape, b: Shape, out: Path, options: MatchOptions, key: str = ""
 ) -> dict[str, Any]:
     """Match, save, and return the pair's figures, which the file holds too."""
+
+    def find(a: Shape, b: Shape) -> tuple[Match, Notes]:
+        match = matcher.match(a, b, options.settings, options.hints)
+        return match, (matcher.encode(a).working.notes, matcher.encode(b).working.notes)
+
+    return save_found(find, a, b, out, options, key)
+
+
+def save_found(
+    find: Callable[[Shape, Shape], tuple[Match, Notes]],
+    a: Shape,
+    b: Shape,
+    out: Path,
+    options: MatchOptions,
+    key: str = "",
+) -> dict[str, Any]:
+    """As `match_to_file`, for a match that may be had without a `Matcher`. `find` is given the cropped shapes."""
     started = time.perf_counter()
-    shapes = crop_by_rules(a, options.crop_a), crop_by_rules(b, options.crop_b)
-    match = replace(matcher.match(*shapes, options.settings, options.hints), threshold=options.threshold)
+    match, notes = find(crop_by_rules(a, options.crop_a), crop_by_rules(b, options.crop_b))
+    match = replace(match, threshold=options.threshold)
     figures = {
         "overlap_a": match.overlap_share(0),
         "overlap_b": match.overlap_share(1),
         **match.verdict,
-        "mended_a": "; ".join(matcher.encode(shapes[0]).working.notes),
-        "mended_b": "; ".join(matcher.encode(shapes[1]).working.notes),
+        "mended_a": "; ".join(notes[0]),
+        "mended_b": "; ".join(notes[1]),
         "seconds": round(time.perf_counter() - started, 3),
     }
     match = replace(match, provenance=match.provenance | {"figures": figures, "key": key})
@@ -117,13 +137,16 @@ def listed_pairs(file: Path) -> list[tuple[Path, Path]]:
 
 
 def match_batch(
-    matcher: Matcher,
+    matcher: "Matcher",
     pairs: Sequence[tuple[Path, Path]],
     out: Path,
     options: MatchOptions = MatchOptions(),
     progress: Progress = silent,
 ) -> list[dict[str, Any]]:
-    """The rows of `pairs.csv`. A pair is matched again only if a file, the checkpoint or an option has changed."""
+    """The rows of `pairs.csv`. A pair is matched again only if a file, the checkpoint or an option has changed.
+
+    A pair's own fault goes into its row. A failed write stops the batch, and leaves the earlier results as they are.
+    """
     if out.is_file() or ((out / "pairs.csv").exists() and not is_batch(out)):
         raise InputError(f"{out}: is a file, or holds a pairs.csv that no batch wrote. Choose another folder.")
     rows: list[dict[str, Any]] = []
@@ -135,14 +158,26 @@ def match_batch(
             )
             try:
                 rows.append(row | _figures(matcher, a, b, file, options) | {"format": FORMAT})
-            except InputError as error:
-                rows.append(row | {"error": str(error), "format": FORMAT})
+            except Exception as error:
+                if (fault := explained(error)) is None:
+                    raise
+                if isinstance(fault, WriteError):
+                    raise WriteError(f"{fault} The batch has stopped, and the same command resumes it.") from error
+                rows.append(row | {"error": str(fault), "format": FORMAT})
                 if is_saved_match(file):  # it is of the mesh as that used to be, and must not pass for current
-                    file.replace(file.with_suffix(".npz.outdated"))
-    finally:
-        if len(rows) == len(pairs) or (rows and not is_batch(out)):
-            write_text(out / "pairs.csv", csv_text(rows))
+                    _set_aside(file, "outdated")
+    except BaseException:
+        if rows and not is_batch(out):
+            with suppress(WriteError):  # the first fault is the one to tell
+                write_text(out / "pairs.csv", csv_text(rows))
+        raise
+    write_text(out / "pairs.csv", csv_text(rows))
     return rows
+
+
+def _set_aside(file: Path, why: str) -> None:
+    with writing(file):
+        move(file, file.with_suffix(f".npz.{why}"))
 
 
 def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
@@ -156,7 +191,7 @@ def _names(pairs: Sequence[tuple[Path, Path]]) -> list[str]:
     ]
 
 
-def _figures(matcher: Matcher, a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
+def _figures(matcher: "Matcher", a: Path, b: Path, file: Path, options: MatchOptions) -> dict[str, Any]:
     masks = [Path(rule) for rule in (*options.crop_a, *options.crop_b) if Path(rule).is_file()]
     parts = [FORMAT, *matcher.signature, repr(options)]
     parts += map(file_digest, (*shape_files(a), *shape_files(b), *masks))
@@ -167,7 +202,7 @@ def _figures(matcher: Matcher, a: Path, b: Path, file: Path, options: MatchOptio
         if (earlier := Match.load(file).provenance).get("key") == key:
             return dict(earlier["figures"])
     if file.is_file() and not is_saved_match(file):
-        file.replace(file.with_suffix(".npz.damaged"))
+        _set_aside(file, "damaged")
     return match_to_file(matcher, load_shape(a), load_shape(b), file, options, key)
 
 

@@ -1,6 +1,5 @@
 """What a method's name stands for. Needs no torch, and runs none of the user's code."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from echomatch_core.errors import InputError
 from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.methods.own_file import source_digest
 from echomatch_core.model.config import ModelConfig
+from echomatch_core.nesting import parse_json
 from echomatch_core.schema import validated
 
 _BUNDLED = Path(__file__).parents[1] / "weights"
@@ -81,7 +81,7 @@ def stored_config(name: str | Path) -> ModelConfig:
     path = checkpoint_file(name)
     try:
         with safe_open(path, "numpy") as file:
-            config = json.loads(file.metadata()["echomatch"])["config"]
+            config = parse_json(file.metadata()["echomatch"], path)["config"]
     except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{path}: does not say what model it holds. Give the preset a 'model' that fits it."

@@ -4,7 +4,7 @@ import json
 import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.embedding import Embedding
 from echomatch_core.maps.finding import Finding
 from echomatch_core.maps.quality import Quality, quality
+from echomatch_core.nesting import parse_json
 from echomatch_core.schema import check_version
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
@@ -129,6 +130,10 @@ class Match:
 
     def save(self, path: str | Path, extras: dict[str, np.ndarray] | None = None, features: bool = False) -> None:
         """Write it as an .npz file; with `features`, any embeddings too."""
+        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+            self.write(file, extras, features)
+
+    def write(self, file: BinaryIO, extras: dict[str, np.ndarray] | None = None, features: bool = False) -> None:
         arrays: dict[str, Any] = {name: getattr(self, name) for name in ARRAY_NAMES} | (extras or {})
         for index, (side, own) in enumerate(zip("ab", (self.a, self.b), strict=True)):
             optional = {"landings": own.points, "bent": own.bent, "cropped": self.crops[index] if self.crops else None}
@@ -141,8 +146,7 @@ class Match:
         if self.finding:
             arrays["finding"] = self.finding.to_json()
         write = np.savez_compressed if len(self.a.nearest) + len(self.b.nearest) < _MOST_COMPRESSED else np.savez
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            write(file, **arrays)
+        write(file, **arrays)
 
     @classmethod
     def load(cls, path: str | Path, a: Shape | None = None, b: Shape | None = None) -> "Match":
@@ -219,4 +223,9 @@ def read_saved(path: Path) -> dict[str, np.ndarray]:
     check_version(stored["format"].item(), FORMAT, path, "a saved match")
     if missing := [name for name in (*ARRAY_NAMES, "threshold") if name not in stored]:
         raise InputError(f"{path}: is not a whole saved match: it lacks '{missing[0]}'.")
+    for name in ("provenance", "finding"):
+        try:
+            parse_json(str(stored.get(name, "{}")), path)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}: is damaged: its {name} is not JSON ({error}).") from error
     return stored

@@ -1,5 +1,6 @@
 """A saved match with its meshes and features: all that a window needs, with no checkpoint at hand."""
 
+import io
 import json
 import os
 from contextlib import suppress
@@ -16,6 +17,16 @@ from echomatch_core.shapes.shape import Shape
 
 def save_match(path: Path, match: Match, shapes: tuple[Shape, Shape], meshes: bool = True) -> None:
     """`Match.save`, with where the uncropped `shapes` lie; with `meshes`, those and any embeddings too."""
+    match.save(path, _extras(path, shapes, meshes), features=meshes)
+
+
+def saved_bytes(path: Path, match: Match, shapes: tuple[Shape, Shape], meshes: bool = True) -> bytes:
+    """What `save_match` would write there."""
+    match.write(content := io.BytesIO(), _extras(path, shapes, meshes), features=meshes)
+    return content.getvalue()
+
+
+def _extras(path: Path, shapes: tuple[Shape, Shape], meshes: bool) -> dict[str, np.ndarray]:
     if path.exists() and not is_saved_match(path):
         raise InputError(f"{path}: exists, and is not an earlier match. Choose another name.")
     extras: dict[str, np.ndarray] = {}
@@ -27,7 +38,7 @@ def save_match(path: Path, match: Match, shapes: tuple[Shape, Shape], meshes: bo
         extras[f"file_{side}"] = np.array(places or [str(file)])
         if meshes:
             extras |= {f"vertices_{side}": shape.rows, f"faces_{side}": shape.faces}
-    match.save(path, extras, features=meshes)
+    return extras
 
 
 def saved_shape(path: Path, side: str) -> Shape:

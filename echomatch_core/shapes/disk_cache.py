@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 from safetensors import SafetensorError
-from safetensors.numpy import load, save
+from safetensors.numpy import load_file, save
 
 from echomatch_core.errors import InputError
 from echomatch_core.storage import write_bytes
 
 Arrays = dict[str, np.ndarray]
 _USUAL_LIMIT = 5.0  # gigabytes
-_FOLDERS = ("operators-1", "operators", "dino", "scores", "collections")
+_FOLDERS = ("operators-1", "operators", "dino", "scores", "collections", "matches")
 _OURS = re.compile(r"([0-9a-f]{32}[-\w]*|\.[0-9a-f]{12}\.partial)\.safetensors")
 _LONGEST_WRITE = 600  # seconds; a scratch file that is older was left by a process that was killed
 
@@ -59,7 +59,7 @@ def cached(kind: str, key: str, make: Callable[[], Arrays], fresh: bool = False)
 def read_entry(path: Path) -> Arrays | None:
     """None if it is missing or damaged."""
     with suppress(OSError, SafetensorError, KeyError, ValueError, TypeError):
-        arrays = load(path.read_bytes())
+        arrays = load_file(path)
         if arrays.pop("checksum").item() == _checksum(arrays):
             return arrays
     return None

@@ -2,7 +2,6 @@
 
 from threading import Lock
 
-import fast_simplification
 import numpy as np
 
 from echomatch_core.arrays import Indices
@@ -32,6 +31,8 @@ def clustered(mesh: Shape, vertices: int) -> Shape:
 
 def simplified(mesh: Shape, vertices: int) -> Shape:
     """With about that many vertices. The simplifier's tolerances are absolute, so it gets unit size."""
+    import fast_simplification
+
     middle, size = centroid(mesh), np.sqrt(surface_area(mesh))
     with _SIMPLIFIER:
         points, faces = fast_simplification.simplify(

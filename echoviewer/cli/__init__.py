@@ -32,7 +32,8 @@ def main() -> None:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for name in COMMANDS:
+    app.callback()(lambda: None)  # so that a single command keeps its name
+    for name in arguments[:1] if arguments[0] in COMMANDS else COMMANDS:
         module = name.replace("-", "_")
         app.command(name)(getattr(import_module(f"{__name__}.{module}"), module))
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, a_few
 from echomatch_core.matching.checkpoints import checkpoint_file, is_own_method, method_names, own_method_parts
 from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.schema import check_version, read_yaml, validated
@@ -65,7 +65,7 @@ def with_paths(session: Session, change: Callable[[str], str]) -> Session:
         columns=tuple(column.changed(**changes(column)) for column in session.columns),
         dataset=session.dataset and change(session.dataset),
         batch=session.batch and change(session.batch),
-        figure=session.figure.changed(pairs=pairs),
+        figure=session.figure.with_paths(change).changed(pairs=pairs),
         collection=session.collection and many(session.collection),
         checksums={path if is_built_in(path) else change(path): digest for path, digest in session.checksums.items()},
     )
@@ -151,7 +151,7 @@ def load_session(path: Path) -> tuple[Session, list[str]]:
     if (many := session.collection) and many.members.folder and not Path(many.members.folder).exists():
         session = session.changed(collection=many.changed(members=many.members.changed(folder=None)))  # a shortcut
     if gone := [str(file) for file in input_paths(session) if not file.exists()]:
-        raise InputError(f"{path}: needs {', '.join(gone)}, moved or deleted since. Put it back, or edit its path.")
+        raise InputError(f"{path}: needs {a_few(gone)}, moved or deleted since. Put it back, or edit its path.")
     now = checksums(session)
     changed = [name for name, digest in session.checksums.items() if now.get(name, digest) != digest]
     return session.changed(checksums={}), changed

@@ -7,6 +7,7 @@ from pathlib import Path
 from platformdirs import user_config_path
 
 from echomatch_core.errors import InputError
+from echomatch_core.nesting import parse_json
 from echomatch_core.storage import write_text
 
 _KEPT = 10
@@ -19,7 +20,7 @@ def _file() -> Path:
 def recent() -> list[tuple[str, ...]]:
     """Newest first. Each entry is the paths that were opened together."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return [tuple(map(str, paths)) for paths in json.loads(_file().read_bytes())["recent"]]
+        return [tuple(map(str, paths)) for paths in parse_json(_file().read_bytes(), _file())["recent"]]
     return []
 
 

@@ -17,11 +17,11 @@ from echomatch_core.io.writing import ply_bytes
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.files import stated_space
+from echomatch_core.storage import staged
 from echoviewer.compute.gathered import CollectionRequest
 from echoviewer.compute.gathering import collection_of, derived
 from echoviewer.document.outputs import check_outputs
 from echoviewer.document.session import Many
-from echoviewer.exports.carried import write_files
 from echoviewer.exports.kinds import COLLECTION_KINDS
 from echoviewer.views.colours import ramp
 
@@ -55,9 +55,11 @@ def export_collection(
     for view in (view for view in ("fused", "variation") if view in kinds):
         made = derived(request, view, many.display.fused_as, cache, progress)
         files |= _variation_files(made, collection) if isinstance(made, Variation) else _fused_files(made)
-    written = write_files(files, request.paths, out, force)
-    for manifest in saved:
-        collection.save(manifest.parent)
+    written = {out / name: content for name, content in files.items()}
+    check_outputs(written, request.paths, force)
+    with staged(written):
+        for manifest in saved:
+            collection.save(manifest.parent)
     return [*written, *(manifest.parent for manifest in saved)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from echomatch_core.errors import InputError
 from echomatch_core.io.writing import ply_bytes
 from echomatch_core.matching.imported import DETAILS_FILE
-from echomatch_core.matching.saved import save_match
+from echomatch_core.matching.saved import saved_bytes
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.storage import write_together
 from echoviewer.compute.solved import Result, Solved
@@ -40,9 +40,9 @@ def export_data(
     )
     check_outputs([*files, *saved], solved.request.paths, force)
     for path in saved:
-        save_match(path, subject.match(result), solved.files, meshes=path.name != DETAILS_FILE)
+        files[path] = saved_bytes(path, subject.match(result), solved.files, meshes=path.name != DETAILS_FILE)
     write_together(files)
-    return [*files, *saved]
+    return list(files)
 
 
 def _direction(side: int) -> str:

@@ -18,7 +18,7 @@ def with_features(shape: Shape, features: str | Path | Floats) -> Shape:
         array = np.array(array, dtype=np.float32)
     except OSError as error:
         raise InputError(f"{source}: cannot be read: {error.strerror}.") from error
-    except (ValueError, TypeError, EOFError) as error:
+    except Exception as error:  # a damaged header fails in tokenize, ast or NumPy itself
         raise InputError(f"{source}: is not a whole .npy array of numbers. Write it with numpy.save.") from error
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or len(array) != len(shape):
