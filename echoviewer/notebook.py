@@ -93,13 +93,17 @@ def picture(
     Args:
         match: or a map, as for `show`.
         view: "colour", "checker", "lines", "bent", "echo", "overlap", "both", "hits" or "error".
-        figure: a session's figure settings, such as `width=2400`, `style="slides"` or `transparent=True`.
+        figure: a session's figure settings, such as `width=2400`, `style="slides"` or `transparent=True`;
+            and its display's `palette`, `checks` and `lines`.
     """
     match = _as_match(a, b, match)
+    shown = {key: figure.pop(key) for key in ("palette", "checks", "lines") if key in figure}
+    if isinstance(figure.get("texture"), Path):
+        figure["texture"] = str(figure["texture"])
     settings = {
         "inputs": Inputs(a=a.name, b=b.name),
         "columns": [Column(map="match")],
-        "display": {"view": view, "threshold": match.threshold},
+        "display": {"view": view, "threshold": match.threshold} | shown,
         "figure": {"width": 1400} | figure,
     }
     session = validated(Session, settings, "picture()")

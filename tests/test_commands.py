@@ -37,7 +37,7 @@ def test_match_does_not_replace_other_data(cli, pair_files, tmp_path):
         (["A", "B", "--checkpoint", "nope"], "no such checkpoint"),
         (["A", "B", "--truth", "A"], "a1.off"),
         (["A", "B", "--scale", "-1"], "scale"),
-        (["A", "B", *["--checkpoint", "default"] * 5], "4 columns fit"),
+        (["A", "B", *["--checkpoint", "default"] * 9], "8 columns fit"),
         (["match", "A", "--out", "m.npz"], "Give two meshes"),
         (["train", "fast", "--data", ".", "--out", "r", "--set", "sede=1"], "did you mean 'seed'"),
     ],

@@ -12,11 +12,17 @@ from echomatch_core.shapes.shape import Shape
 Piece = tuple[Shape, Indices]  # a cut, and its vertices' indices in the complete body
 
 
+def demo_bodies() -> tuple[Shape, Shape]:
+    """The complete shapes that the demo's were cut from."""
+    body = animal()
+    return body.posed(4), body.posed(2)
+
+
 def demo_pair() -> Pair:
     """The showpiece: A lacks its hindquarters and B its head."""
-    body = animal()
-    a = _piece(body.posed(4), np.array([1.0, -0.3, 0.0]), 0.68)
-    b = _piece(body.posed(2), np.array([-1.0, 0.6, 0.0]), 0.77)
+    first, second = demo_bodies()
+    a = _piece(first, np.array([1.0, -0.3, 0.0]), 0.68)
+    b = _piece(second, np.array([-1.0, 0.6, 0.0]), 0.77)
     return _pair(a, b, np.random.default_rng(0))
 
 

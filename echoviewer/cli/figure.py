@@ -22,30 +22,44 @@ Trust = Annotated[bool, Option("--trust", help="Run the Python files that the se
 
 def figure(
     file: SessionFile,
-    out: Annotated[Path, Option(help="A .png or .pdf; or a .gif or .webp for a turntable.")],
+    out: Annotated[Path, Option(help="A .png or .pdf; a video as .mp4, .gif, .webp or a folder of frames; or a .glb.")],
     checkpoint: options.Checkpoints = None,
     method: options.Methods = None,
-    width: Annotated[int | None, Option(help="In pixels, up to 7680.")] = None,
+    width: Annotated[int | None, Option(help="In pixels, up to 7680. A video has 1920.")] = None,
     inches: Annotated[float | None, Option(help="The width on paper, such as 3.25 or 6.875.")] = None,
     dpi: Annotated[int | None, Option(help="With --inches.")] = None,
     style: Annotated[str | None, Option(help="paper, flat, slides or dark.")] = None,
+    look: Annotated[str | None, Option(help="soft, glossy, matte or sunny.")] = None,
+    light: Annotated[
+        tuple[float, float] | None, Option(metavar="AROUND ABOVE", help="The lamp's direction, in degrees.")
+    ] = None,
+    palette: Annotated[str | None, Option(help="spectrum, pastel, vivid, dusk or xyz.")] = None,
+    ghost: Annotated[bool | None, Option("--ghost/--no-ghost", help="The complete shape behind each piece.")] = None,
+    texture: Annotated[str | None, Option(help="In place of the checker: a picture's file, or 'numbers'.")] = None,
+    motion: Annotated[str | None, Option(help="Of a video: turntable, morph, trip or sweep.")] = None,
+    seconds: Annotated[float | None, Option(help="Of a video, at 30 frames a second.")] = None,
     transparent: Annotated[bool | None, Option("--transparent/--opaque")] = None,
     cells: Annotated[bool | None, Option("--cells/--no-cells", help="Also write each cell as its own PNG.")] = None,
     allow_changed: AllowChanged = False,
     trust: Trust = False,
     force: options.Force = False,
 ) -> None:
-    """Draw a session's figure, with no display. Options replace the session's own settings."""
+    """Draw a session's figure or video, with no display. Options replace the session's own settings."""
     from echomatch_core.schema import validated
     from echoviewer.document.files import code_in
     from echoviewer.document.session import Session
-    from echoviewer.figures.export import export_figure
+    from echoviewer.figures.export import export_figure, is_video
 
     stored = checked_session(file, allow_changed, trust or bool(checkpoint or method))
-    given = {"width": width, "inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells}
-    look = vars(stored.figure) | ({"inches": None} if width else {}) | {k: v for k, v in given.items() if v is not None}
+    given = {"inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells, "look": look}
+    given |= {"light": light, "ghost": ghost, "texture": texture, "motion": motion, "seconds": seconds}
+    size = {} if width is None else {"video_width": width} if is_video(out) else {"width": width, "inches": None}
+    settings = vars(stored.figure) | size | {key: value for key, value in given.items() if value is not None}
+    display = vars(stored.display) | ({"palette": palette} if palette else {})
     columns = options.columns(checkpoint, None, None, methods=method) if checkpoint or method else stored.columns
-    session = validated(Session, vars(stored) | {"figure": look, "columns": columns}, "The options")
+    session = validated(
+        Session, vars(stored) | {"figure": settings, "display": display, "columns": columns}, "The options"
+    )
     if (own := session.shown_collection) and (checkpoint or method):
         members = own.members.changed(method=options.collection_method(columns, True), folder=None)
         session = session.changed(collection=own.changed(members=members))
@@ -57,7 +71,9 @@ def figure(
         written = export_figure(
             session, out, force, None, progress, source=file, as_stored=as_stored, tell=drawn.append
         )
-    print(f"Wrote {', '.join(map(str, written[:2]))}" + (f" and {len(written) - 2} cells" if len(written) > 2 else ""))
+    more = sum(path.suffix == ".png" for path in written[1:])
+    named, kind = written[: len(written) - more], "frames" if is_video(out) else "cells"
+    print(f"Wrote {', '.join(map(str, named))}" + (f" and {more} {kind}" if more else ""))
     report_doubts(drawn)
 
 

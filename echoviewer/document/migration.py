@@ -1,4 +1,4 @@
-"""Sessions of earlier formats, brought up to this one so that they draw the figures that they drew."""
+"""Sessions of earlier formats, brought up to this one so that they show the matches that they showed."""
 
 from echoviewer.document.session import FORMAT, Column, Session
 
@@ -6,8 +6,8 @@ _WAS_DEFAULT = "bodies"  # the checkpoint that format 1 calls "default"
 
 
 def migrated(session: Session) -> Session:
-    if session.format == FORMAT:
-        return session
+    if session.format > 1:  # format 3 only adds keys
+        return session.changed(format=FORMAT)
     return session.changed(
         format=FORMAT,
         columns=tuple(map(_column, session.columns)),

@@ -1,6 +1,6 @@
 """A session, as plain data: files, checkpoints, poses, views and settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,11 +10,12 @@ from pydantic import AfterValidator, Field, model_validator
 from echomatch_core.geometry.axes import Axis
 from echomatch_core.matching.checkpoints import distinct_names, is_own_method
 from echomatch_core.methods.settings import EchoSettings
+from echoviewer.document.figure import NUMBERS, Body, Heading, LookName, Motion, Palette, Spot, Style
 from echoviewer.document.inputs import Inputs, SideName
 from echoviewer.document.part import Part
 
-FORMAT = 2
-MOST_COLUMNS = 4
+FORMAT = 3
+MOST_COLUMNS = 8
 DEMO = ("demo:a", "demo:b")
 DEMO_VIEWS, DEMO_SPECIMENS = (tuple(f"demo:{kind} {number}" for number in range(1, 7)) for kind in ("view", "specimen"))
 COLLECTION = "collection:"  # as a column's map: what the session's collection has made of the pair
@@ -25,7 +26,6 @@ View = Literal[
     "quality", "carried", "morph", "bent", "tuned", "mends",
 ]  # fmt: skip
 Measure = Literal["dirichlet", "geodesic_distortion", "conformal_distortion", "bijectivity", "flipped"]
-Style = Literal["paper", "flat", "slides", "dark"]
 
 
 def _is_rotation(rows: tuple[tuple[float, float, float], ...]) -> tuple[tuple[float, float, float], ...]:
@@ -85,8 +85,12 @@ class Display(Part):
     source: SideName = "a"  # whose map is shown
     threshold: float = Field(default=0.5, ge=0, le=1)
     error_scale: float = Field(default=0.25, gt=0)
+    echo_scale: float | None = Field(default=None, gt=0)  # the top of its colour bar; None: fitted to the pair
     measure: Measure = "geodesic_distortion"  # that the view "quality" shows
     morph: float = Field(default=1, ge=0, le=1)  # how far the view "morph" has bent the source onto the target
+    palette: Palette = "spectrum"  # of the colours that a map carries
+    checks: float = Field(default=14.4, ge=2, le=80)  # a checker's squares, along the root of the target's area
+    lines: int = Field(default=36, ge=1, le=500)  # in the view "lines"
     truth_column: bool | None = None  # None: when there are several columns
     compared: tuple[int, int] = (0, 1)  # the columns of the difference and the flip
     only: int | None = Field(default=None, ge=0)  # show this column alone
@@ -156,10 +160,17 @@ class Many(Part):
 class FigurePair(Part):
     inputs: Inputs
     poses: tuple[Pose, Pose] | None = None
+    label: str = ""  # over the pair, in a contact sheet
+
+
+def pair_names(pairs: Sequence[Inputs]) -> list[str]:
+    """By which a figure's settings know its pairs, wherever their files are moved to. No two are alike."""
+    names = [" and ".join(Path(name).stem for name in inputs.shown) for inputs in pairs]
+    return [name + f" ({names[:at].count(name) + 1})" * (name in names[:at]) for at, name in enumerate(names)]
 
 
 class Figure(Part):
-    layout: Literal["current", "methods", "views"] = "current"
+    layout: Literal["current", "methods", "views", "sheet"] = "current"
     pairs: tuple[FigurePair, ...] = ()  # the rows of a grid; if none, the open pair
     views: tuple[View, ...] = Field(default=("colour", "echo", "overlap", "error"), min_length=1)
     style: Style = "paper"
@@ -172,10 +183,35 @@ class Figure(Part):
     legend: bool = True
     notes: bool = True  # each column's refinement, confidence and warning
     cells: bool = False  # also write each cell as a PNG of its own
+    look: LookName = "soft"
+    light: tuple[Annotated[float, Field(ge=-180, le=180)], Annotated[float, Field(ge=10, le=90)]] = (-35, 58)
+    back: str = Field(default="#a08f80", pattern="^#[0-9a-fA-F]{6}$")  # the colour of back faces
+    shadow: bool = True
+    outline: bool = True  # of a shape's border
+    ghost: bool = False  # the complete body, behind each piece
+    bodies: tuple[Body, ...] = ()
+    texture: str | None = None  # in place of the checker: NUMBERS, or a picture's file
+    insets: tuple[Spot, ...] = ()
+    rows: tuple[Heading, ...] = ()
+    columns: tuple[Heading, ...] = ()
+    bold: bool = True  # the best score of a row
+    motion: Motion = "turntable"
+    seconds: float = Field(default=6, ge=0.1, le=120)  # of a video
+    video_width: int = Field(default=1920, ge=320, le=3840)  # pixels
 
     @property
     def pixels(self) -> int:
         return round(self.inches * self.dpi) if self.inches else self.width
+
+    @property
+    def video_size(self) -> tuple[int, int]:
+        """16 to 9, and even, as H.264 needs."""
+        return self.video_width // 2 * 2, round(self.video_width * 9 / 32) * 2
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """With `change` applied to the paths of its picture and its bodies."""
+        texture = self.texture if self.texture in (None, NUMBERS) else change(str(self.texture))
+        return self.changed(texture=texture, bodies=tuple(own.changed(file=change(own.file)) for own in self.bodies))
 
 
 class Session(Part):

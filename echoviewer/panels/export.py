@@ -7,15 +7,17 @@ from typing import Any
 import polyscope.imgui as im
 
 from echoviewer.document.outputs import free_name
-from echoviewer.document.session import WIDEST_FIGURE, FigurePair, Session, View
+from echoviewer.document.session import WIDEST_FIGURE, FigurePair, View
 from echoviewer.exports.kinds import COLLECTION_KINDS, KINDS, USUAL_KINDS, lack
-from echoviewer.figures.styles import LOOKS
+from echoviewer.figures.styles import STYLES
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
+from echoviewer.panels.figure_settings import FigureSettings
 from echoviewer.panels.opening import Opening
-from echoviewer.panels.picture import Picture
-from echoviewer.panels.theme import MUTED, RULE, px
+from echoviewer.panels.preview import PreviewPane
+from echoviewer.panels.theme import MUTED
 from echoviewer.panels.toolbar import BUTTONS
+from echoviewer.views.controls import in_window_words
 from echoviewer.views.placement import Rect
 from echoviewer.workbench.export_jobs import DrawFigure, WriteData
 from echoviewer.workbench.workbench import Workbench
@@ -24,6 +26,7 @@ _LAYOUTS = {
     "current": ("As shown", "The view that the window shows."),
     "methods": ("By method", "A row for each pair, and a column for the truth and for each method."),
     "views": ("By view", "Two rows for each pair, and a column for each chosen view."),
+    "sheet": ("Sheet", "Three pairs to a row, each under its label."),
 }
 _GRID_VIEWS: tuple[View, ...] = ("colour", "checker", "lines", "bent", "echo", "overlap", "hits", "error", "features")
 _WIDTHS = {None: "In pixels", 3.25: "One column, 3.25 in", 6.875: "Two columns, 6.875 in", 5.5: "Text width, 5.5 in"}
@@ -31,6 +34,7 @@ _FLAGS = {
     "labels": ("Labels", "Titles of the columns and rows."),
     "scores": ("Scores", "IoU and error under each shape."),
     "notes": ("Notes", "Each column's refinement, confidence and warning."),
+    "bold": ("Best in bold", "The best score of each row."),
     "legend": ("Legend", "Colour bars and swatches."),
     "transparent": ("Transparent", "A clear background, with no halo."),
     "cells": ("Cells too", "Also write each cell as its own PNG, for LaTeX."),
@@ -45,6 +49,23 @@ _KIND_TITLES = {
     "features": "Features",
     "match": "Whole match",
 }
+_PAGES = {
+    "Page": "The figure's size and words; and data for other programs",
+    "Grid": "Reorder, rename and delete rows and columns",
+    "Light": "The look, the lamp and the colours",
+    "Extras": "Close-ups, ghosts, textures and lines",
+    "Video": "For a talk",
+}
+_STILLS = {
+    ".png": ("Save PNG…", ""),
+    ".pdf": ("Save PDF…", "Its words stay text."),
+    ".glb": ("To Blender…", "One GLB of the whole figure, with its camera and its lights."),
+}
+_VIDEOS = {
+    ".mp4": ("Save MP4…", "H.264."),
+    "": ("Save frames…", "A folder of numbered PNG files."),
+    ".gif": ("Save GIF…", "A small loop of four seconds, as a .gif or a .webp."),
+}
 _MOST_PAIRS = 12
 
 
@@ -52,34 +73,38 @@ class ExportPanel:
     def __init__(self, bench: Workbench, opening: Opening) -> None:
         self._bench, self._opening = bench, opening
         self.previewing = True
-        self._previewed: object = None
-        self._picture = Picture("preview")
+        self._preview, self._settings, self._page = PreviewPane(bench), FigureSettings(bench, opening), "Page"
+        self._change = self._settings.change
         self._kinds, self._base = set(USUAL_KINDS), 0
         self._collection_kinds = {"landmarks", "fused"}
-
-    def _change(self, **values: Any) -> None:
-        session = self._bench.session
-        self._bench.pair.session = session.changed(figure=session.figure.changed(**values))
 
     def draw(self) -> None:
         if not (self._bench.pair.solved and self._bench.pair.solved.results):
             ui.note("Open two shapes to export figures and data.")
             return
         self._layout()
-        self._look(_FLAGS)
-        self._saving()
-        self._data()
+        if self._pages(_FLAGS):
+            self._data()
+
+    def _pages(self, flags: dict[str, tuple[str, str]]) -> bool:
+        """Whether it is the first page, under which the data goes."""
+        self._page, settings = ui.tabs(self._page, _PAGES), self._settings
+        if self._page in ("Grid", "Extras"):  # they list what the preview has found
+            self._preview.ask()
+        pages = {"Grid": settings.grid, "Light": settings.light, "Extras": settings.extras, "Video": settings.video}
+        pages.get(self._page, lambda: self._look(flags))()
+        im.Spacing()
+        self._saving(_VIDEOS if self._page == "Video" else _STILLS)
+        return self._page not in pages
 
     def draw_for_collection(self) -> None:
         state = self._bench.many
         if not state.is_current:
             ui.note("Figures and data can be exported when the shapes are matched.")
             return
-        self._look(
-            {"scores": ("Names", "Under each shape.")}
-            | {name: _FLAGS[name] for name in ("legend", "transparent", "cells")}
-        )
-        self._saving()
+        flags = {name: _FLAGS[name] for name in ("legend", "transparent", "cells")}
+        if not self._pages({"scores": ("Names", "Under each shape.")} | flags):
+            return
         ui.heading("Data")
         off = set() if state.many.landmarks else {"landmarks"}
         boxes = {kind: (f"{kind.capitalize()}##kind", hint) for kind, hint in COLLECTION_KINDS.items()}
@@ -120,8 +145,8 @@ class ExportPanel:
 
     def _look(self, flags: dict[str, tuple[str, str]]) -> None:
         figure = self._bench.session.figure
-        styles = {style: style.capitalize() for style in LOOKS}
-        self._change(style=ui.choice("Style", figure.style, styles, LOOKS[figure.style].description))
+        styles = {style: style.capitalize() for style in STYLES}
+        self._change(style=ui.choice("Style", figure.style, styles, STYLES[figure.style].description))
         widths = _WIDTHS if figure.inches in _WIDTHS else _WIDTHS | {figure.inches: f"{figure.inches:g} in"}
         self._change(inches=ui.choice("Width", figure.inches, widths, "At a width in inches, the type is 9 point."))
         if figure.inches:
@@ -132,35 +157,39 @@ class ExportPanel:
             self._change(width=ui.integer("Pixels", figure.width, 200, WIDEST_FIGURE, "Across, up to 7,680."))
         chosen = _grid_of_boxes(flags, {name for name in flags if getattr(figure, name)}, 3)
         self._change(**{name: name in chosen for name in flags})
-        self.previewing = ui.checkbox("Preview", self.previewing, "Untick it to turn the shapes.")
+        im.SameLine(im.GetWindowWidth() / 3)
+        self.previewing = ui.checkbox("Preview", self.previewing, "Untick it to zoom and to move the shapes.")
 
-    def _saving(self) -> None:
-        width = ui.share(3)
-        kinds = {
-            ".png": ("Save PNG…", ""),
-            ".pdf": ("Save PDF…", "Its words stay text."),
-            ".gif": ("Turntable…", "A .gif or a .webp."),
-        }
-        for suffix, (title, hint) in kinds.items():
-            if suffix != ".png":
+    def _saving(self, kinds: dict[str, tuple[str, str]]) -> None:
+        width, exporting = ui.share(len(kinds)), self._bench.exporting
+        for index, (suffix, (title, hint)) in enumerate(kinds.items()):
+            if index:
                 im.SameLine()
-            if ui.button(title, f"{hint} Its session is saved beside it.".strip(), width, lit=suffix != ".gif"):
+            if ui.button(title, f"{hint} Its session is saved beside it.".strip(), width, lit=index == 0):
                 self.save_figure(suffix)
-        ui.note("To draw it again: echoviewer figure F.png.yaml --out G.png")
+        if exporting.is_filming and ui.button(
+            "Stop the video", "Saving it again goes on from its finished frames.", -1
+        ):
+            exporting.stop()
 
     def save_figure(self, suffix: str) -> None:
+        """With no suffix, as a folder of frames."""
+
         def save(path: Path) -> None:
-            out = path if path.suffix else path.with_suffix(suffix)
+            out = path if path.suffix or not suffix else path.with_suffix(suffix)
             self._bench.exporting.submit(DrawFigure(self._bench.session, self._bench.pair.solved, out))
 
-        self._opening.ask(Question("Save the figure", save, (suffix,), save_as=free_name(Path(f"figure{suffix}")).name))
+        name = free_name(Path(f"figure{suffix}" if suffix else "frames")).name
+        self._opening.ask(Question("Save the figure", save, (suffix,), folders=not suffix, save_as=name))
 
     def _data(self) -> None:
         ui.heading("Data")
         bench, solved = self._bench, self._bench.pair.solved
         assert solved is not None
         column = min(bench.session.display.only or 0, len(solved.results) - 1)
-        lacking = {kind: f"This column {why}" for kind in KINDS if (why := lack(kind, solved.results[column]))}
+        lacking = {
+            kind: in_window_words(f"This column {why}") for kind in KINDS if (why := lack(kind, solved.results[column]))
+        }
         boxes = {kind: (_KIND_TITLES[kind], lacking.get(kind, hint)) for kind, hint in KINDS.items()}
         self._kinds = _grid_of_boxes(boxes, self._kinds, 3, off=lacking.keys())
         kinds = tuple(kind for kind in KINDS if kind in self._kinds - lacking.keys())
@@ -175,21 +204,7 @@ class ExportPanel:
         self._save_session()
 
     def draw_preview(self, area: Rect) -> None:
-        bench, exporting = self._bench, self._bench.exporting
-        wanted: tuple[Session, object] = (bench.session, bench.pair.solved)
-        is_ready = bench.pair.is_current or bench.many.is_current
-        if wanted != self._previewed and is_ready and not im.IsAnyItemActive():
-            self._previewed = wanted
-            exporting.submit(DrawFigure(bench.session, bench.pair.solved, None))
-        with ui.pane("preview", area, RULE):
-            if (picture := exporting.preview) is None or not is_ready:
-                ui.text("Drawing the preview…" if is_ready else "Waiting for the match…", MUTED)
-                return
-            ui.text(
-                f"Preview: {exporting.size[0]:,} × {exporting.size[1]:,} pixels"
-                + ("   (drawing…)" * exporting.worker.busy)
-            )
-            self._picture.draw(picture, area.inset(px(14), px(34), px(14), px(14)))
+        self._preview.draw(area)
 
 
 def _grid_of_boxes(

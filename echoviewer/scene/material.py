@@ -1,6 +1,7 @@
 """A soft studio light. Polyscope's own materials wash colours out, so that they no longer match a legend."""
 
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,9 @@ def load_studio_material() -> None:
     key, fill = ((facing(-0.45, 0.65, 0.7) + 0.2) / 1.2).clip(min=0), facing(0.8, -0.1, 0.5).clip(min=0)
     diffuse = (0.2 + 0.72 * key**1.25 + 0.16 * fill + 0.1 * normals[..., 2]) * (0.72 + 0.28 * normals[..., 2] ** 0.6)
     gloss = 0.05 * facing(-0.25, 0.36, 0.93).clip(min=0) ** 28
-    with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder) / f"{name}.hdr" for name in "rgbk"]
+    # On Windows, Polyscope opens no path that is not ASCII, and the temporary folder's holds the user's name.
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        files = [Path(f"{name}.hdr") for name in "rgbk"]
         for file, tint in zip(files, (*np.eye(3), np.zeros(3)), strict=True):
             file.write_bytes(_radiance(diffuse[..., None] * tint + gloss[..., None]))
         ps.load_blendable_material(STUDIO, filenames=[str(file) for file in files])

@@ -10,7 +10,7 @@ from echoviewer.views.painting import PLAIN, Painting, masked
 from echoviewer.views.regions import bled, region_field
 from echoviewer.views.subject import Subject
 
-_SQUARES = 16  # along a side of the texture's picture
+_SQUARES = 16 / 14.4  # along a side of the texture's picture, for each of the display's checks
 _OVERLAP = colours.rgb("c4e8d6")
 
 
@@ -20,6 +20,17 @@ def attribute_painting(subject: Subject, result: Result, side: int) -> Painting:
         return PLAIN
     if attribute.kind == "landmarks":
         return masked(shape, subject.inside(result, side), _OVERLAP)
+    if (carried := attribute_values(subject, result, side)) is None:
+        return PLAIN
+    if attribute.kind != "texture":
+        return masked(shape, *carried)
+    return _textured(shape, *carried, subject.display.checks)
+
+
+def attribute_values(subject: Subject, result: Result, side: int) -> tuple[Mask, Floats] | None:
+    """Where it is known, and its (m, 3) colours or (m, 2) texture coordinates; None if no map brings it there."""
+    attribute = subject.solved.attribute
+    assert attribute is not None
     if attribute.kind == "labels":
         names, numbers = np.unique(attribute.values, return_inverse=True)
         graded = attribute.values.dtype.kind == "f"
@@ -31,17 +42,16 @@ def attribute_painting(subject: Subject, result: Result, side: int) -> Painting:
         values = attribute.values
     if side != attribute.side:
         if not result.side(side).has_map:
-            return PLAIN
+            return None
         transfer = subject.transfer(result, attribute.side)
         values = transfer.labels(values, np.nan) if attribute.kind == "labels" else transfer.values(values)
-    known, values = ~np.isnan(values[:, 0]), np.nan_to_num(values)
-    return _textured(shape, known, values) if attribute.kind == "texture" else masked(shape, known, values)
+    return ~np.isnan(values[:, 0]), np.nan_to_num(values)
 
 
-def _textured(shape: Shape, known: Mask, places: Floats) -> Painting:
+def _textured(shape: Shape, known: Mask, places: Floats, checks: float) -> Painting:
     u, v = bled(shape, places, known).T
     strong = colours.from_oklch(0.62 + 0.15 * v.clip(0, 1), 0.14, 5.5 * u)
-    return checkerboard(shape, known, strong, np.stack([u, v], axis=1) * _SQUARES / 2)
+    return checkerboard(shape, known, strong, np.stack([u, v], axis=1) * _SQUARES * checks / 2)
 
 
 def checkerboard(shape: Shape, inside: Mask, strong: Floats, places: Floats) -> Painting:

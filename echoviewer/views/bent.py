@@ -8,12 +8,13 @@ from scipy.spatial import KDTree
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import edges, lengths
-from echomatch_core.shapes.clouds import area_of, as_mesh
+from echomatch_core.shapes.clouds import as_mesh
 from echomatch_core.shapes.crop import floor_of
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.surface_points import projected
 from echoviewer.compute.solved import Result
 from echoviewer.views import colours
+from echoviewer.views.coarse import drawn_area
 from echoviewer.views.painting import PLAIN, Laid, Painting, masked
 from echoviewer.views.regions import averaging
 from echoviewer.views.subject import Subject, round_above
@@ -38,7 +39,7 @@ class Bend:
 
 def farthest(subject: Subject) -> float:
     """The end of the colour scale. It is the same for all columns, and no match moves it."""
-    return round_above(_FAR * np.sqrt(area_of(subject.solved.shapes[1 - subject.source])))
+    return round_above(_FAR * np.sqrt(drawn_area(subject.solved.shapes[1 - subject.source])))
 
 
 def bend_of(subject: Subject, result: Result) -> Bend | None:
@@ -54,16 +55,18 @@ def bend_of(subject: Subject, result: Result) -> Bend | None:
         if not inside[rows].any():
             return None
         distances, target = np.full(len(places), np.nan), shapes[1 - side]
-        distances[rows] = _distances(places[rows], as_mesh(target))
-        reach = far + np.sqrt(area_of(target) / len(rows))
-        gaps = KDTree(places[rows[inside[rows]]]).query(target.vertices, distance_upper_bound=reach)[0]
+        distances[rows] = surface_distances(places[rows], target)
+        reach = far + np.sqrt(drawn_area(target) / len(rows))
+        gaps, drawn = np.full(len(target), np.inf), form(target).used
+        gaps[drawn] = KDTree(places[rows[inside[rows]]]).query(target.vertices[drawn], distance_upper_bound=reach)[0]
         under = np.isfinite(gaps) & (subject.inside(result, 1 - side) | (not result.side(1 - side).has_overlap))
         return Bend(places, distances, inside, averaging(target) @ (averaging(target) @ under.astype(float)) > 0.99)
 
     return subject.cache.get(("bend", result.match, side, subject.display.threshold), measure)
 
 
-def _distances(points: Floats, mesh: Shape) -> Floats:
+def surface_distances(points: Floats, shape: Shape) -> Floats:
+    mesh = as_mesh(shape)
     used = np.flatnonzero(mesh.used)
     near = used[KDTree(mesh.vertices[used], balanced_tree=False).query(points)[1]]
     return lengths(projected(points, near, mesh).positions(mesh) - points)

@@ -1,11 +1,11 @@
 """What goes in which cell. The window and the figures lay out the same boards."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Result
 from echoviewer.document.session import View
@@ -21,7 +21,17 @@ from echoviewer.views.surfaces import drawn_points
 from echoviewer.views.wording import error_words
 
 Place = tuple[int, int]  # row and column
-_LINES = 36
+Painter = Callable[[View, Subject, Result, int], Painting]
+
+
+@dataclass(frozen=True)
+class CloseUp:
+    """An inset of a figure."""
+
+    number: int  # among its pair's
+    vertex: int
+    reach: float  # half of its frame's side, in the radii of the pair's shape at `side`
+    side: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +43,12 @@ class Cell:
     matrix: Floats | None = None  # drawn in place of the shape
     pair: int = 0  # in a figure of several pairs
     result: Result | None = None  # the column that it shows; None for the truth, or a shape alone
+    view: View | None = None
+    is_truth: bool = False
+    bold: tuple[str, ...] = ()  # the parts of its caption that a figure sets in bold
+    texture: np.ndarray | None = None  # in a figure: an RGB picture, whose coordinates the painting then holds
+    ghost: Shape | None = None  # in a figure: the complete body, in the shape's frame
+    close_ups: tuple[CloseUp, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,7 @@ class Link:
     colour: Colour
     bold: bool = False
     label: str = ""
+    drawn: float = 1.0  # in a video: how far along the line its end has come
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +70,8 @@ class Board:
     row_titles: tuple[str, ...]
     legends: tuple[Legend, ...]
     links: tuple[Link, ...] = ()
+    column_names: tuple[str, ...] = ()  # by which a figure's settings know them, if not by their titles
+    headings: dict[Place, tuple[str, int]] = field(default_factory=dict)  # in a figure: over so many cells from there
 
     def points(self, shape: Shape, side: int, pair: int = 0) -> Floats:
         """(p, 3) all that the cells of one shape must have room for."""
@@ -80,7 +99,7 @@ def waiting_board(subject: Subject) -> Board:
     return Board(cells, ("A", "B"), ("",), ())
 
 
-def current_board(subject: Subject) -> Board:
+def current_board(subject: Subject, painter: Painter = paint) -> Board:
     """One column: A beside B. Several: a column each, with A above B."""
     if not subject.solved.results:
         return waiting_board(subject)
@@ -88,7 +107,8 @@ def current_board(subject: Subject) -> Board:
     results = shown_columns(subject, view)
     if view == "fmap":
         matrices = {(0, index): _cell(view, subject, result, subject.source) for index, result in enumerate(results)}
-        return Board(matrices, tuple(map(subject.title, results)), ("",), (legend(view, subject),))
+        names = tuple(result.label for result in results)
+        return Board(matrices, tuple(map(subject.title, results)), ("",), (legend(view, subject),), (), names)
     if view == "difference":
         first, second = subject.compared
         each: View = "error" if subject.solved.truth else "overlap"
@@ -107,35 +127,47 @@ def current_board(subject: Subject) -> Board:
         ]
     else:
         groups = [(view, result, subject.title(result)) for result in results]
+    if view != "difference":
+        groups = [own for group in groups for own in _before_and_after(*group, len(groups) == 1)]
 
     cells: dict[Place, Cell] = {}
     links: list[Link] = []
     for column, (kind, result, _) in enumerate(groups):
         places = ((0, 0), (0, 1)) if len(groups) == 1 else ((0, column), (1, column))
-        cells |= {place: _cell(kind, subject, result, side) for side, place in enumerate(places)}
+        cells |= {place: _cell(kind, subject, result, side, painter) for side, place in enumerate(places)}
         links += _links(kind, subject, result, places)
     sides = ("A", "B") if view != "bent" else ("B on A", "B") if subject.source else ("A", "A on B")
     across, down = (sides, ("",)) if len(groups) == 1 else (tuple(title for *_, title in groups), ("A", "B"))
-    return Board(cells, across, down, (legend(view, subject),), tuple(links))
+    names = tuple(title.replace(subject.title(result), result.label, 1) for _, result, title in groups)
+    return Board(cells, across, down, (legend(view, subject),), tuple(links), names if len(groups) > 1 else ("A", "B"))
+
+
+def _before_and_after(view: View, result: Result, title: str, is_alone: bool) -> list[tuple[View, Result, str]]:
+    """Two columns for a match that is shown with what it was before its last fix."""
+    if (before := result.before) is None:
+        return [(view, result, title)]
+    titles = ("Before", "After") if is_alone else (f"{title}, before", f"{title}, after")
+    return [(view, before, titles[0]), (view, result, titles[1])]
 
 
 def methods_board(subjects: list[Subject]) -> Board:
     """A row for each pair, with the map's target and then its source under each method; for overlaps, two rows."""
     view = shown_view(subjects[0])
-    view = "colour" if view in ("both", "trip", "fmap", "difference", "morph") else view
+    view = "colour" if view in ("both", "fmap", "difference") else view
     subjects = [
         replace(s, display=s.display.changed(truth_column=s.display.truth_column is not False)) for s in subjects
     ]
     with_truth = next((s for s in subjects if s.truth), subjects[0])
-    titles = [with_truth.title(result) for result in shown_columns(with_truth, view)]
-    one_row = view in ("colour", "checker", "error")
+    listed, one_row = shown_columns(with_truth, view), view in ("colour", "checker", "error", "morph")
+    titles, names = [with_truth.title(result) for result in listed], tuple(result.label for result in listed)
     cells: dict[Place, Cell] = {}
     links: list[Link] = []
     for pair, subject in enumerate(subjects):
         source, results = subject.source, shown_columns(subject, view)
         if one_row:
             target = subject.solved.shapes[1 - source]
-            cells[pair, 0] = Cell(1 - source, target, PLAIN if view == "error" else reference(view, target), pair=pair)
+            painting = PLAIN if view == "error" else reference(view, target, subject.display)
+            cells[pair, 0] = Cell(1 - source, target, painting, pair=pair, view=view)
         for column, result in enumerate(results, one_row + len(titles) - len(results)):
             places = ((2 * pair, column), (2 * pair + 1, column))
             for side in (source,) if one_row else (0, 1):
@@ -144,12 +176,13 @@ def methods_board(subjects: list[Subject]) -> Board:
                 )
             links += [] if one_row else _links(view, subject, result, places)
     rows = ("",) * len(subjects) if one_row else ("A", "B") * len(subjects)
-    return Board(cells, ("Target",) * one_row + tuple(titles), rows, (_shared_legend(view, subjects),), tuple(links))
+    first, legends = ("Target",) * one_row, (_shared_legend(view, subjects),)
+    return Board(cells, (*first, *titles), rows, legends, tuple(links), first + names)
 
 
 def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
     """Two rows for each pair, and a column for each view, of the first method or the one that is shown alone."""
-    views = tuple(view for view in views if view not in ("both", "trip", "fmap", "difference"))
+    views = tuple(view for view in views if view not in ("both", "fmap", "difference"))
     views = tuple(view for view in views if not all(obstacle(view, s.solved) for s in subjects)) or ("colour",)
     cells: dict[Place, Cell] = {}
     links: list[Link] = []
@@ -162,7 +195,7 @@ def views_board(subjects: list[Subject], views: tuple[View, ...]) -> Board:
             }
             links += _links(view, subject, result, places)
     legends = tuple(_shared_legend(view, subjects) for view in views)
-    return Board(cells, tuple(TITLES[view] for view in views), ("A", "B") * len(subjects), legends, tuple(links))
+    return Board(cells, tuple(TITLES[view] for view in views), ("A", "B") * len(subjects), legends, tuple(links), views)
 
 
 def _shared_legend(view: View, subjects: list[Subject]) -> Legend:
@@ -174,13 +207,15 @@ def _shared_legend(view: View, subjects: list[Subject]) -> Legend:
     return replace(first, bars=tuple(replace(bar, title=f"pair {number}: {bar.title}") for number, bar in numbered))
 
 
-def _cell(view: View, subject: Subject, result: Result, side: int) -> Cell:
+def _cell(view: View, subject: Subject, result: Result, side: int, painter: Painter = paint) -> Cell:
     shape, column = subject.solved.shapes[side], None if result is subject.truth else result
     if view == "fmap":
         matrix = result.functional_maps[side] if result.functional_maps else np.zeros((1, 1))
         return Cell(side, shape, PLAIN, "" if result.functional_maps else "it has none", matrix, result=column)
     caption = "" if result.fault else ", ".join(_scores(view, subject, result, side))
-    return Cell(side, shape, paint(view, subject, result, side), caption, result=column)
+    return Cell(
+        side, shape, painter(view, subject, result, side), caption, result=column, view=view, is_truth=not column
+    )
 
 
 def _scores(view: View, subject: Subject, result: Result, side: int) -> Iterator[str]:
@@ -200,17 +235,27 @@ def _scores(view: View, subject: Subject, result: Result, side: int) -> Iterator
         yield f"saved {gain:+.1f}".replace("-", "−")
 
 
+def lines(
+    subject: Subject, result: Result, places: tuple[Place, Place], allowed: tuple[Mask, Mask] | None = None
+) -> list[Link]:
+    """From some vertices of the source to their matches; both ends among those of A and of B that are `allowed`."""
+    source, shapes = subject.source, subject.solved.shapes
+    target, nearest = shapes[1 - source], result.side(source).nearest
+    matched = subject.inside(result, source) & (nearest >= 0)
+    if allowed:
+        matched = matched & allowed[source] & allowed[1 - source][nearest]
+    chosen = _spread(shapes[source].vertices, np.flatnonzero(matched), subject.display.lines)
+    tints = colours.place_colours(target, target.vertices[nearest[chosen]], subject.display.palette) * 0.8
+    return [
+        Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint))
+        for vertex, tint in zip(chosen.tolist(), tints.tolist(), strict=True)
+    ]
+
+
 def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Place]) -> list[Link]:
-    links: list[Link] = []
     if result.fault:
-        return links
-    if view == "lines":
-        source, shapes = subject.source, subject.solved.shapes
-        nearest = result.side(source).nearest
-        chosen = _spread(shapes[source].vertices, np.flatnonzero(subject.inside(result, source) & (nearest >= 0)))
-        tints = colours.place_colours(shapes[1 - source], shapes[1 - source].vertices[nearest[chosen]]) * 0.8
-        for vertex, tint in zip(chosen.tolist(), tints.tolist(), strict=True):
-            links.append(Link((places[source], vertex), (places[1 - source], int(nearest[vertex])), tuple(tint)))
+        return []
+    links = lines(subject, result, places) if view == "lines" else []
     if view == "carried" and (attribute := subject.solved.attribute) and attribute.kind == "landmarks":
         ends = subject.transfer(result, attribute.side).landmarks(attribute.values).tolist()
         for name, start, end in zip(attribute.names, attribute.values.tolist(), ends, strict=True):
@@ -232,10 +277,11 @@ def _links(view: View, subject: Subject, result: Result, places: tuple[Place, Pl
     return links
 
 
-def _spread(points: Floats, candidates: Indices) -> Indices:
-    """Up to _LINES of the candidates, far from one another."""
+def _spread(points: Floats, candidates: Indices, count: int) -> Indices:
+    """Up to so many of the candidates, far from one another."""
+    candidates = candidates[:: len(candidates) // 20_000 + 1]
     chosen, distances = [], np.full(len(candidates), np.inf)
-    for _ in range(min(_LINES, len(candidates))):
+    for _ in range(min(count, len(candidates))):
         chosen.append(candidates[distances.argmax()])
         distances = np.minimum(distances, np.linalg.norm(points[candidates] - points[chosen[-1]], axis=1))
     return np.array(chosen, dtype=np.int64)

@@ -38,7 +38,7 @@ def obstacle(view: View, solved: Solved) -> str | None:
     if view in ("features", "trip") and not any(
         r.match.embeddings and (r.tuning or view == "features") for r in results
     ):
-        return "This needs features: a checkpoint, or a match saved with --features."
+        return "This needs features: a checkpoint, or a match saved with its features."
     if view == "fmap" and not any(result.functional_maps for result in results):
         return "None of these methods has a functional map. Add one that has, such as bodies or fmap, under Compare."
     if view == "difference" and len(results) < 2:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, per_shape
+from echoviewer.document.figure import Palette
+from echoviewer.views.coarse import whole
 
 Colour = tuple[float, float, float]
 
@@ -18,12 +20,15 @@ NO_TRUTH = rgb("929aa8")
 BACK = rgb("464a56")
 INK = rgb("1f2430")
 MARK = rgb("111111")
+RETURN = rgb("c2307e")  # a vertex's way back
 TRUE_MARK = rgb("00875f")
 ABOUT_TO_GO = rgb("e8743b")
 TRUE_POSITIVE, FALSE_POSITIVE, FALSE_NEGATIVE = rgb("2f7fc1"), rgb("d9541e"), rgb("f5d547")
 TARGET = rgb("a3c4e6")  # under a shape that is bent onto it
 KEPT, GAINED, LOST = rgb("c4e8d6"), TRUE_POSITIVE, FALSE_POSITIVE
-SERIES = tuple(map(rgb, ("0072b2", "d55e00", "009e73", "cc79a7")))  # Okabe and Ito's, one for each column
+# Okabe and Ito's, with a violet for their yellow, which white paper swallows. One for each column.
+SERIES = tuple(map(rgb, ("0072b2", "d55e00", "009e73", "cc79a7", "e69f00", "56b4e9", "6a3d9a", "333333")))
+CLOSE_UPS = tuple(map(rgb, ("d62839", "1d5fd1", "e08a00")))  # the frames of a figure's insets
 
 _RAMPS = {
     "echo": ("e4e4e2", "fde7a0", "fdbd58", "f58545", "e0525c", "c2307e"),
@@ -35,6 +40,7 @@ _RAMPS = {
     "trust": ("f3ad6b", "fbe3c4", "e6eef7", "8fbde3"),
     "matrix": ("2166ac", "92c5de", "ffffff", "f4a582", "b2182b"),
 }
+_WHEELS = {"spectrum": (0.745, 0.085, 0.14), "pastel": (0.82, 0.05, 0.095), "vivid": (0.7, 0.1, 0.19)}
 
 
 def ramp(name: str, values: Floats) -> Floats:
@@ -46,21 +52,36 @@ def ramp(name: str, values: Floats) -> Floats:
 
 def body_coordinates(shape: Shape, points: Floats) -> tuple[Floats, Floats]:
     """(p, 3) along the shape's axes of spread, longest first, from its middle; and (3,) its half-extents."""
+    centre, axes, middle, half = _body_frame(whole(shape))
+    return (points - centre) @ axes - middle, half
+
+
+@per_shape
+def _body_frame(shape: Shape) -> tuple[Floats, Floats, Floats, Floats]:
     used = shape.vertices[np.flatnonzero(shape.used)[:: len(shape) // 50_000 + 1]]
     centred = used - used.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
     axes = axes * np.where(((centred @ axes) ** 3).sum(axis=0) < 0, -1, 1)
     low, high = np.percentile(centred @ axes, (1, 99), axis=0)
-    return (points - used.mean(axis=0)) @ axes - (low + high) / 2, np.maximum(
-        (high - low) / 2, 1e-3 * (high - low).max()
-    )
+    return used.mean(axis=0), axes, (low + high) / 2, np.maximum((high - low) / 2, 1e-3 * (high - low).max())
 
 
-def place_colours(shape: Shape, points: Floats) -> Floats:
-    """(p, 3) a colour for each point of `shape`. All are saturated, so that none passes for a neutral one."""
+def place_colours(shape: Shape, points: Floats, palette: Palette = "spectrum") -> Floats:
+    """(p, 3) a colour for each point of `shape`. But for `xyz`, all are saturated, so none passes for a neutral."""
     coordinates, half = body_coordinates(shape, points)
-    along, across, through = (coordinates / half).clip(-1.1, 1.1).T
-    return from_oklch(0.745 + 0.085 * across, 0.14, np.radians(120 + 160 * along + 42 * through - 40 * across))
+    return wheel_colours((coordinates / half).clip(-1.1, 1.1), palette)
+
+
+def wheel_colours(places: Floats, palette: Palette) -> Floats:
+    """(..., 3) for places from -1 to 1 along a shape, across it and through it."""
+    along, across, through = np.moveaxis(places, -1, 0)
+    if palette == "xyz":
+        return (0.56 + 0.4 * places).clip(0, 1)
+    if palette == "dusk":  # its lightness runs with its hue, so that it needs little colour vision
+        hue = np.radians(350 + 105 * along + 22 * through)
+        return from_oklch(0.7 + 0.15 * along + 0.05 * across, 0.135, hue)
+    lightness, swing, chroma = _WHEELS[palette]
+    return from_oklch(lightness + swing * across, chroma, np.radians(120 + 160 * along + 42 * through - 40 * across))
 
 
 def from_oklch(lightness: Floats, chroma: float | Floats, hue: Floats) -> Floats:

@@ -16,6 +16,7 @@ from echomatch_core.matching.checkpoints import distinct_names
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.gathered import Gathered
+from echoviewer.document.figure import Palette
 from echoviewer.document.session import GridDisplay, Landmark, Many
 from echoviewer.views import colours
 from echoviewer.views.boards import Board, Cell, Link
@@ -51,8 +52,8 @@ class Grid:
 class GridSubject:
     """A collection, with what has been worked out for drawing it."""
 
-    def __init__(self, gathered: Gathered) -> None:
-        self.gathered, self._cache = gathered, Cache()
+    def __init__(self, gathered: Gathered, palette: Palette = "spectrum") -> None:
+        self.gathered, self._palette, self._cache = gathered, palette, Cache()
 
     @property
     def collection(self) -> "Collection":
@@ -77,6 +78,11 @@ class GridSubject:
         """From a vertex of the shape that stands for a member."""
         is_own = shown is self.gathered.shapes[index]
         return vertex if is_own else int(self.collection.layout.pieces[index].working.to_file[vertex])
+
+    def as_shown(self, index: int, shown: Shape, vertex: int) -> int:
+        """From a member's vertex to that of the shape that stands for it; -1 stays."""
+        is_own = shown is self.gathered.shapes[index] or vertex < 0
+        return vertex if is_own else int(self.collection.layout.pieces[index].working.from_file[vertex])
 
     def shapes(self, many: Many, paged: bool) -> Grid:
         display, count = many.display, len(self.gathered.shapes)
@@ -114,7 +120,7 @@ class GridSubject:
             return Shape(every[:: len(every) // 4000 + 1], np.empty((0, 3), dtype=int))
 
         group = self.collection.group_of(member)
-        return colours.place_colours(self._cache.get(("pooled", group), pooled), points)
+        return colours.place_colours(self._cache.get(("pooled", group), pooled), points, self._palette)
 
     @cached_property
     def _sizes(self) -> list[float]:
@@ -161,11 +167,10 @@ class GridSubject:
         for place, cell in grid.board.cells.items():
             index = grid.members[cell.pair]
             assert index is not None
-            piece = self.collection.layout.pieces[index]
             for found, tints in marks:
                 for name, vertex, tint in zip(found.names, found.vertices[index].tolist(), tints, strict=True):
-                    shown = vertex if cell.shape is piece.shape else int(piece.working.from_file[vertex])
-                    dots += [Link((place, shown), None, tint, True, name.strip())] * (min(vertex, shown) >= 0)
+                    shown = self.as_shown(index, cell.shape, vertex)
+                    dots += [Link((place, shown), None, tint, True, name.strip())] * (shown >= 0)
         return dots
 
     def fused(self, surface: "FusedShape", display: GridDisplay) -> Grid:

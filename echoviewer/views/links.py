@@ -17,7 +17,7 @@ def placed_links(board: Board, placements: dict[Place, Placement]) -> list[tuple
             wanted[place].append(vertex)
     found: dict[tuple[Place, int], tuple[Floats, bool]] = {}
     for place, vertices in wanted.items():
-        pixels, seen = (placements[place].project()[vertices, :2], placements[place].visible(np.array(vertices)))
+        pixels, seen = placements[place].pixels(np.array(vertices)), placements[place].visible(np.array(vertices))
         found |= {(place, v): (pixel, bool(s)) for v, pixel, s in zip(vertices, pixels, seen, strict=True)}
     placed = []
     for link in board.links:

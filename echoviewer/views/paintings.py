@@ -9,14 +9,13 @@ import numpy as np
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import best_similarity
-from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Result
-from echoviewer.document.session import Measure, View
+from echoviewer.document.session import Display, Measure, View
 from echoviewer.views import colours
 from echoviewer.views.attributes import attribute_painting, checkerboard
 from echoviewer.views.bent import bent_painting
-from echoviewer.views.coarse import drawn_mesh
+from echoviewer.views.coarse import drawn_area
 from echoviewer.views.colours import NO_TRUTH, OUTSIDE, ramp
 from echoviewer.views.evening import evened
 from echoviewer.views.mends import mends_painting
@@ -33,22 +32,21 @@ MEASURE_SCALES: dict[Measure, tuple[float, float]] = {
     "bijectivity": (0, 10),
     "flipped": (0, 100),
 }
-_CHECKS = 9  # along the root of the shape's area
 
 
 def paint(view: View, subject: Subject, result: Result, side: int) -> Painting:
     return PLAIN if result.fault else _PAINTERS[view](subject, result, side)
 
 
-def reference(view: View, shape: Shape) -> Painting:
+def reference(view: View, shape: Shape, display: Display) -> Painting:
     """All of the shape that a transfer takes its colours from."""
     everywhere = np.ones(len(shape), dtype=bool)
     if view == "checker":
-        return _checkered(shape, everywhere, shape, shape.vertices)
-    return Painting((colours.place_colours(shape, shape.vertices),))
+        return _checkered(display, shape, everywhere, shape, shape.vertices)
+    return Painting((colours.place_colours(shape, shape.vertices, display.palette),))
 
 
-def _carried(subject: Subject, result: Result, side: int) -> tuple[Mask, Shape, Floats] | None:
+def carried_points(subject: Subject, result: Result, side: int) -> tuple[Mask, Shape, Floats] | None:
     """Where a transfer shows, whose colours it shows, and at which of that shape's points."""
     shapes, own = subject.solved.shapes, result.side(side)
     if side != subject.source:
@@ -60,22 +58,22 @@ def _carried(subject: Subject, result: Result, side: int) -> tuple[Mask, Shape, 
 
 
 def _colour(subject: Subject, result: Result, side: int) -> Painting:
-    if (carried := _carried(subject, result, side)) is None:
+    if (carried := carried_points(subject, result, side)) is None:
         return Painting((NO_TRUTH,))
-    inside, palette, points = carried
-    return masked(subject.solved.shapes[side], inside, colours.place_colours(palette, points))
+    inside, target, points = carried
+    return masked(subject.solved.shapes[side], inside, colours.place_colours(target, points, subject.display.palette))
 
 
 def _checker(subject: Subject, result: Result, side: int) -> Painting:
-    carried = _carried(subject, result, side)
-    return _checkered(subject.solved.shapes[side], *carried) if carried else Painting((NO_TRUTH,))
+    carried = carried_points(subject, result, side)
+    return _checkered(subject.display, subject.solved.shapes[side], *carried) if carried else Painting((NO_TRUTH,))
 
 
-def _checkered(shape: Shape, inside: Mask, palette: Shape, points: Floats) -> Painting:
+def _checkered(display: Display, shape: Shape, inside: Mask, target: Shape, points: Floats) -> Painting:
     points = bled(shape, points, inside)
-    strong = colours.place_colours(palette, points) * 0.86
-    across = colours.body_coordinates(palette, points)[0][:, :2] * _CHECKS / np.sqrt(area_of(drawn_mesh(palette)))
-    return checkerboard(shape, inside, strong, across * 0.8)
+    strong = colours.place_colours(target, points, display.palette) * 0.86
+    across = colours.body_coordinates(target, points)[0][:, :2] / np.sqrt(drawn_area(target))
+    return checkerboard(shape, inside, strong, across * display.checks / 2)
 
 
 def _lines(subject: Subject, result: Result, side: int) -> Painting:

@@ -14,7 +14,7 @@ from echoviewer.document.session import Session
 
 @dataclass(frozen=True)
 class DrawFigure:
-    """Answers with the files written; or, with no `out`, with a small RGBA preview."""
+    """Answers with the files written; or, with no `out`, with a preview."""
 
     session: Session
     known: Solved | None  # spares the worker from computing the open pair again

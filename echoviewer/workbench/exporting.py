@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from echoviewer.compute.process import Worker
 from echoviewer.document.outputs import Exists
+from echoviewer.views.preview import Preview
 from echoviewer.workbench.export_jobs import DrawFigure, WriteCollection, WriteData, WriteReport, WriteTransfer
 
 Replacing = DrawFigure | WriteData | WriteTransfer | WriteCollection  # these ask before they replace a file
@@ -16,8 +15,7 @@ Export = Replacing | WriteReport
 class Exporting:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
-        self.preview: np.ndarray | None = None  # RGBA
-        self.size = (0, 0)  # of the figure that it shows
+        self.preview: Preview | None = None
         self.question: str | None = None  # the file that an export would replace
         self._queue: list[Export] = []  # unlike other work, no export may be dropped for a newer one
         self._running: Export | None = None
@@ -36,6 +34,17 @@ class Exporting:
     def writing(self) -> bool:
         return any(job and job.out is not None for job in (self._running, *self._queue))
 
+    @property
+    def is_filming(self) -> bool:
+        job = self._running
+        return isinstance(job, DrawFigure) and job.out is not None and job.out.suffix.lower() in (".mp4", "")
+
+    def stop(self) -> None:
+        """The export that is under way. Those that wait go on."""
+        self.worker.stop()
+        self._running = None
+        self._start_next()
+
     def poll(self) -> list[Path]:
         """The files that have been written since the last call."""
         written: list[Path] = []
@@ -46,7 +55,7 @@ class Exporting:
             elif answer.kind == "failed":
                 raise answer.value
             elif job and job.out is None:
-                self.preview, self.size = answer.value
+                self.preview = answer.value
             else:
                 written += answer.value
         self._start_next()
