@@ -1,14 +1,22 @@
 import math
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from echomatch_core.errors import InputError
 from echoviewer.cli import many, options
 from echoviewer.cli.console import progress_bars
+from echoviewer.compute.allocator import collector_paused
+
+if TYPE_CHECKING:
+    from echomatch_core.matching.batch import MatchOptions, Notes
+    from echomatch_core.matching.match import Match
+    from echomatch_core.shapes.shape import Shape
+    from echoviewer.compute.kept import Named
 
 _FOUND = {"rigid": "by a rigid fit", "bent": "by a bent fit", "body plan": "by a known body plan"}
 
@@ -43,12 +51,15 @@ def match(
         many.refuse("--all", neighbours=neighbours, temperature=temperature, geodesic=geodesic)
         many.refuse("--all", features_a=features_a, features_b=features_b, threshold=threshold != 0.5)
         return many.match_folder(a, out, checkpoint, device, refine, simplify)
-    from echomatch_core import Hints, Matcher, load_shape, with_features
-    from echomatch_core.datasets.clicks import read_clicks
-    from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, match_to_file
+    with collector_paused():
+        from echomatch_core import Hints, load_shape, with_features
+        from echomatch_core.datasets.clicks import read_clicks
+        from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, save_found
+        from echoviewer.compute.kept import Named
 
     settings = options.echo_settings(neighbours, temperature, geodesic)
     how = MatchOptions(settings, threshold, tuple(crop_a or ()), tuple(crop_b or ()), features, Hints(mirror=mirror))
+    method = Named(checkpoint, device, refine, simplify)
     if pairs and not a:
         listed = listed_pairs(pairs)
     elif a and b and not pairs:
@@ -64,7 +75,7 @@ def match(
         ]
         if fix:
             how = replace(how, hints=Hints(tuple(read_clicks(fix, *shapes)), mirror))
-        figures = match_to_file(Matcher(checkpoint, device, refine, simplify), shapes[0], shapes[1], out, how)
+        figures = save_found(partial(_found, method, how), shapes[0], shapes[1], out, how)
         for side in (side for side in "ab" if figures[f"mended_{side}"]):
             print(f"Working copy of {side.upper()}: {figures[f'mended_{side}']}.")
         print(f"{_outcome(figures)} Wrote {out}")
@@ -77,7 +88,7 @@ def match(
     if features_a or features_b:
         raise InputError("For many pairs, put each mesh's features beside it, as <stem>.npy.")
     with progress_bars() as progress:
-        rows = match_batch(Matcher(checkpoint, device, refine, simplify), listed, out, how, progress)
+        rows = match_batch(method.loaded(), listed, out, how, progress)
     faults, doubts = [row["error"] for row in rows if row["error"]], sum(bool(row["warning"]) for row in rows)
     for fault in dict.fromkeys(faults):
         print(f"error: {fault}", file=sys.stderr)
@@ -86,6 +97,24 @@ def match(
     )
     if faults:
         raise Exit(1)
+
+
+def _found(method: "Named", how: "MatchOptions", a: "Shape", b: "Shape") -> "tuple[Match, Notes]":
+    from echomatch_core.shapes.cache import Cache
+    from echoviewer.compute.kept import Found, Question, find
+
+    question = Question((a, b), how.settings, how.hints)
+
+    def compute() -> Found:
+        from echoviewer.compute.solving import keep_for_the_window
+
+        found = find(method.loaded(cache := Cache()), question)
+        if method.has_weights and method.simplify and not method.device:
+            keep_for_the_window(question.shapes, found.match, cache)
+        return found
+
+    found = method.found(question, compute)
+    return found.match, found.notes
 
 
 def _outcome(figures: dict[str, Any]) -> str:

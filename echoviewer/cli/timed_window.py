@@ -1,34 +1,39 @@
-"""`echoviewer`, which prints when it shows its window, its panels, a first match and the final one; then it ends."""
+"""`echoviewer`, whose window plays one of the benchmark's scripts, prints what that has measured, and ends."""
 
+import json
+import os
 import time
 from typing import TYPE_CHECKING
 
 from echoviewer.cli import main
-from echoviewer.panels import launch
 
 if TYPE_CHECKING:
-    from echoviewer.workbench.workbench import Workbench
+    from echoviewer.benchmark.scripts import Steps
+    from echoviewer.panels.window import Window
 
-_moments: dict[str, float] = {}
 
+class _Player:
+    def __init__(self, script: str, repeats: int, typed: float) -> None:
+        self._script, self._repeats, self._typed = script, repeats, typed
+        self._times: dict[str, float] = {}
+        self._steps: Steps | None = None
 
-def _frame_shown(window) -> None:
-    bench = window and window.bench
-    stages = {
-        "window": True,
-        "panels": bench,
-        "shapes": bench and bench.pair.solved,
-        "first match": bench and bench.pair.solved and bench.pair.solved.results,
-        "match": bench and bench.pair.is_current,
-    }
-    for stage in (stage for stage, reached in stages.items() if reached):
-        _moments.setdefault(stage, time.time())
-    if "match" in _moments:
-        print(*_moments.values())
-    if bench and (bench.pair.is_current or bench.error):
-        raise SystemExit
+    def __call__(self, window: "Window | None") -> None:
+        """After each frame."""
+        self._times.setdefault("window", time.time() - self._typed)
+        if window:
+            from echoviewer.benchmark.scripts import Script
+
+            self._steps = (
+                self._steps or getattr(Script(window, self._typed, self._repeats, self._times), self._script)()
+            )
+            if next(self._steps, "ended"):
+                print(json.dumps(self._times), flush=True)
+                raise SystemExit
 
 
 if __name__ == "__main__":
-    launch.watchers.append(_frame_shown)
+    from echoviewer.panels import launch
+
+    launch.watchers.append(_Player(**json.loads(os.environ["ECHOVIEWER_TIMED_SCRIPT"])))
     main()

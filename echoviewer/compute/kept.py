@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,10 +23,12 @@ from echomatch_core.matching.match import Match
 from echomatch_core.methods.catalogue import UNTRAINED
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.model.features.own import supplied_features
+from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.disk_cache import Arrays, cached, key_of
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 from echomatch_core.storage import file_digest
+from echoviewer.compute.allocator import collector_paused
 from echoviewer.compute.packing import packed, unpacked
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class _Outdated(Exception):
     """Raised through the cache, which then stores nothing."""
 
 
-@cache
+@lru_cache(maxsize=1)
 def state_of_the_code() -> str:
     """Changes with an upgrade, and with an edit in a clone."""
     files = (*Path(echomatch_core.__file__).parent.rglob("*"), *Path(__file__).parent.iterdir())
@@ -120,6 +122,12 @@ class Named:
     @property
     def has_weights(self) -> bool:
         return self.name not in UNTRAINED and not is_own_method(self.name)
+
+    def loaded(self, cache: Cache | None = None) -> "Matcher":
+        with collector_paused():
+            from echomatch_core.matching.matcher import Matcher
+
+            return Matcher(self.name, self.device, self.refine, self.simplify, cache)
 
     def found(self, question: Question, find: Callable[[], Found]) -> Found:
         """What the user's own code gives is never kept: it may read anything."""

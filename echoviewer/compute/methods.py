@@ -11,7 +11,6 @@ from echomatch_core.matching.imported import MapFiles, dataset_maps
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.methods.interface import Method
 from echomatch_core.shapes.cache import Cache
-from echoviewer.compute.allocator import collector_paused
 from echoviewer.compute.kept import Named
 from echoviewer.document.files import column_file, is_built_in
 from echoviewer.document.session import Column
@@ -21,13 +20,8 @@ def matcher_of(column: Column, cache: Cache, dataset: str | None = None) -> Matc
     """Columns that differ only in their refinement share all that comes before it. An edited file is loaded anew."""
     if column.checkpoint is None:
         return Matcher(_imported(column, dataset), refine=column.refine, cache=cache)
-    name = named(column).name
-
-    def load() -> Matcher:
-        with collector_paused():
-            return Matcher(name, cache=cache)
-
-    return cache.get(("matcher", name, _state(column)), load).refining(column.refine)
+    method = Named(named(column).name)
+    return cache.get(("matcher", method, _state(column)), lambda: method.loaded(cache)).refining(column.refine)
 
 
 def named(column: Column) -> Named:

@@ -81,7 +81,7 @@ def solve(
             if key not in cache:
                 show(solved)
                 progress("Finding which way is up", 0, 0)
-            solved = replace(solved, ups=cache.get(key, lambda: kept_ups(loaded.shapes, cache)))
+            solved = replace(solved, ups=cache.get(key, lambda: _kept_ups(loaded.shapes, cache)))
     return solved.swapped() if inputs.swapped else solved
 
 
@@ -179,7 +179,15 @@ def solved_from(session: Session, shapes: tuple[Shape, Shape], match: Match, tru
     return Solved(Request.of(session, session.inputs), shapes, shapes, truth, copies, (result,), match.ups)
 
 
-def kept_ups(shapes: tuple[Shape, Shape], cache: Cache) -> tuple[Floats, Floats] | None:
+def keep_for_the_window(shapes: tuple[Shape, Shape], match: Match, cache: Cache) -> None:
+    """Beside a kept match, the rest of what showing it needs, so that a window can do that without torch."""
+    for shape in shapes:
+        kept_copy(shape)
+    if match.ups is None:
+        _kept_ups(shapes, cache)
+
+
+def _kept_ups(shapes: tuple[Shape, Shape], cache: Cache) -> tuple[Floats, Floats] | None:
     return kept(lambda: ("ups", [*map(content, shapes)]), lambda: compass_ups(shapes, cache))
 
 

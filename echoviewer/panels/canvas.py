@@ -1,5 +1,6 @@
 """The shapes in their cells: laying them out, turning them, and all that is drawn over them."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,37 +12,48 @@ import polyscope.imgui as im
 from echomatch_core.arrays import Floats
 from echoviewer.document.session import as_pose
 from echoviewer.panels import widgets as ui
+from echoviewer.panels.detail import Detail
 from echoviewer.panels.matrix import draw_matrix
 from echoviewer.panels.overlay import CLICK_SLOP, centred, dragged_spin, draw_link, is_clicked, zoomed
 from echoviewer.panels.theme import ACCENT, BAD, BAD_GROUND, MUTED, px
 from echoviewer.panels.tools import Tools
 from echoviewer.panels.turning import Turning
 from echoviewer.scene.stage import Stage
-from echoviewer.views.boards import Board, Cell, Place
+from echoviewer.views.boards import Board, Place
 from echoviewer.views.colours import INK
 from echoviewer.views.links import placed_links
 from echoviewer.views.placement import Placement, Rect, fitting_scales, framed_extent
 from echoviewer.views.poses import opening_poses
-from echoviewer.views.surfaces import Surface, painted_surface
 from echoviewer.workbench.workbench import Workbench
 
 T = TypeVar("T")
+_HELD_STILL = 0.3  # seconds, after which a drag counts as ended
 
 
 class Canvas:
     def __init__(self, bench: Workbench, tools: Tools, stage: Stage) -> None:
         self._bench, self._tools, self._stage = bench, tools, stage
         self.placements: dict[Place, Placement] = {}
-        self._surfaces: dict[Cell, Surface] = {}
+        self._detail = Detail()
         self._kept: dict[str, tuple[object, Any]] = {}
         self._own_poses: object = None  # the last that a drag has made, which must not change the framing
         self._framing_poses: object = None
+        self._dragged_at = 0.0
         self._grabbed: Place | None = None
         self._turning = Turning()
 
     @property
     def is_turning(self) -> bool:
         return self._turning.is_under_way and bool(self.placements)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether a sketch is shown, in the place of a large shape."""
+        return self._detail.is_unfinished and bool(self.placements)
+
+    def dragged(self) -> None:
+        """The session's poses come from the user's hand, so the shapes take them at once and keep their framing."""
+        self._own_poses, self._dragged_at = self._bench.session.display.poses, time.monotonic()
 
     def _cached(self, name: str, key: object, make: Callable[[], T]) -> T:
         if name not in self._kept or self._kept[name][0] != key:
@@ -57,12 +69,12 @@ class Canvas:
         board = self._tools.marked(board)
         self.placements = self._place(board, area)
         self._follow_mouse(board)
+        board = self._tools.marked(self._bench.pair.board or board)  # a click shows in this very frame
         self.placements = self._place(board, area)
         shapes = {place: cell for place, cell in board.cells.items() if cell.matrix is None}
-        self._surfaces = {c: self._surfaces.get(c) or painted_surface(c.shape, c.painting) for c in shapes.values()}
-        self._stage.show(
-            [(self._surfaces[cell], self.placements[place]) for place, cell in shapes.items()], size, px(1.3)
-        )
+        is_moving = self.is_turning or time.monotonic() - self._dragged_at < _HELD_STILL
+        surfaces = self._detail.surfaces(list(shapes.values()), is_moving)
+        self._stage.show(list(zip(surfaces, map(self.placements.__getitem__, shapes), strict=True)), size, px(1.3))
         self._label(board)
         self._draw_links(board)
 
@@ -123,10 +135,9 @@ class Canvas:
         turning, panning = (1, 2) if left_is_taken else (0, 2 if im.IsMouseDown(2) else 1)
         if im.IsMouseDragging(turning, px(CLICK_SLOP)) and moved.any() and display.poses:
             spin = dragged_spin()
-            self._own_poses = tuple(
-                as_pose(spin @ pose) if s in sides else pose for s, pose in enumerate(display.poses)
-            )
-            self._bench.pair.display(poses=self._own_poses)
+            poses = (as_pose(spin @ pose) if s in sides else pose for s, pose in enumerate(display.poses))
+            self._bench.pair.display(poses=tuple(poses))
+            self.dragged()
         elif im.IsMouseDragging(panning, 0) and moved.any():
             step = moved * (1, -1) / placement.scale
             pans = (
@@ -134,6 +145,7 @@ class Canvas:
                 for s, pan in enumerate(display.pans)
             )
             self._bench.pair.display(pans=tuple(pans))
+            self._dragged_at = time.monotonic()
         elif not left_is_taken and is_clicked():
             self._tools.click(side, placement.vertex_at(*io.MousePos))
 

@@ -17,6 +17,8 @@ from echoviewer.views.colours import Colour
 from echoviewer.views.placement import Rect
 from echoviewer.workbench.workbench import Workbench
 
+_BANNER = 36  # pixels
+
 
 def draw_welcome(bench: Workbench, opening: Opening, area: Rect, recent: list[tuple[str, ...]]) -> None:
     card = Rect(area.centre[0] - px(230), area.centre[1] - px(170), px(460), px(390))
@@ -68,17 +70,32 @@ def draw_status(bench: Workbench) -> None:
     )
 
 
+class Lapsing:
+    """An error or a notice speaks of things as they were. It goes once the user has changed them."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self._said: tuple[object, object] = None, None
+
+    def follow(self) -> None:
+        bench, session = self._bench, self._bench.session
+        many = session.collection and (session.collection.members, session.collection.landmarks)
+        state = vars(session) | {"display": None, "collection": many}, bench.training.run
+        if (said := (bench.error, bench.notice)) == self._said[0] and state != self._said[1]:
+            said = bench.error, bench.notice = None, None
+        self._said = said, state
+
+
 def draw_error(bench: Workbench, area: Rect) -> None:
     if bench.error:
-        with ui.pane("error", _banner(bench.error, area, px(86)), BAD_GROUND):
-            _wrapped(bench.error, BAD, px(86))
+        with _banner("error", bench.error, area, BAD, BAD_GROUND, spare=px(86), whole=True):
             im.SameLine(im.GetWindowWidth() - px(82))
             if im.SmallButton("Dismiss"):
                 bench.error = None
 
 
 def draw_warning(bench: Workbench, area: Rect) -> float:
-    """At the top of the area. Returns the height that it takes."""
+    """As `draw_caution`. An error takes its place."""
     subject = bench.pair.subject
     results = shown_columns(subject, "error") if subject and subject.solved.results else []
     doubted: dict[str, list[str]] = {}
@@ -88,29 +105,45 @@ def draw_warning(bench: Workbench, area: Rect) -> float:
     words = "\n".join(
         f"{', '.join(names)}: {warning}" if len(results) > 1 else warning for warning, names in doubted.items()
     )
-    return draw_caution(words, area)
+    return draw_caution("" if bench.error else words, area)
 
 
 def draw_caution(words: str, area: Rect) -> float:
-    """At the top of the area. Returns the height that it takes."""
-    if not words:
-        return 0
-    rect = _banner(words, area, 0)
-    with ui.pane("warning", rect, CAUTION_GROUND):
-        _wrapped(words, CAUTION, 0)
-    return rect.height
+    """At the top of the area. Returns the height that is kept for it, with words or without: no shape ever moves."""
+    if words:
+        is_pointed_at = Rect(area.x, area.y, area.width, px(_BANNER)).contains(*im.GetIO().MousePos)
+        with _banner("warning", words, area, CAUTION, CAUTION_GROUND, spare=0, whole=is_pointed_at):
+            pass
+    return px(_BANNER)
 
 
-def _banner(words: str, area: Rect, spare: float) -> Rect:
-    return Rect(area.x, area.y, area.width, im.CalcTextSize(words, False, area.width - px(24) - spare)[1] + px(16))
+@contextmanager
+def _banner(
+    name: str, words: str, area: Rect, ink: Colour, ground: Colour, spare: float, whole: bool
+) -> Iterator[None]:
+    """Words that need more than its two lines reach over the shapes if they are to be `whole`, or else are cut."""
 
+    def height(text: str) -> float:
+        return im.CalcTextSize(text, False, area.width - px(24) - spare)[1]
 
-def _wrapped(words: str, colour: Colour, spare: float) -> None:
-    im.PushTextWrapPos(im.GetWindowWidth() - px(12) - spare)
-    im.PushStyleColor(im.ImGuiCol_Text, packed(colour))
-    im.TextUnformatted(words)
-    im.PopStyleColor()
-    im.PopTextWrapPos()
+    ui.push_type(15)
+    kept, shown = len(words), words
+    while not whole and kept > 0 and height(shown) > px(_BANNER):
+        kept = words.replace("\n", " ").rfind(" ", 0, kept)
+        shown = f"{words[: max(kept, 0)]} … (point here for the rest)"
+    margin = max(px(3), (px(_BANNER) - height(shown)) / 2)
+    im.PushStyleVar(im.ImGuiStyleVar_WindowPadding, (px(12), margin))
+    try:
+        with ui.pane(name, Rect(area.x, area.y, area.width, height(shown) + 2 * margin), ground):
+            im.PushTextWrapPos(im.GetWindowWidth() - px(12) - spare)
+            im.PushStyleColor(im.ImGuiCol_Text, packed(ink))
+            im.TextUnformatted(shown)
+            im.PopStyleColor()
+            im.PopTextWrapPos()
+            yield
+    finally:
+        im.PopStyleVar()
+        ui.pop_type()
 
 
 def draw_question(bench: Workbench) -> None:

@@ -68,7 +68,7 @@ class Window:
         self._menus = Menus(bench, opening, lambda: self._go_to("Export"), self._close)
         self.tab = "Match"
         self._seen: tuple[object, object] = (None, None)  # the table's folder and the run, which bring up their tabs
-        self._recent = recent()
+        self._recent, self._lapsing = recent(), messages.Lapsing(bench)
         self._dropped: list[str] = []
         self._open, self._themed_at = True, 0.0
 
@@ -83,15 +83,25 @@ class Window:
                         self._dropped.clear()
                         bench.open_paths(dropped)
                     bench.poll()
-                self._smoothing.tick()
+                with bench.pair.cache.holding():  # or with large shapes, a frame would push out what it needs itself
+                    self._smoothing.tick()
                 for watcher in watchers:
                     watcher(self)
                 if self.canvas.is_turning or self._dropped:
                     self.pacing.stir(1)
-                self.pacing.pause(bench.workers, is_watching=bench.training.running or bench.pair.ahead.worker.busy)
+                if is_unfinished := self.canvas.is_unfinished:
+                    self._smoothing.wait()
+                is_watching = bench.training.running or bench.pair.ahead.worker.busy or self._smoothing.is_pending
+                self.pacing.pause(bench.workers, is_watching or is_unfinished)
         finally:
             bench.close()
             ps.clear_user_callback()
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether the picture is final."""
+        is_changing = self.canvas.is_turning or self.canvas.is_unfinished or self._smoothing.is_pending
+        return not (is_changing or any(worker.busy for worker in self.bench.workers))
 
     def _close(self) -> None:
         self._open = False
@@ -120,6 +130,8 @@ class Window:
             apply_theme()
         if _has_input():
             self.pacing.stir(2)
+            self._smoothing.wait()
+        self._smoothing.follow_size()
         (width, height), top = io.DisplaySize, im.GetFrameHeight()
         with self._guarded():
             self._menus.draw()
@@ -134,6 +146,7 @@ class Window:
                 self._match.showing_views = False
         area = main.inset(top=px(_TOOLBAR))
         with self._guarded():
+            self.canvas.placements = {}  # until it is drawn
             if self.bench.many.is_shown:
                 self.collection.main_area(area)
             else:
@@ -142,6 +155,7 @@ class Window:
             messages.draw_status(self.bench)
         for start, end in (((side.right, top), (side.right, side.bottom)), ((0, side.bottom), (width, side.bottom))):
             im.GetBackgroundDrawList().AddLine(start, end, packed(RULE))
+        self._lapsing.follow()
         messages.draw_error(self.bench, area)
         with self._guarded():
             messages.draw_question(self.bench)

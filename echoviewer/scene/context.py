@@ -58,29 +58,3 @@ def open_window(probe: Probe) -> None:
     ps.look_at((0, 0, 12), (0, 0, 0))
     ps.set_navigation_style("none")
     ps.set_view_projection_mode("orthographic")
-
-
-def start_polyscope(width: int, height: int, offscreen: bool) -> None:
-    """Hidden, for `offscreen`."""
-    import polyscope as ps
-
-    from echoviewer.scene.material import load_studio_material
-
-    ps.set_use_prefs_file(False)
-    ps.set_verbosity(0)
-    ps.set_errors_throw_exceptions(True)
-    ps.set_window_size(width, height)
-    ps.set_allow_headless_backends(offscreen)
-    ps.init()
-    load_studio_material()
-    ps.set_ground_plane_mode("none")
-    ps.set_frame_tick_limit_fps_mode("ignore_limits")
-    ps.set_do_default_mouse_interaction(False)
-    ps.set_background_color((1, 1, 1, 0))
-    ps.set_automatically_compute_scene_extents(False)
-    ps.set_length_scale(0.5 / math.tan(math.radians(_FIELD_OF_VIEW / 2)))
-    ps.set_bounding_box((-1, -1, -1), (1, 1, 1))
-    ps.set_vertical_fov_degrees(_FIELD_OF_VIEW)
-    ps.look_at((0, 0, 12), (0, 0, 0))
-    ps.set_navigation_style("none")
-    ps.set_view_projection_mode("orthographic")

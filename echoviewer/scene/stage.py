@@ -13,6 +13,7 @@ from echoviewer.views.placement import Placement
 from echoviewer.views.surfaces import Surface
 
 _DEEPEST = 11.0  # world units either side of the origin that the camera sees
+_GAMMA = 2.2  # a lit material takes colours as linear
 
 
 @dataclass(eq=False)
@@ -23,10 +24,8 @@ class _Held:
 
 
 class Stage:
-    def __init__(self, lit: bool = True, changed: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, changed: Callable[[], None] = lambda: None) -> None:
         self._changed = changed
-        self._material = STUDIO if lit else "flat"
-        self._gamma = 2.2 if lit else 1  # a lit material takes colours as linear
         self._held: list[_Held] = []
 
     def show(self, items: Sequence[tuple[Surface, Placement]], size: tuple[float, float], line: float = 1.3) -> None:
@@ -34,7 +33,7 @@ class Stage:
         while len(self._held) > len(items):
             self._remove(len(self._held) - 1)
             self._held.pop()
-            ps.request_redraw()
+            self._changed()
         for index, (surface, placement) in enumerate(items):
             if index == len(self._held) or self._held[index].surface is not surface:
                 self._register(index, surface)
@@ -50,15 +49,15 @@ class Stage:
         ps.remove_curve_network(f"outline {index}", error_if_absent=False)
 
     def _register(self, index: int, surface: Surface) -> None:
-        name, colours = f"shape {index}", (surface.colours**self._gamma).astype(np.float32)
+        name, colours = f"shape {index}", (surface.colours**_GAMMA).astype(np.float32)
         old = self._held[index].surface if index < len(self._held) else None
         ps.remove_curve_network(f"outline {index}", error_if_absent=False)
         if old and len(old.points) == len(surface.points) and np.array_equal(old.faces, surface.faces):
             ps.get_surface_mesh(name).get_quantity_buffer("colours", "colors").update_data(colours)
         else:
-            back = tuple(np.array(BACK) ** self._gamma)
+            back = tuple(np.array(BACK) ** _GAMMA)
             options = {"smooth_shade": True, "back_face_policy": "custom", "back_face_color": back}
-            mesh = ps.register_surface_mesh(name, surface.points, surface.faces, material=self._material, **options)
+            mesh = ps.register_surface_mesh(name, surface.points, surface.faces, material=STUDIO, **options)
             mesh.add_color_quantity("colours", colours, enabled=True)
         self._move(index, surface, surface.points)
         if surface.outline and len(surface.outline[1]):

@@ -1,5 +1,6 @@
 """Colours on one shape, in regions with crisp borders."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ class Painting:
     outline: Floats | None = None  # (m,) a field whose zero line is drawn
     moved: Floats | None = None  # (m, 3) how far each vertex is drawn from its place
     laid: "Laid | None" = None
+    stand_in: Shape | None = None  # in the window: a sketch lies on this, in the place of a large shape
+    finished: "Callable[[], Painting] | None" = None  # gives what a sketch stands for
 
     def vertex_colours(self, count: int) -> Floats:
         stacked = np.stack([np.broadcast_to(layer, (count, 3)) for layer in self.layers])

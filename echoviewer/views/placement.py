@@ -6,7 +6,8 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, per_shape
+from echoviewer.views.coarse import stand_in
 from echoviewer.views.surfaces import form
 
 _NEAR_MISS = 4  # pixels
@@ -55,32 +56,43 @@ class Placement:
 
     def vertex_at(self, x: float, y: float) -> int | None:
         """The nearest corner of the foremost triangle under a pixel; or a vertex that it only just misses."""
-        projected, base = self.project(), form(self.shape)
-        faces, weights, depths = _under(projected, base.faces, x, y)
+        base, (points, triangles) = form(self.shape), _drawn(self.shape)
+        projected, used = self.project(points), base.used
+        faces, weights, depths = _under(projected, triangles, x, y)
         if len(faces) and not base.dot:
-            return int(faces[depths.argmax(), weights[depths.argmax()].argmax()])
-        used = base.used
-        gaps = np.linalg.norm(projected[used, :2] - (x, y), axis=1)
-        if len(dots := used[gaps < 1.5 * base.dot * self.scale]):
-            return int(dots[projected[dots, 2].argmax()])
+            return int(used[faces[depths.argmax(), weights[depths.argmax()].argmax()]])
+        gaps = np.linalg.norm(projected[:, :2] - (x, y), axis=1)
+        if len(dots := np.flatnonzero(gaps < 1.5 * base.dot * self.scale)):
+            return int(used[dots[projected[dots, 2].argmax()]])
         return int(used[gaps.argmin()]) if gaps.min() <= _NEAR_MISS else None
 
+    def pixels(self, vertices: Indices) -> Floats:
+        """(p, 2)"""
+        return self.project(form(self.shape).points[vertices])[:, :2]
+
     def visible(self, vertices: Indices) -> Mask:
-        projected = self.project()
+        points, faces = _drawn(small.shape if (small := stand_in(self.shape)) else self.shape)
+        projected = self.project(points)
 
         def in_sight(x: float, y: float, nearness: float) -> bool:
-            others = _under(projected, form(self.shape).faces, x, y)[2]
+            others = _under(projected, faces, x, y)[2]
             return self.rect.contains(x, y) and not (others > nearness + 0.015 * self.scale).any()
 
-        return np.array([in_sight(*point) for point in projected[vertices]])
+        return np.array([in_sight(*point) for point in self.project(form(self.shape).points[vertices])])
+
+
+@per_shape
+def _drawn(shape: Shape) -> tuple[Floats, Indices]:
+    """The used points of its form, and the faces among those: a very large mesh is drawn with few of its vertices."""
+    base = form(shape)
+    return base.points[base.used], np.searchsorted(base.used, base.faces)
 
 
 def _under(projected: Floats, faces: Indices, x: float, y: float) -> tuple[Indices, Floats, Floats]:
     """The triangles that cover a pixel, its barycentric weights in each, and their nearness there."""
-    offsets = projected[:, :2] - (x, y)
-    sides = (offsets[:, 0] > 0).astype(np.uint8)[faces].sum(axis=1)
-    faces = faces[(sides > 0) & (sides < 3)]
-    corners = offsets[faces]
+    first, second, third = (projected[:, 0] > x).take(faces).T
+    faces = faces[(first != second) | (first != third)]
+    corners = projected[faces, :2] - (x, y)
     after, before = np.roll(corners, -1, axis=1), np.roll(corners, 1, axis=1)
     areas = after[..., 0] * before[..., 1] - after[..., 1] * before[..., 0]
     covering = ((areas >= 0).all(axis=1) | (areas <= 0).all(axis=1)) & (areas.sum(axis=1) != 0)

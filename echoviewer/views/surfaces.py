@@ -12,7 +12,7 @@ from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.mending import faces_to_reverse
 from echomatch_core.shapes.shape import Shape, per_shape
-from echoviewer.views.coarse import drawn_mesh
+from echoviewer.views.coarse import drawn_mesh, whole
 from echoviewer.views.colours import MARK
 from echoviewer.views.painting import Laid, Painting
 from echoviewer.views.regions import averaging, contour, split
@@ -49,6 +49,11 @@ class Surface:
 @per_shape
 def form(shape: Shape) -> Form:
     base = _mesh_form(drawn_mesh(shape))
+    if whole(shape) is not shape:
+        frame = form(whole(shape))
+        base = replace(
+            base, points=(shape.vertices - frame.middle) / frame.radius, middle=frame.middle, radius=frame.radius
+        )
     if not shape.is_cloud:
         return base
     every = np.flatnonzero(shape.used)
@@ -84,7 +89,7 @@ def drawn_points(shape: Shape, paintings: Iterable[Painting] = ()) -> Floats:
 
 
 def painted_surface(shape: Shape, painting: Painting) -> Surface:
-    base = form(shape)
+    base = form(shape := painting.stand_in or shape)
     if painting.moved is not None:
         base = _moved(shape, base, base.points + painting.moved / base.radius)
     return _with_laid(base, painting, painting.laid) if painting.laid else _painted(base, painting)

@@ -17,8 +17,9 @@ from echoviewer.document.inputs import Inputs
 from echoviewer.document.recent import remember
 from echoviewer.document.session import DEMO, MOST_COLUMNS, Column, Session, as_pose
 from echoviewer.views.boards import Board, current_board
-from echoviewer.views.coarse import draw_coarsely
+from echoviewer.views.coarse import draw_coarsely, give_stand_in
 from echoviewer.views.poses import opening_poses
+from echoviewer.views.sketches import Sketcher
 from echoviewer.views.subject import Subject
 from echoviewer.views.surfaces import form
 from echoviewer.workbench.ahead import STEPS, Ahead
@@ -51,9 +52,10 @@ class PairState:
         self._poses: dict[tuple[str, ...], Any] = {}  # of the pairs that were open before
         self._found_poses: Any = None  # those that the window chose, which it may still improve
         self._is_early = False  # whether more answers follow the last one
-        self._cache = Cache()
+        self.cache = Cache()
         self._subject: Subject | None = None
         self._board: Board | None = None
+        self._sketcher: Sketcher | None = None
         if not worker.busy:  # the window's has begun on this session already
             self.refresh()
 
@@ -64,7 +66,7 @@ class PairState:
             return None
         shown = self.session.display
         if self._subject is None or self._subject.solved is not self.solved or self._differs(self._subject):
-            self._subject, self._board = Subject(self.solved, shown, self._cache), None
+            self._subject, self._board = Subject(self.solved, shown, self.cache), None
         return self._subject
 
     def _differs(self, subject: Subject) -> bool:
@@ -74,7 +76,9 @@ class PairState:
     @property
     def board(self) -> Board | None:
         if (subject := self.subject) and self._board is None:
-            self._board = current_board(subject)
+            if self._sketcher is None or self._sketcher.solved is not subject.solved:
+                self._sketcher = Sketcher(subject.solved)
+            self._board = current_board(subject, self._sketcher.painter(subject))
         return self._board if subject else None
 
     @property
@@ -244,10 +248,11 @@ class PairState:
         return answer.number == self.worker.latest or next(unstepped) == next(unstepped)
 
     def _shared(self, solved: Solved) -> Solved:
-        with self._cache.holding():
-            solved = solved.sharing(self._cache)
+        with self.cache.holding():
+            solved = solved.sharing(self.cache)
         for shape, copy in zip(solved.shapes, solved.copies, strict=True):
             draw_coarsely(shape, copy.drawn)
+            give_stand_in(shape, copy)
         return solved
 
     def _take(self, solved: Solved) -> None:
