@@ -1,5 +1,6 @@
 """Plain measurements of a triangle mesh."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -7,7 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.arrays import Floats, Indices, Mask, blocks
+from echomatch_core.geometry.sorting import equal_neighbours
 
 
 class Mesh(Protocol):
@@ -45,16 +47,52 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.where(sizes > 0, sizes, 1)
 
 
+def of_corners(measure: Callable[[Floats, Floats, Floats], Floats], points: Floats, faces: Indices) -> Floats:
+    """(f, ...) what is measured of the (k, 3) first, second and third corners, which are its own to change."""
+    parts = blocks(len(faces))
+    found = (measure(*points.take(faces[some].T, axis=0)) for some in parts)
+    result = np.empty((len(faces), *(first := next(found)).shape[1:]), first.dtype)
+    result[parts[0]] = first
+    for some, part in zip(parts[1:], found, strict=True):
+        result[some] = part
+    return result
+
+
+def area_vector(a: Floats, b: Floats, c: Floats) -> Floats:
+    (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
+    return np.stack([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx], axis=1) / 2
+
+
 def area_vectors(shape: Mesh) -> Floats:
     """(f, 3) face normals, each as long as its face's area."""
-    a, b, c = (shape.vertices.take(corner, axis=0) for corner in shape.faces.T)
-    b -= a
-    c -= a
-    return np.cross(b, c) / 2
+    return of_corners(area_vector, shape.vertices, shape.faces)
 
 
 def face_areas(shape: Mesh) -> Floats:
-    return lengths(area_vectors(shape))
+    return of_corners(lambda *corners: lengths(area_vector(*corners)), shape.vertices, shape.faces)
+
+
+def side_lengths(points: Floats, faces: Indices) -> Floats:
+    """(f, 3) from each corner to the next."""
+    return of_corners(lambda a, b, c: np.stack([lengths(b - a), lengths(c - b), lengths(a - c)], axis=1), points, faces)
+
+
+def spans(points: Floats, pairs: Indices) -> Floats:
+    """(e,) the lengths of the (e, 2) edges."""
+    return np.concatenate([lengths(np.subtract(*points.take(pairs[some].T, axis=0))) for some in blocks(len(pairs))])
+
+
+def touching(faces: Indices, marked: Mask) -> Mask:
+    """(f,) the faces that have one of the (m,) marked vertices."""
+    first, second, third = marked[faces].T
+    return first | second | third
+
+
+def marks(count: int, chosen: Indices) -> Mask:
+    """(count,) true for the items that are named in an array of any shape."""
+    marked = np.zeros(count, dtype=bool)
+    marked[chosen] = True
+    return marked
 
 
 def surface_area(shape: Mesh) -> float:
@@ -63,9 +101,8 @@ def surface_area(shape: Mesh) -> float:
 
 def sum_at_vertices(shape: Mesh, on_faces: Floats) -> Floats:
     """Add each face's value, (f,) or (f, c), to its three corners."""
-    owners = np.repeat(np.arange(len(shape.faces)), 3)
-    size = (len(shape), len(shape.faces))
-    return sparse.coo_matrix((np.ones(owners.size), (shape.faces.ravel(), owners)), shape=size) @ on_faces
+    corners, size = shape.faces.ravel(), (len(shape), len(shape.faces))
+    return sparse.csc_matrix((np.ones(len(corners)), corners, np.arange(0, len(corners) + 1, 3)), size) @ on_faces
 
 
 def vertex_areas(shape: Mesh) -> Floats:
@@ -90,6 +127,20 @@ def half_edges(faces: Indices) -> Indices:
 def edge_keys(pairs: Indices) -> Indices:
     """One integer for each pair of vertices, the same in both directions."""
     return (np.minimum(*pairs.T).astype(np.int64) << 32) | np.maximum(*pairs.T)
+
+
+def edge_twins(tails: Indices, heads: Indices) -> tuple[Indices, Indices]:
+    """Pairs of positions that chain together the edges between the same two vertices, whichever way they run."""
+    keys = np.minimum(tails, heads).astype(np.int64)
+    keys *= int(max(tails.max(initial=0), heads.max(initial=0))) + 1
+    keys += np.maximum(tails, heads)
+    return equal_neighbours(keys)
+
+
+def tails_and_heads(faces: Indices) -> tuple[Indices, Indices]:
+    """(3f,) the two columns of `half_edges`, in half the memory."""
+    small = faces.astype(np.int32)
+    return small.ravel(), np.roll(small, -1, axis=1).ravel()
 
 
 def edges_with_counts(faces: Indices) -> tuple[Indices, Indices]:
@@ -137,13 +188,18 @@ def links(shape: Mesh) -> Indices:
 
 def border_vertices(shape: Mesh) -> Mask:
     pairs, counts = edges_with_counts(shape.faces)
-    return np.isin(np.arange(len(shape)), pairs[counts == 1])
+    return marks(len(shape), pairs[counts == 1])
 
 
 def groups(count: int, pairs: Indices) -> Indices:
     """(count,) a label for each item, equal where the (k, 2) pairs connect two items."""
     graph = sparse.coo_matrix((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
+
+
+def pieces(count: int, faces: Indices) -> Indices:
+    """(count,) a label for each vertex, equal where the faces connect two."""
+    return groups(count, faces.astype(np.int32)[:, [0, 1, 0, 2]].reshape(-1, 2))
 
 
 def neighbour_means(count: int, pairs: Indices) -> sparse.csr_array:

@@ -4,7 +4,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.geometry.mesh import Mesh, edge_keys, groups, half_edges, lengths, unit
+from echomatch_core.geometry.mesh import (
+    Mesh,
+    edge_twins,
+    groups,
+    marks,
+    side_lengths,
+    spans,
+    tails_and_heads,
+    touching,
+    unit,
+)
+from echomatch_core.geometry.sorting import distinct_rows
 
 _CRACK = 0.03  # of a usual border edge: the widest gap that is closed
 _OF_AN_EDGE = 0.25  # and of the shortest one at either vertex, so that no detail collapses
@@ -16,67 +27,75 @@ def seam_partners(shape: Mesh) -> Indices:
 
     Only border edges that lie on one another are joined, so surfaces that touch stay apart.
     """
-    directed = half_edges(shape.faces)
-    first, second = equal_neighbours(edge_keys(directed))
-    alone = directed[:, 0] != directed[:, 1]
-    alone[first] = alone[second] = False
-    if not len(rows := np.flatnonzero(alone)):
+    border, tips = _border(shape)
+    if not len(border):
         return np.arange(len(shape))
-    border, tips = directed[rows], shape.faces[rows // 3, (rows + 2) % 3]
-    ends, inverse = np.unique(border, return_inverse=True)
-    spots, spot = distinct_rows(shape.vertices[ends])
-    spot = spot[inverse].reshape(-1, 2)
-    shortest = np.full(len(spots), np.inf)
-    np.minimum.at(shortest, spot.ravel(), _shortest_edges(shape, directed, ends)[border.ravel()])
-    place = _places(shape.vertices[ends[spots]], spot, shortest)[spot]
-    ordered = place[:, :1] < place[:, 1:]
-    border, spot = (np.where(ordered, own, own[:, ::-1]) for own in (border, spot))
-    first, second = equal_neighbours(edge_keys(place))
-    exact = (spot[first] == spot[second]).all(axis=1)
+    label = groups(len(shape), _seams(shape, border, tips))
+    firsts = np.full(label.max() + 1, len(shape))
+    np.minimum.at(firsts, label, np.arange(len(shape)))
+    return firsts[label]
+
+
+def _border(shape: Mesh) -> tuple[Indices, Indices]:
+    """(e, 2) the edges that have one face, and (e,) the third corner of that."""
+    tails, heads = tails_and_heads(shape.faces)
+    first, second = edge_twins(tails, heads)
+    alone = tails != heads
+    alone[first] = alone[second] = False
+    tips = np.roll(heads.reshape(-1, 3), -1, axis=1).ravel()
+    return np.stack([tails[alone], heads[alone]], axis=1), tips[alone]
+
+
+def _seams(shape: Mesh, border: Indices, tips: Indices) -> Indices:
+    """(k, 2) vertices that are one."""
+    spot_of, place_of = _spots_and_places(shape, border)
+    start, end = border.T
+    is_ordered = place_of[start] < place_of[end]
+    start, end = np.where(is_ordered, start, end), np.where(is_ordered, end, start)
+    first, second = edge_twins(place_of[start], place_of[end])
+    a, b, c, d = start[first], end[first], start[second], end[second]
+    exact = (spot_of[a] == spot_of[c]) & (spot_of[b] == spot_of[d])
     # An edge of no length, or two equal edges from one vertex, are coincident vertices and no seam.
-    seam = (place[first, 0] != place[first, 1]) & (~exact | (border[first] != border[second]).all(axis=1))
+    seam = (place_of[a] != place_of[b]) & (~exact | ((a != c) & (b != d)))
     near = np.flatnonzero(seam & ~exact)
-    seam[near] = ~_lie_on_one_another(shape.vertices, border[first[near]], tips[first[near]], tips[second[near]])
-    label = groups(len(shape), np.stack([border[first[seam]].ravel(), border[second[seam]].ravel()], axis=1))
-    return np.unique(label, return_index=True)[1][label]
+    edges = np.stack([a[near], b[near]], axis=1)
+    seam[near] = ~_lie_on_one_another(shape.vertices, edges, tips[first[near]], tips[second[near]])
+    return np.stack([a[seam], c[seam], b[seam], d[seam]], axis=1).reshape(-1, 2)
 
 
-def _shortest_edges(shape: Mesh, directed: Indices, wanted: Indices) -> Floats:
-    """(m,) of the wanted vertices; edges of no length do not count."""
-    pairs = directed[(np.bincount(wanted, minlength=len(shape)) > 0)[directed].any(axis=1)]
-    spans, shortest = lengths(np.subtract(*shape.vertices.take(pairs.T, axis=0))), np.full(len(shape), np.inf)
-    np.minimum.at(shortest, pairs[spans > 0].ravel(), np.repeat(spans[spans > 0], 2))
-    return shortest
-
-
-def _places(points: Floats, border: Indices, shortest: Floats) -> Indices:
-    """(p,) a label for each of the different points that the (e, 2) border edges join, equal across a crack."""
-    spans = lengths(np.subtract(*points[border.T]))
+def _spots_and_places(shape: Mesh, border: Indices) -> tuple[Indices, Indices]:
+    """(m,) two labels for the border's vertices: equal where they coincide, and equal across a crack too."""
+    is_end = marks(len(shape), border)
+    ends = shape.vertices if is_end.all() else shape.vertices[is_end]
+    spots, spot = distinct_rows(ends)
+    spot_of, points = np.zeros(len(shape), dtype=np.int32), ends[spots]
+    spot_of[is_end] = spot
     rounding = 4 * np.finfo(np.float32).eps * np.abs(points).max()
-    widest = max(_CRACK * float(np.median(spans)), rounding)
-    gaps, near = KDTree(points, balanced_tree=False).query(points, range(2, 8), distance_upper_bound=widest, workers=-1)
+    pairs, gaps = _close(points, max(_CRACK * float(np.median(spans(shape.vertices, border))), rounding))
+    wanted, shortest = is_end & marks(len(points), pairs)[spot_of], np.full(len(points), np.inf)
+    np.minimum.at(shortest, spot_of[wanted], _shortest_edges(shape, wanted))
+    return spot_of, groups(len(points), pairs[gaps < _OF_AN_EDGE * shortest[pairs].min(axis=1)])[spot_of]
+
+
+def _close(points: Floats, widest: float) -> tuple[Indices, Floats]:
+    """(k, 2) each point with its six nearest within that width, and (k,) their gaps."""
+    tree = KDTree(points, balanced_tree=False)
+    rows = np.flatnonzero(np.isfinite(tree.query(points, [2], distance_upper_bound=widest)[0]))
+    gaps, near = tree.query(points[rows], range(2, 8), distance_upper_bound=widest)
     own, rank = np.nonzero(np.isfinite(gaps))
-    pairs = np.stack([own, near[own, rank]], axis=1)
-    return groups(len(points), pairs[gaps[own, rank] < _OF_AN_EDGE * shortest[pairs].min(axis=1)])
+    return np.stack([rows[own], near[own, rank]], axis=1), gaps[own, rank]
+
+
+def _shortest_edges(shape: Mesh, wanted: Mask) -> Floats:
+    """Of each of the (m,) wanted vertices; edges of no length do not count."""
+    faces, shortest = shape.faces[touching(shape.faces, wanted)], np.full(len(shape), np.inf)
+    sides = side_lengths(shape.vertices, faces)
+    sides[sides == 0] = np.inf
+    np.minimum.at(shortest, faces.ravel(), np.minimum(sides, np.roll(sides, 1, axis=1)).ravel())
+    return shortest[wanted]
 
 
 def _lie_on_one_another(points: Floats, edges: Indices, first_tips: Indices, second_tips: Indices) -> Mask:
     start, end = points[edges.T]
     first, second = (unit(np.cross(end - start, points[tips] - start)) for tips in (first_tips, second_tips))
     return (first * second).sum(axis=1) > _FOLDED
-
-
-def distinct_rows(points: Floats) -> tuple[Indices, Indices]:
-    """The first row of each different point, and (p,) each row's place among those."""
-    order = np.lexsort(points.T)
-    is_new = np.append(True, (points[order[1:]] != points[order[:-1]]).any(axis=1))
-    place = np.empty(len(points), dtype=np.int64)
-    place[order] = is_new.cumsum() - 1
-    return order[is_new], place
-
-
-def equal_neighbours(keys: Indices) -> tuple[Indices, Indices]:
-    """Pairs of positions that chain together all equal keys."""
-    order = np.argsort(keys, kind="stable")
-    same = keys[order[1:]] == keys[order[:-1]]
-    return order[:-1][same], order[1:][same]

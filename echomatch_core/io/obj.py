@@ -8,35 +8,31 @@ import numpy as np
 from echomatch_core.arrays import Indices
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import check_counts
+from echomatch_core.io.lines import Lines, plain_text, uncommented
 from echomatch_core.io.records import Geometry, Paint, cloud, leading_numbers, triangulate, unit_colours
-from echomatch_core.storage import read_text
 
-_COMMENT = re.compile(r"#.*")
-_CONTINUATION = re.compile(r"\\[ \t]*\n(?=[ \t]*[-+.\d])")
-_RECORD = re.compile(r"^[ \t]*([vf])(?:[ \t]+(.*)|$)", re.MULTILINE)
-_NORMAL = re.compile(r"^[ \t]*vn[ \t]+(.*)", re.MULTILINE)
+_CONTINUATION = re.compile(rb"\\[ \t]*\n\n?(?=[ \t]*[-+.\d])")
 _PAINTED = re.compile(r"^[ \t]*(vt|v|f)[ \t]+(.*)", re.MULTILINE)
 _TEXTURE = re.compile(r"[^/]*/(-?\d{1,18})")
-_TEXTURE_AND_NORMAL = re.compile(r"/\S*")
 
 
 def read_obj(path: Path) -> Geometry:
-    text = _text(path)
-    records = _RECORD.findall(text)
-    is_vertex = np.array([kind == "v" for kind, _ in records])
-    if not is_vertex.any():
-        raise InputError(f"{path}: has no vertices, so it is not an OBJ mesh. It starts with {text[:30]!r}.")
-    vertices = leading_numbers(path, [row or "v" for kind, row in records if kind == "v"], 3, "vertex")
-    faces = [row for kind, row in records if kind == "f"]
-    if not faces and len(normals := _NORMAL.findall(text)) == len(vertices):
-        return cloud(vertices, leading_numbers(path, normals, 3, "normal"))
-    return Geometry(vertices, _faces(path, faces, np.cumsum(is_vertex)[~is_vertex], len(vertices)))
+    lines = Lines.of(text := _text(path))
+    points, faces = lines.after(b"v"), lines.after(b"f")
+    if not points:
+        start = text[:30].decode(errors="replace")
+        raise InputError(f"{path}: has no vertices, so it is not an OBJ mesh. It starts with {start!r}.")
+    check_counts(path, len(points), len(faces), "holds")
+    vertices = points.numbers(path, 3, "vertex")
+    if not faces and len(normals := lines.after(b"vn")) == len(vertices):
+        return cloud(vertices, normals.numbers(path, 3, "normal"))
+    return Geometry(vertices, _faces(path, faces, points))
 
 
 def obj_paint(path: Path) -> Paint:
     """Colours follow the positions; texture coordinates are `vt` lines, which each corner names."""
     vertices, places, corners, sizes = [], [], [], []
-    for kind, row in _PAINTED.findall(_text(path)):
+    for kind, row in _PAINTED.findall(_text(path).decode(errors="replace")):
         if kind == "v":
             vertices.append(row)
         elif kind == "vt":
@@ -55,26 +51,25 @@ def obj_paint(path: Path) -> Paint:
     return Paint(colours, table[triangulate(path, np.array(corners), np.array(sizes))])
 
 
-def _text(path: Path) -> str:
-    text = read_text(path)
-    check_counts(path, text.count("\nv "), text.count("\nf "), "holds")
-    return _CONTINUATION.sub(" ", _COMMENT.sub("", "\n".join(text.splitlines())))
+def _text(path: Path) -> bytes:
+    text = uncommented(plain_text(path))
+    return _CONTINUATION.sub(b" ", text) if b"\\" in text else text
 
 
-def _faces(path: Path, rows: list[str], vertices_before: Indices, vertex_count: int) -> Indices:
+def _faces(path: Path, rows: Lines, points: Lines) -> Indices:
     """Corners count from 1, or back from the last vertex before their face if they are negative."""
-    sizes = np.array([len(row.split()) for row in rows], dtype=np.int64)
+    (given, is_valid, sizes), vertex_count = rows.integers(slashed=True), len(points)
     if (short := np.flatnonzero(sizes < 3)).size:
         raise InputError(
-            f"{path}: the face {'f ' + rows[short[0]]!r} has only {sizes[short[0]]} corners. "
+            f"{path}: the face {'f' + rows.line(short[0])[:60]!r} has only {sizes[short[0]]} corners. "
             "The file looks cut off: copy or export it again."
         )
-    words = _TEXTURE_AND_NORMAL.sub("", " ".join(rows)).split()
-    try:
-        given = np.array(words, dtype=np.int64).reshape(sizes.sum())
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"{path}: a face has a corner that is not a vertex index: {error}.") from error
-    corners = np.where(given < 0, given + np.repeat(vertices_before, sizes), given - 1)
+    if not is_valid.all():
+        face = rows.line(int(np.searchsorted(sizes.cumsum(), is_valid.argmin(), "right")))
+        raise InputError(f"{path}: a face has a corner that is not a vertex index: {'f' + face[:60]!r}.")
+    corners = given - 1
+    if (backward := given < 0).any():
+        corners += backward * np.repeat(np.searchsorted(points.starts, rows.starts) + 1, sizes)
     if (bad := given[(corners < 0) | (corners >= vertex_count)]).size:
         raise InputError(
             f"{path}: a face names vertex {bad[0]}, which is out of range: OBJ counts this file's "

@@ -2,21 +2,24 @@
 
 import io
 import re
+import struct
+from array import array
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Indices
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import HEADER_BYTES, check_counts
+from echomatch_core.io.lines import Lines
 from echomatch_core.io.records import Geometry, Paint, named_columns, triangulate, unit_colours
 from echomatch_core.storage import read_bytes
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply\s(.*?[\r\n])[ \t]*end_header[ \t]*(?:\r\n|\n|\r)", re.DOTALL)
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _SPLAT_BASE = 0.28209479177387814  # the spherical harmonic of degree 0
-_TEXT_AT_ONCE = 1 << 22
+_TEXT_AT_ONCE = 1 << 20
 _TYPES = {
     "char": "int8",
     "uchar": "uint8",
@@ -88,7 +91,7 @@ def _read_elements(path: Path) -> dict[str, _Columns]:
     for element in elements:
         try:
             found[element.name], offset = _read_element(element, body, offset)
-        except (ValueError, OverflowError) as error:
+        except (ValueError, OverflowError, struct.error) as error:
             raise InputError(
                 f"{path}: ends early, inside the {element.count:,} {element.name} rows that its header "
                 "promises. Copy or export it again."
@@ -132,9 +135,16 @@ def _as_doubles(path: Path, text: bytes) -> bytes:
     file = io.BytesIO(text)
     parts = iter(lambda: file.read(_TEXT_AT_ONCE) + file.readline(), b"")
     try:
-        return b"".join(np.array(part.split(), dtype=np.float64).tobytes() for part in parts)
+        return b"".join(_numbers(part).tobytes() for part in parts)
     except ValueError as error:
         raise InputError(f"{path}: holds something other than numbers after its header: {error}.") from error
+
+
+def _numbers(text: bytes) -> Floats:
+    """Faces are most of a file, and integers are read several times as fast."""
+    if b"." not in text and (found := Lines.of(text + b"\n").integers()).is_valid.all():
+        return found.values.astype(np.float64)
+    return np.array(text.split(), dtype=np.float64)
 
 
 def _read_element(element: _Element, body: bytes, offset: int) -> tuple[_Columns, int]:
@@ -181,15 +191,33 @@ def _even_rows(element: _Element, body: bytes, offset: int) -> tuple[_Columns, i
 
 
 def _uneven_rows(element: _Element, body: bytes, offset: int) -> tuple[_Columns, int]:
-    rows = []
+    """Only the sizes of the lists are read one by one."""
+    steps = [
+        (None if column.size_type is None else _unpacker(column.size_type), column.value_type.itemsize)
+        for column in element.properties
+    ]
+    starts, counts = array("q"), array("q")
     for _ in range(element.count):
-        row, offset = _read_row(element, body, offset)
-        rows.append(row)
-    columns: _Columns = {
-        column.name: (np.concatenate(cells), np.array([len(cell) for cell in cells]))
-        for column, cells in zip(element.properties, zip(*rows, strict=True), strict=True)
-    }
+        for reader, width in steps:
+            size = int(reader.unpack_from(body, offset)[0]) if reader else 1
+            offset += reader.size if reader else 0
+            starts.append(offset)
+            counts.append(size)
+            offset += size * width
+    if offset > len(body) or min(counts) < 0:
+        raise ValueError(offset)
+    columns: _Columns = {}
+    for index, column in enumerate(element.properties):
+        firsts, sizes = (np.array(own[index :: len(steps)]) for own in (starts, counts))
+        width = column.value_type.itemsize
+        places = np.repeat(firsts - width * (sizes.cumsum() - sizes), sizes) + width * np.arange(sizes.sum())
+        columns[column.name] = np.ndarray(len(body) - width + 1, column.value_type, body, 0, (1,))[places], sizes
     return columns, offset
+
+
+def _unpacker(kind: np.dtype) -> struct.Struct:
+    letter = {"i8": "q", "u8": "Q", "i4": "i", "u4": "I"}.get(kind.str[1:], kind.char)
+    return struct.Struct(kind.str[0].replace("|", "=") + letter)
 
 
 def _single(columns: _Columns) -> dict[str, np.ndarray]:

@@ -54,8 +54,8 @@ def decoding(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: is a damaged {kind} file, or is cut off ({cause}). Export it again.") from error
 
 
-def leading_numbers(path: Path, rows: Sequence[str], width: int, what: str) -> Floats:
-    """(r, width) the numbers that each row starts with. `what` is a row's name in messages."""
+def leading_numbers(path: Path, rows: Sequence[str], width: int, what: str, first: int = 0) -> Floats:
+    """(r, width) the numbers that each row starts with. In messages a row is a `what`, counted from `first`."""
     if not rows:
         return np.empty((0, width))
     try:
@@ -63,12 +63,14 @@ def leading_numbers(path: Path, rows: Sequence[str], width: int, what: str) -> F
     except ValueError as error:
         index = next(index for index, row in enumerate(rows) if not _parses(row, width))
         raise InputError(
-            f"{path}: {what} {index} (counting from 0) reads {rows[index][:60]!r}, where {width} numbers "
-            "should be, parted by spaces and with no decimal commas. Is the file cut off or damaged?"
+            f"{path}: {what} {first + index} (counting from 0) reads {rows[index].strip()[:60]!r}, where {width} "
+            "numbers should be, parted by spaces and with no decimal commas. Is the file cut off or damaged?"
         ) from error
 
 
 def _parse(rows: Sequence[str], width: int) -> Floats:
+    if not all(map(str.strip, rows)):  # NumPy would pass over it
+        raise ValueError("a row is blank")
     return np.loadtxt(rows, usecols=range(width), ndmin=2, comments=None)
 
 
@@ -94,8 +96,10 @@ def triangulate(path: Path, corners: np.ndarray, sizes: Indices) -> Indices:
     """
     if (bad := np.flatnonzero(sizes < 3)).size:
         raise InputError(f"{path}: face {bad[0]} has only {sizes[bad[0]]} corners; a face needs 3 or more.")
-    if not (whole := is_whole(corners)).all():
+    if corners.dtype.kind == "f" and not (whole := is_whole(corners)).all():
         raise InputError(f"{path}: a face names vertex {corners[~whole][0]}, which is not an index.")
+    if (sizes == 3).all():
+        return corners.reshape(-1, 3).astype(np.int64, copy=False)
     fans = sizes - 2
     first = np.repeat(np.cumsum(sizes) - sizes, fans)
     second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(fans) - fans, fans)

@@ -1,6 +1,5 @@
 """The STL format, as text or binary: three vertices for each facet, in the file's order."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +7,12 @@ import numpy as np
 from echomatch_core.arrays import Floats
 from echomatch_core.errors import InputError
 from echomatch_core.io.limits import check_counts
-from echomatch_core.io.records import Geometry, leading_numbers
-from echomatch_core.storage import read_bytes, read_text
+from echomatch_core.io.lines import Lines, plain_text
+from echomatch_core.io.records import Geometry
+from echomatch_core.storage import read_bytes
 
 _HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-_VERTEX = re.compile(r"^\s*vertex\s+(\S.*)", re.MULTILINE)
 
 
 def read_stl(path: Path) -> Geometry:
@@ -38,12 +37,12 @@ def _binary_corners(path: Path, header: bytes) -> Floats:
 
 
 def _text_corners(path: Path) -> Floats:
-    text = "\n".join(read_text(path).lower().splitlines()).strip()
-    if not text.startswith("solid"):
-        raise InputError(f"{path}: is not an STL mesh: it starts with {text[:30]!r}, not with 'solid'.")
-    if "endsolid" not in text[text.rfind("endloop") + 1 :]:
+    lines = Lines.of(text := plain_text(path).lower())
+    if not (start := lines.line(0)[:30] if lines else "").startswith("solid"):
+        raise InputError(f"{path}: is not an STL mesh: it starts with {start!r}, not with 'solid'.")
+    if b"endsolid" not in text[text.rfind(b"endloop") + 1 :]:
         raise InputError(f"{path}: ends early: there is no closing 'endsolid'. Copy or export it again.")
-    rows = _VERTEX.findall(text)
-    if len(rows) != 3 * (facets := text.count("endloop")):
+    rows = lines.after(b"vertex")
+    if len(rows) != 3 * (facets := text.count(b"endloop")):
         raise InputError(f"{path}: has {len(rows):,} vertices for {facets:,} facets, not three for each.")
-    return leading_numbers(path, rows, 3, "vertex")
+    return rows.numbers(path, 3, "vertex")

@@ -21,8 +21,8 @@ from echomatch_core.geometry.mesh import (
 )
 from echomatch_core.geometry.rays import tilted
 from echomatch_core.shapes.cloud_normals import estimated_normals, own_normals
-from echomatch_core.shapes.mending import sound_faces
-from echomatch_core.shapes.shape import Shape, per_shape, submesh
+from echomatch_core.shapes.mending import sound_part
+from echomatch_core.shapes.shape import Shape, per_shape
 from echomatch_core.shapes.strays import Trusted
 from echomatch_core.shapes.thinning import thinned
 
@@ -71,7 +71,7 @@ def cloud_surface(shape: Shape, simplify: bool) -> CloudSurface:
         raise InputError(f"{shape.name}: has no faces, and its points do not lie on a surface.")
     inward = (area_vectors(fans) * normals[fans.faces].sum(axis=1)).sum(axis=1) < 0
     fans = Shape(fans.vertices, np.where(inward[:, None], fans.faces[:, ::-1], fans.faces), name=shape.name)
-    mesh, used = submesh(fans, fans.faces[sound_faces(fans)])
+    mesh, used = sound_part(fans)
     area = float(face_areas(fans)[np.isin(fans.faces[:, 0], used)].sum() / 3)
     return CloudSurface(mesh, kept[used], area, sample.trusted, given is not None)
 

@@ -10,10 +10,10 @@ import numpy as np
 from echomatch_core.arrays import Mask
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import face_areas, groups, links
-from echomatch_core.geometry.seams import seam_partners
 from echomatch_core.io.maps import read_mask
 from echomatch_core.shapes.clouds import as_mesh
 from echomatch_core.shapes.floor import find_floor
+from echomatch_core.shapes.grains import welds
 from echomatch_core.shapes.shape import Shape
 
 _PLANE_RULE = re.compile(r"\s*([xyz])\s*([<>])\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", re.IGNORECASE)
@@ -36,7 +36,7 @@ def crop(shape: Shape, removed: Mask) -> Shape:
 
 def piece_of(shape: Shape, vertex: int | None = None) -> Mask:
     """The connected piece that holds a vertex, or else the one of most area. Seams do not part pieces."""
-    welded, mesh = seam_partners(shape), as_mesh(shape)
+    welded, mesh = welds(shape), as_mesh(shape)
     label = groups(len(shape), welded[links(shape)])[welded]
     largest = np.bincount(label[mesh.faces[:, 0]], face_areas(mesh)).argmax()
     return label == (largest if vertex is None else label[vertex])

@@ -3,12 +3,14 @@
 Length alone tells nothing, since a CAD part has long triangles too. What tells is that they point at a camera.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.geometry.mesh import area_vectors, lengths, unit
-from echomatch_core.geometry.seams import distinct_rows
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.geometry.mesh import area_vectors, lengths, marks, side_lengths, touching, unit
+from echomatch_core.geometry.sorting import distinct_rows
+from echomatch_core.shapes.shape import Shape, chosen
 
 _FEWEST = 100  # ordinary faces, below which a mesh is no scan
 _FAR = 8.0  # usual edges, from a scan to its camera at least
@@ -19,23 +21,24 @@ _SAMPLE = 5000
 
 def false_faces(mesh: Shape) -> tuple[Mask, Mask]:
     """(f,) the false faces of a welded mesh, and (m,) its invalid vertices."""
-    corners = [mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T]
-    spans = np.stack([lengths(corners[(k + 1) % 3] - corners[k]) for k in range(3)], axis=1)
-    invalid = _invalid_vertices(mesh, spans)
-    false = np.asarray(invalid[mesh.faces].any(axis=1))
-    rest = np.flatnonzero(~false & (spans.min(axis=1) > 0))
-    if len(rest) >= _FEWEST and (spans[rest].max(axis=1) > _SLIVER * spans[rest].min(axis=1)).any():
-        false[rest] = _across_jumps(Shape(mesh.vertices, mesh.faces[rest]), spans[rest])
+    spans = side_lengths(mesh.vertices, mesh.faces)
+    longest, shortest = reduce(np.maximum, spans.T), reduce(np.minimum, spans.T)
+    invalid = _invalid_vertices(mesh, longest)
+    false = touching(mesh.faces, invalid)
+    rest = ~false & (shortest > 0)
+    if rest.sum() >= _FEWEST and (rest & (longest > _SLIVER * shortest)).any():
+        slim = longest[rest] / shortest[rest]
+        false[rest] = _across_jumps(Shape(mesh.vertices, chosen(mesh.faces, rest)), chosen(spans, rest), slim)
     return false, invalid
 
 
-def _invalid_vertices(mesh: Shape, spans: Floats) -> Mask:
+def _invalid_vertices(mesh: Shape, longest: Floats) -> Mask:
     """Those that only very long edges reach, at a place from which all else is seen as a camera would see it."""
-    invalid, longest = np.zeros(len(mesh), dtype=bool), spans.max(axis=1)
+    invalid = np.zeros(len(mesh), dtype=bool)
     if (longest > 0).sum() < _FEWEST:
         return invalid
     far = _FAR * np.median(longest[longest > 0])
-    attached = np.bincount(mesh.faces[(longest > 0) & (longest < far)].ravel(), minlength=len(mesh)) > 0
+    attached = marks(len(mesh), chosen(mesh.faces, (longest > 0) & (longest < far)))
     if not len(loose := np.flatnonzero(mesh.used & ~attached)):
         return invalid
     firsts, place = distinct_rows(mesh.vertices[loose])
@@ -43,7 +46,7 @@ def _invalid_vertices(mesh: Shape, spans: Floats) -> Mask:
     size = lengths(np.ptp(surface, axis=0))
     for index in np.argsort(-np.bincount(place), kind="stable")[:8]:
         pile, spot = loose[place == index], mesh.vertices[loose[firsts[index]]]
-        fan = np.setdiff1d(mesh.faces[np.isin(mesh.faces, pile).any(axis=1)], pile)
+        fan = np.setdiff1d(mesh.faces[touching(mesh.faces, marks(len(mesh), pile))], pile)
         rays, reach = surface - spot, lengths(mesh.vertices[fan] - spot)
         if not len(fan) or np.ptp(reach) < 1e-3 * reach.max():  # the tip of a cone
             continue
@@ -53,18 +56,19 @@ def _invalid_vertices(mesh: Shape, spans: Floats) -> Mask:
     return invalid
 
 
-def _across_jumps(mesh: Shape, spans: Floats) -> Mask:
+def _across_jumps(mesh: Shape, spans: Floats, slim: Floats) -> Mask:
     """(f,) if the mesh is a grid of one camera's pixels, the faces with an edge that runs nearly along its rays."""
-    none, slim = np.zeros(len(spans), dtype=bool), spans.max(axis=1) / spans.min(axis=1)
+    none = np.zeros(len(spans), dtype=bool)
     ordinary, slivers = np.flatnonzero(slim < _JUMP), np.flatnonzero(slim > _SLIVER)
     if len(ordinary) < max(_FEWEST, len(spans) / 2):
         return none
     side = spans[slivers].argmax(axis=1)
     long_edges = np.stack([mesh.faces[slivers, side], mesh.faces[slivers, (side + 1) % 3]], axis=1)
-    on_surface = np.bincount(mesh.faces[ordinary].ravel(), minlength=len(mesh)) > 0
+    on_surface = marks(len(mesh), mesh.faces.take(ordinary, axis=0))
     if on_surface[long_edges].all(axis=1).mean() < 0.1:  # a jump has surface at both of its ends
         return none
-    middle, size = mesh.vertices[on_surface].mean(axis=0), lengths(np.ptp(mesh.vertices[on_surface], axis=0))
+    surface = mesh.vertices[on_surface]
+    middle, size = surface.mean(axis=0), lengths(np.array([np.ptp(along) for along in surface.T]))
     points = (mesh.vertices - middle) / size
     sample = Shape(points, mesh.faces[ordinary[:: len(ordinary) // _SAMPLE + 1]])
     for camera in _cameras(points, long_edges, -middle / size):

@@ -9,17 +9,18 @@ from echomatch_core.geometry.mesh import (
     area_vectors,
     edges,
     groups,
-    half_edges,
     lengths,
     smoothed,
+    touching,
     unit,
     vertex_areas,
     vertex_normals,
 )
 from echomatch_core.geometry.rays import Rays, tilted
+from echomatch_core.geometry.sorting import stable_order
 from echomatch_core.geometry.votes import voted_negative
-from echomatch_core.shapes.remeshing import patches
-from echomatch_core.shapes.shape import Shape, submesh
+from echomatch_core.shapes.remeshing import SKETCHED, patches, sketch
+from echomatch_core.shapes.shape import Shape, pieces_of, submesh
 
 _PROBES, _PATCHES, _RAYS = 600, 10_000, 16
 _OWN_SAY = 1e-4  # of a patch on which layer it is of, where a neighbour has 1
@@ -28,6 +29,7 @@ _LARGE_CAVITY = 0.22  # of the area: a smaller one that opens to the outside, as
 _LAYERED, _SLAB = 0.5, 0.25  # of the area: that has another layer at one depth, and that is plainly no thin limb
 # Over the root of the area: layers that count as one, the thickest back layer, and the narrowest cavity.
 _SAME_LAYER, _THICKEST, _NARROWEST = 0.001, 0.05, 0.03
+_SLACK = 2.0  # by which each test is eased on the sketch of a large mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +40,31 @@ class Hidden:
 
 def hidden_surface(mesh: Shape, is_sound: bool = True) -> Hidden | None:
     """Of a mesh that is wound outward. Unless it `is_sound`, as a cloud's is not, only whole pieces are tried."""
-    hidden = _inner_pieces(mesh)
-    sides = np.where(hidden, -1.0, 1.0)
-    if is_sound and len(mesh.faces) > _PROBES:
-        outer, kept = submesh(mesh, mesh.faces[~hidden[mesh.faces[:, 0]]])
-        sight = _Sight(outer)
+    is_layered = is_sound and len(mesh.faces) > _PROBES
+    if not (is_layered or pieces_of(mesh).any()) or (is_sound and len(mesh) > 2 * SKETCHED and not _may_hide(mesh)):
+        return None
+    hidden = _inner_pieces(sight := _Sight(mesh), pieces_of(mesh))
+    sides, kept = np.where(hidden, -1.0, 1.0), np.arange(len(mesh))
+    if is_layered:
+        if hidden.any() or not mesh.used.all():
+            del sight  # before the next is built
+            outer, kept = submesh(mesh, mesh.faces[~hidden[mesh.faces[:, 0]]])
+            sight = _Sight(outer)
         hidden[kept] = back if (back := _back_layer(sight)).any() else _cavities(sight)
-    if not hidden.any() or hidden[mesh.faces].any(axis=1).all():
+    if not hidden.any() or touching(mesh.faces, hidden).all():
         return None
     return Hidden(hidden, (vertex_normals(mesh) * sides[:, None])[hidden])
+
+
+def _may_hide(mesh: Shape) -> bool:
+    """Whether its sketch comes near to having hidden surface. Rays against a million faces take seconds to set up."""
+    sight, piece = _Sight(sketch(mesh)), pieces_of(sketch(mesh))
+    return bool(
+        piece.max() < pieces_of(mesh).max()
+        or _inner_pieces(sight, piece, _SLACK).any()
+        or _thickness(sight, _SLACK) is not None
+        or sight.are_walls(sight.probes).mean() > _LARGE_CAVITY / _SLACK
+    )
 
 
 class _Sight:
@@ -54,10 +72,15 @@ class _Sight:
 
     def __init__(self, mesh: Shape) -> None:
         vectors = area_vectors(mesh)
-        areas = lengths(vectors)
-        self.mesh = Shape((mesh.vertices - mesh.vertices.mean(axis=0)) / np.sqrt(areas.sum()), mesh.faces)
+        self._areas = lengths(vectors)
+        self.mesh = Shape((mesh.vertices - mesh.vertices.mean(axis=0)) / np.sqrt(self._areas.sum()), mesh.faces)
         self.normals, self._rays = unit(vectors), Rays(self.mesh)
-        self.probes = np.searchsorted(areas.cumsum(), (np.arange(_PROBES) + 0.5) * areas.sum() / _PROBES)
+        self.probes = self.spread(np.arange(len(mesh.faces)))
+
+    def spread(self, order: Indices) -> Indices:
+        """Faces at even steps of area, through all of them in that order."""
+        areas = self._areas[order]
+        return order[np.searchsorted(areas.cumsum(), (np.arange(_PROBES) + 0.5) * areas.sum() / _PROBES)]
 
     def _hits(
         self, faces: Indices, side: int | Indices, start: float, sines: Floats, turns: Floats
@@ -89,6 +112,13 @@ class _Sight:
         is_thin = (cosines < -0.7) & (gaps[:, 0] < _THICKEST)
         return np.where(is_thin, met, -1), gaps[:, 0], is_thin & (gaps[:, 1:].min(axis=1) > 1.15 * gaps[:, 0])
 
+    def are_walls(self, faces: Indices) -> Mask:
+        """Of a hollow that no light reaches. Parts that touch enclose none."""
+        _, cosines, gaps = self.opposite(faces, 1)
+        is_wall = (cosines < 0) & (gaps[:, 0] > _NARROWEST)
+        is_wall[is_wall] = self.sky(faces[is_wall]) == 0
+        return is_wall
+
     def in_patches(self, preferred: Indices | None = None) -> tuple[Indices, Indices, Indices]:
         """(m,) each vertex's patch, (p,) a face of each patch, and (e, 2) the patches that adjoin."""
         mesh = self.mesh
@@ -100,30 +130,27 @@ class _Sight:
         return patch, faces, edges(patch[mesh.faces])
 
 
-def _inner_pieces(mesh: Shape) -> Mask:
+def _inner_pieces(sight: _Sight, piece: Indices, slack: float = 1.0) -> Mask:
     """(m,) separate pieces whose outside faces only other surface."""
-    piece = groups(len(mesh), half_edges(mesh.faces))
     if not piece.max():
         return piece > 0
-    sight = _Sight(Shape(mesh.vertices, mesh.faces[np.argsort(piece[mesh.faces[:, 0]], kind="stable")]))
-    of_face, seen = piece[sight.mesh.faces[:, 0]], sight.seen(sight.probes)
-    owner = of_face[sight.probes]
+    of_face = piece[sight.mesh.faces[:, 0]]
+    seen, owner = sight.seen(faces := sight.spread(stable_order(of_face))), of_face[faces]
     shares = (seen < 0).mean(axis=1), (of_face[seen] != owner[:, None]).mean(axis=1), None
     sky, others, probes = (np.bincount(owner, own, piece.max() + 1) for own in shares)
-    inner = (probes >= 2) & (sky < _UNSEEN * probes) & (others > 0.2 * probes)
+    inner = (probes >= 2 / slack) & (sky < slack**2 * _UNSEEN * probes) & (others > 0.2 / slack * probes)
     return inner[piece] & ~inner.all()
 
 
-def _thickness(sight: _Sight) -> float | None:
+def _thickness(sight: _Sight, slack: float = 1.0) -> float | None:
     """Of a shape that is mostly a thin wall of one thickness. Bone and wings vary more."""
     twins, gaps, is_slab = map(np.stack, zip(*(sight.walls(sight.probes, side) for side in (-1, 1)), strict=True))
     if not is_slab.any():
         return None
     thickness = float(np.median(gaps[is_slab]))
-    is_even = (twins >= 0) & (np.abs(gaps - thickness) < 0.2 * thickness)
-    return (
-        thickness if is_even.any(axis=0).mean() > _LAYERED and (is_even & is_slab).any(axis=0).mean() > _SLAB else None
-    )
+    is_even = (twins >= 0) & (np.abs(gaps - thickness) < 0.2 * slack * thickness)
+    layered, slab = is_even.any(axis=0).mean(), (is_even & is_slab).any(axis=0).mean()
+    return thickness if slack * layered > _LAYERED and slack * slab > _SLAB else None
 
 
 def _twins(sight: _Sight, faces: Indices, thickness: float) -> list[Indices]:
@@ -162,15 +189,10 @@ def _back_layer(sight: _Sight) -> Mask:
 
 
 def _cavities(sight: _Sight) -> Mask:
-    """(m,) the walls of large hollows that have only a small opening. Parts that touch enclose none."""
-
-    def is_wall(faces: Indices) -> Mask:
-        _, cosines, gaps = sight.opposite(faces, 1)
-        return (cosines < 0) & (gaps[:, 0] > _NARROWEST) & (sight.sky(faces) == 0)
-
-    if is_wall(sight.probes).mean() < _LARGE_CAVITY:
+    """(m,) the walls of large hollows that have only a small opening."""
+    if sight.are_walls(sight.probes).mean() < _LARGE_CAVITY:
         return np.zeros(len(sight.mesh), dtype=bool)
     patch, faces, pairs = sight.in_patches()
     dark = smoothed((sight.sky(faces) == 0).astype(float), pairs, 3) > 0.5
     hollow, areas = groups(len(dark), pairs[dark[pairs].all(axis=1)]), np.bincount(patch, vertex_areas(sight.mesh))
-    return (dark & (np.bincount(hollow, areas * is_wall(faces)) > _LARGE_CAVITY / 3)[hollow])[patch]
+    return (dark & (np.bincount(hollow, areas * sight.are_walls(faces)) > _LARGE_CAVITY / 3)[hollow])[patch]

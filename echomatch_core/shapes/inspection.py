@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echomatch_core.geometry.mesh import edges_with_counts, groups, half_edges
+from echomatch_core.geometry.mesh import edges_with_counts
 from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, pieces_of
 from echomatch_core.shapes.working import mended, working_copy
 
 
@@ -21,7 +21,7 @@ class Inspection:
 def inspected(shape: Shape) -> Inspection:
     working = working_copy(shape, "centred")
     mesh = working.shape if shape.is_cloud else mended(shape, orient=False).shape
-    pieces, uses = groups(len(mesh), half_edges(mesh.faces)).max() + 1, edges_with_counts(mesh.faces)[1]
+    pieces, uses = pieces_of(mesh).max() + 1, edges_with_counts(mesh.faces)[1]
     size = " x ".join(f"{side:.4g}" for side in np.ptp(shape.vertices[shape.used], axis=0))
     counts = f"{len(shape):,} points" if shape.is_cloud else f"{len(shape):,} vertices, {len(shape.faces):,} triangles"
     facts = [counts, f"size {size}", f"area {area_of(shape):.4g}"]

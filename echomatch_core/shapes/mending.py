@@ -3,37 +3,57 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.arrays import Floats, Indices, Mask, blocks
 from echomatch_core.geometry.mesh import (
-    area_vectors,
-    edge_keys,
+    area_vector,
+    edge_twins,
     face_areas,
     groups,
     half_edges,
-    lengths,
-    sum_at_vertices,
+    marks,
+    of_corners,
+    pieces,
+    side_lengths,
+    spans,
     surface_area,
+    tails_and_heads,
+    touching,
     unit,
 )
-from echomatch_core.geometry.seams import equal_neighbours
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.geometry.sorting import equal_neighbours
+from echomatch_core.shapes.shape import Shape, chosen, pieces_of, submesh
 
-_EDGES_AT_ONCE = 1 << 16
 _ON_SURFACE = 0.02  # of the root of the area
+
+
+def sound_part(shape: Shape) -> tuple[Shape, Indices]:
+    """Without the faces that are not sound, and each of its vertices' index in `shape`."""
+    if (keep := sound_faces(shape)).all() and shape.used.all():
+        return shape, np.arange(len(shape))
+    return submesh(shape, chosen(shape.faces, keep))
 
 
 def sound_faces(shape: Shape) -> Mask:
     """(f,) false for repeats, for faces that hold a vertex with no area around it, and for specks."""
-    corners = np.sort(shape.faces, axis=1)
-    keep = np.zeros(len(corners), dtype=bool)
-    first_edge = np.unique(edge_keys(corners[:, :2]), return_inverse=True)[1]
-    keep[np.unique((first_edge << 32) | corners[:, 2], return_index=True)[1]] = True
-    keep &= (np.diff(corners, axis=1) > 0).all(axis=1)
+    keep = _distinct(shape)
     areas = face_areas(shape) * keep
-    keep &= (sum_at_vertices(shape, areas) > 1e-8 * areas.mean())[shape.faces].all(axis=1)
-    piece = groups(len(shape), half_edges(shape.faces[keep]))[shape.faces[:, 0]]
+    around = np.bincount(shape.faces.ravel(), np.repeat(areas, 3), len(shape))
+    keep &= ~touching(shape.faces, ~(around > 1e-8 * areas.mean()))
+    piece = (pieces_of(shape) if keep.all() else pieces(len(shape), shape.faces[keep]))[shape.faces[:, 0]]
     piece_areas = np.bincount(piece, areas)
     return keep & (piece_areas >= 0.005 * piece_areas.max())[piece]
+
+
+def _distinct(shape: Shape) -> Mask:
+    """(f,) those that have three different corners, which no earlier face has."""
+    a, b, c = shape.faces.T
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    middle = a + b + c - low - high
+    keep = (low < middle) & (middle < high)
+    alike = np.flatnonzero(marks(len(keep), np.array(equal_neighbours(low * len(shape) + high))))
+    edge = np.unique(low[alike] * len(shape) + high[alike], return_inverse=True)[1]
+    keep[alike[equal_neighbours(edge * len(shape) + middle[alike])[1]]] = False
+    return keep
 
 
 def adrift(whole: Shape, dropped: Indices, gaps: Floats, kept: Shape, nearest: Indices) -> Mask:
@@ -41,46 +61,58 @@ def adrift(whole: Shape, dropped: Indices, gaps: Floats, kept: Shape, nearest: I
 
     Small pieces that lead up to it, as strands of hair do, are not.
     """
-    pairs, halves = half_edges(kept.faces), np.zeros(len(kept))
-    np.maximum.at(halves, pairs[:, 0], lengths(np.subtract(*kept.vertices[pairs.T])) / 2)
+    faces, halves = kept.faces[touching(kept.faces, marks(len(kept), nearest))], np.zeros(len(kept))
+    np.maximum.at(halves, faces.ravel(), side_lengths(kept.vertices, faces).ravel() / 2)
     reach = _ON_SURFACE * np.sqrt(surface_area(kept))
     is_near, of_pieces = gaps <= halves[nearest].clip(min=reach), np.unique(dropped[whole.used[dropped]])
     if is_near.all() or not len(of_pieces):
         return ~is_near
-    points, pairs = whole.vertices[of_pieces], half_edges(whole.faces)
+    points, is_of_pieces = whole.vertices[of_pieces], marks(len(whole), of_pieces)
+    pairs = half_edges(whole.faces[touching(whole.faces, is_of_pieces)])
     apart, near = KDTree(points).query(points, range(2, 18), distance_upper_bound=reach)
     own, rank = np.nonzero(np.isfinite(apart))
-    links = [pairs[np.isin(pairs, of_pieces).all(axis=1)], of_pieces[np.stack([own, near[own, rank]], axis=1)]]
+    links = [pairs[is_of_pieces[pairs].all(axis=1)], of_pieces[np.stack([own, near[own, rank]], axis=1)]]
     group = groups(len(whole), np.concatenate(links))[dropped]
     return ~np.isin(group, group[is_near])
 
 
 def faces_to_reverse(shape: Shape) -> Mask:
     """(f,) what makes each piece's winding consistent, and outward."""
-    count, directed = len(shape.faces), half_edges(shape.faces)
-    keys = edge_keys(directed)
-    first, second = equal_neighbours(keys)
-    manifold = (np.diff(keys[first], prepend=-1) != 0) & (np.diff(keys[first], append=-1) != 0)
-    first, second = first[manifold], second[manifold]
-
-    # Node i is face i as it is, and node count + i the same face reversed; links join those that agree.
-    clash = count * (directed[first, 0] == directed[second, 0])
-    links = np.stack([first // 3, second // 3 + clash], axis=1)
-    label = groups(2 * count, np.concatenate([links, (links + count) % (2 * count)])).reshape(2, count)
-    reverse, piece = label[0] > label[1], np.unique(label.min(axis=0), return_inverse=True)[1]
-
-    vectors = area_vectors(shape)
-    areas = lengths(vectors)
-    reverse ^= (np.bincount(piece, areas * reverse) > np.bincount(piece, areas) / 2)[piece]
+    ends, sides, clash = _hinges(shape)
+    reverse = _consistent(shape, sides, clash) if clash.any() else np.zeros(len(shape.faces), dtype=bool)
 
     # Bodies bulge, so outward normals diverge. Unlike a volume, that holds for a thin open strip too.
-    normals = unit(vectors) * np.where(reverse, -1, 1)[:, None]
-    centres, left, right = shape.vertices.take(shape.faces.T, axis=0).mean(axis=0), first // 3, second // 3
-    bulge = np.empty(len(first))
-    for start in range(0, len(first), _EDGES_AT_ONCE):
-        some = slice(start, start + _EDGES_AT_ONCE)
-        turn, step = (x.take(left[some], axis=0) - x.take(right[some], axis=0) for x in (normals, centres))
-        edge = np.subtract(*shape.vertices.take(directed[first[some]].T, axis=0))
-        bulge[some] = lengths(edge) * np.einsum("ei,ei->e", turn, unit(step))
-    part = groups(len(shape), directed)[shape.faces[:, 0]]  # pieces that hang together by a vertex turn as one
-    return reverse ^ (np.bincount(part[left], bulge, len(shape)) < 0)[part]
+    placed = of_corners(_normal_and_centre, shape.vertices, shape.faces)
+    placed[reverse, :3] *= -1
+    bulge = spans(shape.vertices, ends)
+    for some in blocks(len(bulge)):
+        change = np.subtract(*placed.take(sides[some].T, axis=0))
+        bulge[some] *= np.einsum("ei,ei->e", change[:, :3], unit(change[:, 3:]))
+    part = pieces_of(shape)  # pieces that hang together by a vertex turn as one
+    return reverse ^ (np.bincount(part[ends[:, 0]], bulge, len(shape)) < 0)[part[shape.faces[:, 0]]]
+
+
+def _normal_and_centre(a: Floats, b: Floats, c: Floats) -> Floats:
+    return np.hstack([unit(area_vector(a, b, c)), (a + b + c) / 3])
+
+
+def _hinges(shape: Shape) -> tuple[Indices, Indices, Mask]:
+    """Of the edges that have just two faces: (e, 2) their ends, (e, 2) the faces, and whether those run them alike."""
+    tails, heads = tails_and_heads(shape.faces)
+    first, second = edge_twins(tails, heads)
+    is_chained, manifold = first[1:] == second[:-1], np.ones(len(first), dtype=bool)
+    manifold[1:][is_chained] = manifold[:-1][is_chained] = False
+    first, second = first[manifold], second[manifold]
+    ends = np.stack([tails[first], heads[first]], axis=1)
+    return ends, np.stack([first // 3, second // 3], axis=1), ends[:, 0] == tails[second]
+
+
+def _consistent(shape: Shape, sides: Indices, clash: Mask) -> Mask:
+    """(f,) the lesser part of each piece, by area, that is wound against the rest."""
+    patch = groups(len(shape.faces), sides[~clash])
+    count, (left, right) = patch.max() + 1, patch[sides[clash].T]
+    # Node i is patch i as it is, and node count + i the same patch reversed; links join those that agree.
+    links = np.stack([left, right + count, left + count, right], axis=1).reshape(-1, 2)
+    label = groups(2 * count, links).reshape(2, count)
+    reverse, piece, areas = (label[0] > label[1])[patch], label.min(axis=0)[patch], face_areas(shape)
+    return reverse ^ (np.bincount(piece, areas * reverse) > np.bincount(piece, areas) / 2)[piece]

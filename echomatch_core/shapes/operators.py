@@ -9,13 +9,13 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.mesh import groups, half_edges, vertex_areas
+from echomatch_core.geometry.mesh import vertex_areas
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
 from echomatch_core.geometry.operators import Operators, gradient_matrices
 from echomatch_core.shapes.clouds import NEIGHBOURS
 from echomatch_core.shapes.disk_cache import cached, key_of
 from echomatch_core.shapes.floor import find_floor
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, pieces_of
 from echomatch_core.shapes.working import WorkingCopy
 
 _VERSION = 1  # of the cache's entries; it must rise whenever the operators change
@@ -104,7 +104,7 @@ def _links_between_pieces(shape: Shape) -> Indices:
 
     A floor that is a piece of its own is no part of the body, and stays apart.
     """
-    piece = groups(len(shape), half_edges(shape.faces))
+    piece = pieces_of(shape)
     floor = find_floor(shape) if piece.max() else None
     apart = (np.bincount(piece, floor.vertices) > 0.95 * np.bincount(piece))[piece] if floor else piece < 0
     joined, links = piece == np.bincount(piece, ~apart).argmax(), [np.empty((0, 2), dtype=np.int64)]

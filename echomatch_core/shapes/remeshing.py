@@ -4,29 +4,37 @@ from threading import Lock
 
 import numpy as np
 
-from echomatch_core.arrays import Indices
-from echomatch_core.geometry.mesh import centroid, edge_keys, groups, half_edges, surface_area
-from echomatch_core.shapes.mending import sound_faces
-from echomatch_core.shapes.shape import Shape, submesh
+from echomatch_core.arrays import Indices, blocks
+from echomatch_core.geometry.mesh import centroid, edge_keys, groups, half_edges, surface_area, tails_and_heads
+from echomatch_core.shapes.mending import sound_part
+from echomatch_core.shapes.shape import Shape, per_shape
 
+SKETCHED = 30_000  # vertices
 _SIMPLIFIER = Lock()  # it keeps its mesh in global variables
 
 
 def patches(mesh: Shape, count: int) -> Indices:
     """(m,) roughly so many groups: the vertices that edges join in a cell of a grid. Parts that touch stay apart."""
     side = np.sqrt(1.5 * surface_area(mesh) / count)
-    cells = np.floor((mesh.vertices - mesh.vertices.min(axis=0)) / side).astype(np.int64) @ (1, 1 << 21, 1 << 42)
-    pairs = half_edges(mesh.faces)
-    return groups(len(mesh), pairs[cells[pairs[:, 0]] == cells[pairs[:, 1]]])
+    x, y, z = (np.floor((along - along.min()) / side).astype(np.int64) for along in mesh.vertices.T)
+    cells, (tails, heads) = x + (y << 21) + (z << 42), tails_and_heads(mesh.faces)
+    within = np.concatenate([cells[tails[some]] == cells[heads[some]] for some in blocks(len(tails))])
+    return groups(len(mesh), np.stack([tails[within], heads[within]], axis=1))
+
+
+@per_shape
+def sketch(mesh: Shape) -> Shape:
+    """Of a large mesh: what it is first brought to, on the way to a working copy."""
+    return clustered(mesh, min(SKETCHED, len(mesh) // 2))
 
 
 def clustered(mesh: Shape, vertices: int) -> Shape:
     """With roughly that many vertices, in time that grows only with the mesh: `simplified` is slow on flat parts."""
     label = patches(mesh, vertices)
     points = np.stack([np.bincount(label, along) for along in mesh.vertices.T], axis=1) / np.bincount(label)[:, None]
-    faces = label[mesh.faces]
-    coarse = Shape(points, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], name=mesh.name)
-    return submesh(coarse, coarse.faces[sound_faces(coarse)])[0]
+    a, b, c = (faces := label[mesh.faces]).T
+    coarse = Shape(points, faces[(a != b) & (b != c) & (c != a)], name=mesh.name)
+    return sound_part(coarse)[0]
 
 
 def simplified(mesh: Shape, vertices: int) -> Shape:
@@ -39,7 +47,7 @@ def simplified(mesh: Shape, vertices: int) -> Shape:
             (mesh.vertices - middle) / size, mesh.faces.copy(), target_reduction=1 - vertices / len(mesh)
         )
     coarse = Shape(points * size + middle, faces, name=mesh.name)
-    return submesh(coarse, coarse.faces[sound_faces(coarse)])[0]
+    return sound_part(coarse)[0]
 
 
 def subdivided(mesh: Shape) -> Shape:

@@ -10,6 +10,7 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
+from echomatch_core.geometry.mesh import marks, pieces
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,21 +33,22 @@ class Shape:
     missing: Mask | None = field(default=None, kw_only=True)  # (m,) rows that were given with no position
 
     def __post_init__(self) -> None:
-        vertices = np.array(self.vertices, dtype=np.float64, order="C")
+        vertices = _own(self.vertices, np.float64)
         given = np.asarray(self.faces) if len(self.faces) else np.empty((0, 3), dtype=np.int64)
         if vertices.ndim != 2 or vertices.shape[1] != 3 or not len(vertices):
             raise InputError(f"{self.name}: vertices must be a non-empty (m, 3) array, not {vertices.shape}.")
         if given.ndim != 2 or given.shape[1] != 3:
             raise InputError(f"{self.name}: faces must be an (f, 3) array, not {given.shape}.")
-        if not (valid := (given >= 0) & (given < len(vertices)) & (given == np.round(given))).all():
+        is_plain = given.dtype.kind == "i" and given.min(initial=0) >= 0 and given.max(initial=0) < len(vertices)
+        if not is_plain and not (valid := (given >= 0) & (given < len(vertices)) & (given == np.round(given))).all():
             bad = np.flatnonzero(~valid.all(axis=1))
             raise InputError(
                 f"{self.name}: face {bad[0]} uses vertices {given[bad[0]].tolist()}, but indices "
                 f"are out of range unless they are whole numbers from 0 to {len(vertices) - 1}."
             )
-        faces = np.array(given, dtype=np.int64, order="C")
+        faces = _own(given, np.int64)
         if not np.isfinite(vertices).all():
-            self._fill_missing(vertices, faces)
+            self._fill_missing(vertices := vertices.copy(), faces)
         for name, array in (("vertices", vertices), ("faces", faces)):
             array.flags.writeable = False
             object.__setattr__(self, name, array)
@@ -101,14 +103,14 @@ class Shape:
         """(m,) the vertices that a face names; of a cloud, all that are not cropped."""
         if self.is_cloud:
             return np.ones(len(self), dtype=bool) if self.cropped is None else ~self.cropped
-        return np.bincount(self.faces.ravel(), minlength=len(self)) > 0
+        return marks(len(self), self.faces)
 
     @cached_property
     def digest(self) -> str:
         """A hash of the geometry, whatever file it came from. Features and normals are no part of it."""
         digest = hashlib.sha256(f"{len(self)}:".encode())
         for array in (self.vertices, self.cropped if self.is_cloud else self.faces):
-            digest.update(b"" if array is None else array.tobytes())
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     @cached_property
@@ -117,10 +119,22 @@ class Shape:
         return self.digest + ("" if self.normals is None else hashlib.sha256(self.normals.tobytes()).hexdigest())
 
 
+def _own(values: Any, kind: type) -> np.ndarray:
+    """A copy; but another shape's array, which nothing changes, is shared."""
+    is_frozen = isinstance(values, np.ndarray) and values.flags.owndata and not values.flags.writeable
+    return np.array(values, dtype=kind, order="C", copy=None if is_frozen else True)
+
+
 def submesh(shape: Shape, faces: Indices) -> tuple[Shape, Indices]:
     """The mesh of these (k, 3) faces alone, and each of its vertices' index in `shape`."""
-    used = np.bincount(faces.ravel(), minlength=len(shape)) > 0
+    if (used := marks(len(shape), faces)).all():
+        return Shape(shape.vertices, faces, name=shape.name), np.arange(len(shape))
     return Shape(shape.vertices[used], (used.cumsum() - 1)[faces], name=shape.name), np.flatnonzero(used)
+
+
+def chosen(rows: np.ndarray, kept: Mask) -> np.ndarray:
+    """`rows[kept]`, with no copy if that is all of them."""
+    return rows if kept.all() else rows.compress(kept, axis=0)
 
 
 def per_shape(function: Callable[Concatenate[Shape, P], T]) -> Callable[Concatenate[Shape, P], T]:
@@ -133,3 +147,9 @@ def per_shape(function: Callable[Concatenate[Shape, P], T]) -> Callable[Concaten
         return shape.derived[key]
 
     return once
+
+
+@per_shape
+def pieces_of(shape: Shape) -> Indices:
+    """(m,) equal where faces connect two vertices. Seams part them."""
+    return pieces(len(shape), shape.faces)

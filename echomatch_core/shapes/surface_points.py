@@ -1,15 +1,17 @@
 """Points on a mesh's triangles."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
-from echomatch_core.geometry.mesh import lengths
+from echomatch_core.arrays import Floats, Indices, blocks
+from echomatch_core.geometry.mesh import lengths, of_corners
+from echomatch_core.geometry.sorting import stable_order
 from echomatch_core.shapes.shape import Shape, per_shape
 
 _MOST_FACES = 10  # that are tried around a vertex
-_ROWS_AT_ONCE, _BLENDS_AT_ONCE = 2048, 256
+_ROWS_AT_ONCE, _BLENDS_AT_ONCE = 1024, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,11 @@ class SurfacePoints:
 
     def blend(self, values: Floats, mesh: Shape) -> Floats:
         """From (n, ...) values at the mesh's vertices to (p, ...) at the points."""
-        return np.einsum("pk,pk...->p...", self.weights, values[mesh.faces[self.faces]])
+        result = np.empty((len(self.faces), *values.shape[1:]), np.result_type(self.weights, values))
+        for some in blocks(len(result)):
+            corners = values.take(mesh.faces.take(self.faces[some], axis=0), axis=0)
+            result[some] = np.einsum("pk,pk...->p...", self.weights[some], corners)
+        return result
 
 
 def at_vertices(near: Indices, mesh: Shape) -> SurfacePoints:
@@ -52,13 +58,14 @@ def closest_blends(near: Indices, mesh: Shape, wanted: Floats, values: Floats) -
 
 def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
     """The (p, 3) points, each on the triangles around the vertex that it is near; -1 there gives no point."""
-    around = _faces_around(mesh)
-    faces, weights = _closest(points, near, around, mesh)
+    around, table = _faces_around(mesh), _triangles(mesh.vertices, mesh.faces)
+    faces, weights = _closest(points, near, around, table)
     # Among long triangles, the one under a point need not have the nearest vertex: try those of its neighbours.
-    beyond = np.flatnonzero((weights.min(axis=1) < 1e-9) & (weights.max(axis=1) < 1 - 1e-9) & (near >= 0))
+    least, most = reduce(np.minimum, weights.T), reduce(np.maximum, weights.T)
+    beyond = np.flatnonzero((least < 1e-9) & (most < 1 - 1e-9) & (near >= 0))
     ends = np.take_along_axis(mesh.faces[faces[beyond]], np.argsort(-weights[beyond], axis=1)[:, :2], axis=1)
     wider = around[ends].reshape(len(beyond), 2 * _MOST_FACES)
-    faces[beyond], weights[beyond] = _closest(points[beyond], np.arange(len(beyond)), wider, mesh)
+    faces[beyond], weights[beyond] = _closest(points[beyond], np.arange(len(beyond)), wider, table)
     faces[near < 0] = -1
     return SurfacePoints(faces, weights * (faces >= 0)[:, None])
 
@@ -70,8 +77,9 @@ def distances_to_faces(points: Floats, mesh: Shape, reach: float) -> Floats:
     for row, point in enumerate(points):
         near = np.flatnonzero((low[:, 0] <= point[0] + reach) & (high[:, 0] >= point[0] - reach))
         if len(near := near[((low[near] <= point + reach) & (high[near] >= point - reach)).all(axis=1)]):
-            found = SurfacePoints(*_closest(point[None], np.zeros(1, dtype=np.int64), near[None], mesh))
-            gaps[row] = lengths(found.positions(mesh) - point)[0]
+            table = _triangles(mesh.vertices, mesh.faces[near])
+            best, weights = _closest(point[None], np.zeros(1, dtype=np.int64), np.arange(len(near))[None], table)
+            gaps[row] = lengths(SurfacePoints(near[best], weights).positions(mesh) - point)[0]
     return gaps
 
 
@@ -81,32 +89,44 @@ def _boxes(mesh: Shape) -> tuple[Floats, Floats]:
     return corners.min(axis=0), corners.max(axis=0)
 
 
-def _closest(points: Floats, near: Indices, around: Indices, mesh: Shape) -> tuple[Indices, Floats]:
+def _triangles(vertices: Floats, faces: Indices) -> Floats:
+    """(12, f) each one's first corner, its sides u and v from there, and their three products."""
+
+    def described(a: Floats, b: Floats, c: Floats) -> Floats:
+        u, v = b - a, c - a
+        return np.column_stack([a, u, v, *(np.einsum("fi,fi->f", *sides) for sides in ((u, u), (u, v), (v, v)))])
+
+    return np.ascontiguousarray(of_corners(described, vertices, faces).T)
+
+
+def _closest(points: Floats, near: Indices, around: Indices, triangles: Floats) -> tuple[Indices, Floats]:
     """For each point, the nearest of the triangles `around[near]`, and the weights of the nearest point on it."""
     faces, weights = np.empty(len(near), dtype=np.int64), np.empty((len(near), 3))
-    for start in range(0, len(near), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        tried = around[near[rows]]
-        origin, u, v = (mesh.vertices.take(corner, axis=0) for corner in np.moveaxis(mesh.faces[tried], 2, 0))
-        u, v, gap = u - origin, v - origin, points[rows, None] - origin
-        uu, uv, vv, gu, gv = (np.einsum("rki,rki->rk", *x) for x in ((u, u), (u, v), (v, v), (gap, u), (gap, v)))
+    for rows in blocks(len(near), _ROWS_AT_ONCE):
+        tried = around.take(near[rows], axis=0)
+        x, y, z, ux, uy, uz, vx, vy, vz, uu, uv, vv = triangles.take(tried, axis=1)
+        x, y, z = (points[rows, axis, None] - origin for axis, origin in enumerate((x, y, z)))
+        gu, gv = x * ux + y * uy + z * uz, x * vx + y * vy + z * vz
         area = np.maximum(uu * vv - uv**2, 1e-12 * uu * vv) + 1e-300
         s, t = (vv * gu - uv * gv) / area, (uu * gv - uv * gu) / area
         # Beyond an edge, the nearest point is taken on that edge.
+        far = s + t > 1
+        on_u = ~far & (t < 0)
+        on_v = ~far & ~on_u & (s < 0)
+        within = ~(far | on_u | on_v)
         across = ((gv - gu + uu - uv) / (uu + vv - 2 * uv + 1e-300)).clip(0, 1)
-        edges = [s + t > 1, t < 0, s < 0]
-        s = np.select(edges, [1 - across, (gu / (uu + 1e-300)).clip(0, 1), 0], s)
-        t = np.select(edges, [across, 0, (gv / (vv + 1e-300)).clip(0, 1)], t)
-        squares = np.einsum("rki,rki->rk", gap, gap) + s * (s * uu + 2 * t * uv - 2 * gu) + t * (t * vv - 2 * gv)
+        s = far * (1 - across) + on_u * (gu / (uu + 1e-300)).clip(0, 1) + within * s
+        t = far * across + on_v * (gv / (vv + 1e-300)).clip(0, 1) + within * t
+        squares = x * x + y * y + z * z + s * (s * uu + 2 * t * uv - 2 * gu) + t * (t * vv - 2 * gv)
         best = np.arange(len(tried)), squares.argmin(axis=1)
         faces[rows], weights[rows] = tried[best], np.stack([1 - s[best] - t[best], s[best], t[best]], axis=1)
-    return faces, weights.clip(min=0)
+    return faces, weights.clip(min=0, out=weights)
 
 
 @per_shape
 def _faces_around(mesh: Shape) -> Indices:
     """(n, _MOST_FACES) repeating the last where there are fewer; -1 for an unused vertex."""
     corners = mesh.faces.ravel()
-    order, counts = np.argsort(corners, kind="stable"), np.bincount(corners, minlength=len(mesh))
+    order, counts = stable_order(corners), np.bincount(corners, minlength=len(mesh))
     places = (counts.cumsum() - counts)[:, None] + np.minimum(np.arange(_MOST_FACES), counts[:, None] - 1)
     return np.where(counts[:, None] > 0, order[places] // 3, -1)

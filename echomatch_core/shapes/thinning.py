@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.seams import distinct_rows
+from echomatch_core.geometry.sorting import distinct_rows
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.strays import Trusted, on_surface
 

@@ -8,21 +8,19 @@ from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.mesh import area_vectors, centroid, groups, half_edges, surface_area, vertex_normals
-from echomatch_core.geometry.seams import seam_partners
+from echomatch_core.geometry.mesh import area_vectors, centroid, half_edges, surface_area, touching, vertex_normals
 from echomatch_core.shapes.clouds import cloud_surface
 from echomatch_core.shapes.false_faces import false_faces
-from echomatch_core.shapes.grains import grains
+from echomatch_core.shapes.grains import grains, welds
 from echomatch_core.shapes.hidden import hidden_surface
-from echomatch_core.shapes.mending import adrift, faces_to_reverse, sound_faces
+from echomatch_core.shapes.mending import adrift, faces_to_reverse, sound_part
 from echomatch_core.shapes.mends import Mend, set_aside_notes
-from echomatch_core.shapes.remeshing import clustered, simplified, subdivided
-from echomatch_core.shapes.shape import Shape, per_shape, submesh
+from echomatch_core.shapes.remeshing import SKETCHED, simplified, sketch, subdivided
+from echomatch_core.shapes.shape import Shape, per_shape, pieces_of
 from echomatch_core.shapes.thinning import invalid_points
 
 CENTRED_AREA = 0.45  # about half of a body of unit area
 _FEWEST, _MOST, _SIMPLIFIED = 800, 6000, 3000  # vertices, in the centred frame
-_CLUSTERED = 30_000  # a larger mesh is first brought to about so many, and a very large one is drawn so
 _MOST_AS_IT_IS = 30_000  # the largest benchmark mesh has 26,862 vertices
 
 
@@ -113,13 +111,14 @@ def _outside(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
     """`copy` without its hidden surface."""
     if (hidden := hidden_surface(copy.shape, is_sound=not copy.of_cloud)) is None or copy.mends is None:
         return copy
-    outer = Shape(copy.shape.vertices, copy.shape.faces[~hidden.vertices[copy.shape.faces].any(axis=1)])
-    mesh, kept = submesh(copy.shape, outer.faces[sound_faces(outer)])
+    faces = copy.shape.faces[~touching(copy.shape.faces, hidden.vertices)]
+    mesh, kept = sound_part(Shape(copy.shape.vertices, faces, name=copy.shape.name))
     if not copy.of_cloud:  # two layers together bulge neither way
         mesh = _turned(mesh, faces_to_reverse(mesh))
     is_hidden = hidden.vertices[copy.from_file] & copy.kept & shape.used
-    nearest = KDTree(mesh.vertices).query(copy.shape.vertices, workers=-1)[1]
+    nearest = np.full(len(copy.shape), -1)
     nearest[kept] = np.arange(len(kept))
+    nearest[nearest < 0] = KDTree(mesh.vertices).query(copy.shape.vertices[nearest < 0], workers=-1)[1]
     return replace(
         copy,
         shape=mesh,
@@ -132,6 +131,8 @@ def _outside(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
 
 
 def _turned(mesh: Shape, reverse: Mask) -> Shape:
+    if not reverse.any():
+        return mesh
     return Shape(mesh.vertices, np.where(reverse[:, None], mesh.faces[:, ::-1], mesh.faces), name=mesh.name)
 
 
@@ -145,15 +146,15 @@ def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
         raise InputError(f"{shape.name}: has no faces. Point clouds can be matched, but not trained on.")
     if not surface_area(shape) > 0:
         raise InputError(f"{shape.name}: has no area: all of its faces are flat.")
-    welded = seam_partners(shape)
-    mesh = Shape(shape.vertices, welded[shape.faces], name=shape.name)
-    false, invalid = false_faces(mesh)
+    welded = welds(shape)
     mends = np.where(welded != np.arange(len(shape)), np.uint8(Mend.WELDED), np.uint8(Mend.NONE))
     seams = int(np.count_nonzero(mends))
+    mesh = Shape(shape.vertices, welded[shape.faces] if seams else shape.faces, name=shape.name)
+    false, invalid = false_faces(mesh)
     if false.any():
         mends[shape.faces[false]] = Mend.CUT
         mesh = Shape(mesh.vertices, mesh.faces[~false], name=shape.name)
-    whole, (mesh, kept) = mesh, submesh(mesh, mesh.faces[sound_faces(mesh)])
+    whole, (mesh, kept) = mesh, sound_part(mesh)
     reverse = faces_to_reverse(mesh) if orient else np.zeros(len(mesh.faces), dtype=bool)
     mesh = _turned(mesh, reverse)
 
@@ -190,17 +191,18 @@ def of_usual_size(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
 def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
     """`copy` of `shape`, simplified to about that many vertices, or subdivided to at least that many."""
     mesh, from_file, drawn = copy.shape, copy.from_file, None
-    tree = KDTree(mesh.vertices, balanced_tree=False)
-    if len(mesh) > max(10 * vertices, _CLUSTERED):
-        mesh = clustered(mesh, min(_CLUSTERED, len(mesh) // 2))
-    if len(copy.shape) > 3 * _CLUSTERED:
+    if len(mesh) > max(10 * vertices, SKETCHED):
+        mesh = sketch(mesh)
+    tree = KDTree(copy.shape.vertices, balanced_tree=False)
+    if len(copy.shape) > 3 * SKETCHED:
         nearest = tree.query(mesh.vertices)[1]
         snapped = Shape(copy.shape.vertices[nearest], mesh.faces)
         folded = (area_vectors(snapped) * vertex_normals(mesh)[mesh.faces].sum(axis=1)).sum(axis=1) <= 0
         drawn = copy.to_file[nearest][mesh.faces[~folded]]  # their neighbours cover those, which would show as specks
     if len(mesh) > vertices:
         mesh = simplified(mesh, vertices)
-        from_file = KDTree(mesh.vertices).query(shape.vertices, workers=-1)[1]
+        coarse = KDTree(mesh.vertices)
+        from_file = grains(shape).each(lambda points: coarse.query(points, workers=-1)[1], shape.vertices)
     else:
         while len(mesh) < vertices:
             mesh = subdivided(mesh)
@@ -219,7 +221,7 @@ def _usable_as_it_is(shape: Shape) -> bool:
     """Seams, false faces and mixed winding would give the paper's operators another surface than the user means."""
     if shape.is_cloud or not shape.used.all() or not surface_area(shape) > 0:
         return False
-    split = groups(len(shape), half_edges(shape.faces)).max() > 0 and len(np.unique(seam_partners(shape))) < len(shape)
+    split = pieces_of(shape).any() and (welds(shape) != np.arange(len(shape))).any()
     tail, head = half_edges(shape.faces).T
     keys = np.sort((tail << 32) | head)
     return not split and (keys[1:] == keys[:-1]).mean() < 0.02 and not false_faces(shape)[0].any()
