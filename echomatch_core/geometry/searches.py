@@ -4,8 +4,10 @@ import numpy as np
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.compiled import compiled
+from echomatch_core.geometry.sorting import curve_order
 
 _OPPOSED = np.float32(-0.5)  # the cosine below which two normals are of the two sides of a thin part
+_BOX = 128  # neighbouring points, which a new sample that is far from their box need not visit
 
 
 def columns(*parts: Floats) -> Floats:
@@ -13,7 +15,6 @@ def columns(*parts: Floats) -> Floats:
     return np.ascontiguousarray(np.column_stack(parts).T, dtype=np.float32)
 
 
-@compiled
 def farthest_first(oriented: Floats, count: int, least_gap: float) -> tuple[Indices, Floats]:
     """Up to `count` points, each the farthest from those before it, and how far that is.
 
@@ -22,24 +23,51 @@ def farthest_first(oriented: Floats, count: int, least_gap: float) -> tuple[Indi
     Args:
         oriented: (6, n) points and unit normals.
     """
-    x, y, z, u, v, w = oriented[0], oriented[1], oriented[2], oriented[3], oriented[4], oriented[5]
+    order = curve_order(oriented[:3].T)
+    order = np.append(order, np.repeat(order[-1], -len(order) % _BOX)).reshape(-1, _BOX)
+    boxed = np.ascontiguousarray(oriented[:, order].transpose(1, 0, 2))
+    bounds = np.ascontiguousarray(np.hstack([boxed[:, :3].min(axis=2), boxed[:, :3].max(axis=2)]).T)
+    return _farthest_first(oriented, boxed, order, bounds, int(count), float(least_gap))
+
+
+@compiled
+def _farthest_first(
+    oriented: Floats, boxed: Floats, order: Indices, bounds: Floats, count: int, least_gap: float
+) -> tuple[Indices, Floats]:
+    """The points come once more in (b, 6, k) boxes, with (b, k) their numbers and (6, b) the boxes' corners."""
+    x, y, z = oriented[0], oriented[1], oriented[2]
     chosen, gaps = np.empty(min(count, len(x)), dtype=np.int64), np.empty(min(count, len(x)))
-    squares = np.full(len(x), np.float32(1e30))
+    squares, largest = np.full(order.shape, np.float32(1e30)), np.full(len(order), np.float32(1e30))
     bits = squares.view(np.int32)  # which order as the squares do, and whose largest is found several at a time
-    last = np.int64(np.argmax((x - x.mean()) ** 2 + (y - y.mean()) ** 2 + (z - z.mean()) ** 2))
+    largest_bits, best, apart = largest.view(np.int32), np.zeros(len(order), dtype=np.int64), np.empty_like(largest)
+    last, widest = np.int64(np.argmax((x - x.mean()) ** 2 + (y - y.mean()) ** 2 + (z - z.mean()) ** 2)), np.int64(0)
     for rank in range(len(chosen)):
-        chosen[rank], gaps[rank] = last, np.sqrt(squares[last])
+        chosen[rank], gaps[rank] = last, np.sqrt(largest[widest])
         if gaps[rank] <= least_gap:
             return chosen[:rank], gaps[:rank]
-        px, py, pz, pu, pv, pw = x[last], y[last], z[last], u[last], v[last], w[last]
-        for i in range(len(x)):
-            square = (x[i] - px) ** 2 + (y[i] - py) ** 2 + (z[i] - pz) ** 2
-            counts = (u[i] * pu + v[i] * pv + w[i] * pw > _OPPOSED) & (square < squares[i])
-            squares[i] = square if counts else squares[i]
-        best = np.int64(0)
-        for i in range(len(x)):
-            best = np.maximum(best, (np.int64(bits[i]) << 32) | i)
-        last = best & 0xFFFFFFFF
+        px, py, pz, pu, pv, pw = x[last], y[last], z[last], oriented[3, last], oriented[4, last], oriented[5, last]
+        for box in range(len(order)):
+            dx = px - min(max(px, bounds[0, box]), bounds[3, box])
+            dy = py - min(max(py, bounds[1, box]), bounds[4, box])
+            dz = pz - min(max(pz, bounds[2, box]), bounds[5, box])
+            apart[box] = np.float32(0.999) * (dx * dx + dy * dy + dz * dz)
+        for box in range(len(order)):
+            if apart[box] > largest[box]:
+                continue
+            for i in range(_BOX):
+                square = (boxed[box, 0, i] - px) ** 2 + (boxed[box, 1, i] - py) ** 2 + (boxed[box, 2, i] - pz) ** 2
+                facing = boxed[box, 3, i] * pu + boxed[box, 4, i] * pv + boxed[box, 5, i] * pw
+                squares[box, i] = square if (facing > _OPPOSED) & (square < squares[box, i]) else squares[box, i]
+            top = np.int64(0)
+            for i in range(_BOX):
+                top = np.maximum(top, (np.int64(bits[box, i]) << 32) | order[box, i])
+            best[box], largest_bits[box] = top, top >> 32
+        top = np.int64(0)
+        for box in range(len(order)):
+            top = np.maximum(top, best[box])
+        last, widest = top & 0xFFFFFFFF, np.int64(0)
+        while best[widest] != top:
+            widest += 1
     return chosen, gaps
 
 

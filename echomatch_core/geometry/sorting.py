@@ -1,10 +1,11 @@
-"""Finding what is equal among millions of keys or points."""
+"""Ordering millions of keys or points, and finding those that are equal."""
 
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, blocks
 
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
+_SPREAD = sum(((np.arange(1024) >> bit) & 1) << (3 * bit) for bit in range(10))  # two zeros after each bit
 
 
 def stable_order(keys: Indices) -> Indices:
@@ -20,6 +21,14 @@ def stable_order(keys: Indices) -> Indices:
         order = packed.view(np.int64) if order is None else order[packed.view(np.int64)]
     assert order is not None
     return order
+
+
+def curve_order(points: Floats) -> Indices:
+    """Along a curve that fills their box (Morton's), so that those which follow one another are mostly close."""
+    x, y, z = (along - along.min() for along in points.T)
+    side = (max(x.max(), y.max(), z.max()) or 1) / 1023
+    x, y, z = (_SPREAD.take((along / side).astype(np.int64), mode="clip") for along in (x, y, z))
+    return stable_order(x | (y << 1) | (z << 2))
 
 
 def equal_neighbours(keys: Indices) -> tuple[Indices, Indices]:

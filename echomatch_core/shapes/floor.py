@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Mask
+from echomatch_core.arrays import Floats, Mask, blocks
 from echomatch_core.geometry.mesh import area_vectors, border_vertices, lengths, unit
 from echomatch_core.shapes.clouds import as_mesh
 from echomatch_core.shapes.shape import Shape, per_shape
@@ -31,8 +31,9 @@ def find_floor(shape: Shape) -> Floor | None:
     thickness, rng = _THICKNESS * np.sqrt(areas.sum()), np.random.default_rng(0)
     drawn = rng.choice(len(areas), 4000, p=areas / areas.sum())
     points, normals = shape.vertices[shape.faces[drawn]].mean(axis=1), unit(normals[drawn])
-    near = np.abs(points @ normals[:300].T - (points * normals)[:300].sum(axis=1)) < thickness
-    flat = near[:, near.sum(axis=0).argmax()]
+    tried, offsets = normals[:300].T, (points * normals)[:300].sum(axis=1)
+    near = np.concatenate([np.abs(points[some] @ tried - offsets) < thickness for some in blocks(len(points), 200)])
+    flat = near[:, near.sum(axis=0, dtype=np.int16).argmax()]
     for _ in range(4):  # one noisy triangle is a poor plane, so fit it to those that it has found
         middle = points[flat].mean(axis=0)
         normal = np.linalg.eigh((points[flat] - middle).T @ (points[flat] - middle))[1][:, 0]

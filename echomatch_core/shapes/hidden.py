@@ -99,24 +99,24 @@ class _Sight:
         return (self.seen(faces, side) < 0).mean(axis=1)
 
     def opposite(self, faces: Indices, side: int) -> tuple[Indices, Floats, Floats]:
-        """The face straight ahead of each or behind it; the cosine of their normals; and (f, 5) how far rays go."""
-        met, gaps = self._hits(faces, side, 1e-5, np.array([0, 0.8, 0.8, 0.8, 0.8]), np.arange(5) * np.pi / 2)
-        return met[:, 0], (self.normals[faces] * self.normals[met[:, 0]]).sum(axis=1) * (met[:, 0] >= 0), gaps
+        """The face straight ahead of each or behind it, the cosine of their normals, and how far that is."""
+        met, gaps = (own[:, 0] for own in self._hits(faces, side, 1e-5, np.zeros(1), np.zeros(1)))
+        return met, (self.normals[faces] * self.normals[met]).sum(axis=1) * (met >= 0), gaps
 
-    def walls(self, faces: Indices, side: int) -> tuple[Indices, Floats, Mask]:
-        """The face on the other side of a thin part, or -1; how far that is; and whether the part is a slab.
-
-        In a slab a slanting ray is the longer one, and in a limb the shorter.
-        """
+    def walls(self, faces: Indices, side: int) -> tuple[Indices, Floats]:
+        """The face on the other side of a thin part, or -1; and how far that is."""
         met, cosines, gaps = self.opposite(faces, side)
-        is_thin = (cosines < -0.7) & (gaps[:, 0] < _THICKEST)
-        return np.where(is_thin, met, -1), gaps[:, 0], is_thin & (gaps[:, 1:].min(axis=1) > 1.15 * gaps[:, 0])
+        return np.where((cosines < -0.7) & (gaps < _THICKEST), met, -1), gaps
+
+    def are_slabs(self, faces: Indices, side: int, gaps: Floats) -> Mask:
+        """Of thin parts that are so thick. In a slab a slanting ray is the longer one, and in a limb the shorter."""
+        return self._hits(faces, side, 1e-5, np.full(4, 0.8), np.arange(1, 5) * np.pi / 2)[1].min(axis=1) > 1.15 * gaps
 
     def are_walls(self, faces: Indices) -> Mask:
         """Of a hollow that no light reaches. Parts that touch enclose none."""
         _, cosines, gaps = self.opposite(faces, 1)
-        is_wall = (cosines < 0) & (gaps[:, 0] > _NARROWEST)
-        is_wall[is_wall] = self.sky(faces[is_wall]) == 0
+        is_wall = (cosines < 0) & (gaps > _NARROWEST)
+        is_wall[is_wall.copy()] = self.sky(faces[is_wall]) == 0
         return is_wall
 
     def in_patches(self, preferred: Indices | None = None) -> tuple[Indices, Indices, Indices]:
@@ -144,7 +144,12 @@ def _inner_pieces(sight: _Sight, piece: Indices, slack: float = 1.0) -> Mask:
 
 def _thickness(sight: _Sight, slack: float = 1.0) -> float | None:
     """Of a shape that is mostly a thin wall of one thickness. Bone and wings vary more."""
-    twins, gaps, is_slab = map(np.stack, zip(*(sight.walls(sight.probes, side) for side in (-1, 1)), strict=True))
+    twins, gaps = map(np.stack, zip(*(sight.walls(sight.probes, side) for side in (-1, 1)), strict=True))
+    is_slab = twins >= 0
+    if slack * is_slab.any(axis=0).mean() <= _LAYERED:
+        return None
+    for thin, own, side in zip(is_slab, gaps, (-1, 1), strict=True):
+        thin[thin.copy()] = sight.are_slabs(sight.probes[thin], side, own[thin])
     if not is_slab.any():
         return None
     thickness = float(np.median(gaps[is_slab]))
@@ -156,7 +161,7 @@ def _thickness(sight: _Sight, slack: float = 1.0) -> float | None:
 def _twins(sight: _Sight, faces: Indices, thickness: float) -> list[Indices]:
     """The faces of the other layer behind these, and those ahead of them; -1 where there is none."""
     walls = (sight.walls(faces, side) for side in (-1, 1))
-    return [np.where(np.abs(gaps - thickness) < 0.6 * thickness, met, -1) for met, gaps, _ in walls]
+    return [np.where(np.abs(gaps - thickness) < 0.6 * thickness, met, -1) for met, gaps in walls]
 
 
 def _back_layer(sight: _Sight) -> Mask:
