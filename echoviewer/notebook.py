@@ -98,8 +98,8 @@ def picture(
     """
     match = _as_match(a, b, match)
     shown = {key: figure.pop(key) for key in ("palette", "checks", "lines") if key in figure}
-    if isinstance(figure.get("texture"), Path):
-        figure["texture"] = str(figure["texture"])
+    if figure.get("texture"):
+        figure["texture"], view = str(figure["texture"]), "checker" if view == "colour" else view
     settings = {
         "inputs": Inputs(a=a.name, b=b.name),
         "columns": [Column(map="match")],

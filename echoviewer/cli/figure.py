@@ -35,6 +35,9 @@ def figure(
     ] = None,
     palette: Annotated[str | None, Option(help="spectrum, pastel, vivid, dusk or xyz.")] = None,
     ghost: Annotated[bool | None, Option("--ghost/--no-ghost", help="The complete shape behind each piece.")] = None,
+    body_a: Annotated[Path | None, Option(help="The complete shape of A, for its ghost.")] = None,
+    body_b: Annotated[Path | None, Option(help="The complete shape of B.")] = None,
+    view: Annotated[str | None, Option(help="Such as colour, checker, lines, overlap or error.")] = None,
     texture: Annotated[str | None, Option(help="In place of the checker: a picture's file, or 'numbers'.")] = None,
     motion: Annotated[str | None, Option(help="Of a video: turntable, morph, trip or sweep.")] = None,
     seconds: Annotated[float | None, Option(help="Of a video, at 30 frames a second.")] = None,
@@ -53,9 +56,12 @@ def figure(
     stored = checked_session(file, allow_changed, trust or bool(checkpoint or method))
     given = {"inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells, "look": look}
     given |= {"light": light, "ghost": ghost, "texture": texture, "motion": motion, "seconds": seconds}
+    if bodies := [{"side": side, "file": str(own)} for side, own in (("a", body_a), ("b", body_b)) if own]:
+        given |= {"bodies": (*stored.figure.bodies, *bodies), "ghost": ghost is not False}
     size = {} if width is None else {"video_width": width} if is_video(out) else {"width": width, "inches": None}
     settings = vars(stored.figure) | size | {key: value for key, value in given.items() if value is not None}
-    display = vars(stored.display) | ({"palette": palette} if palette else {})
+    view = view or ("checker" if texture and stored.display.view != "carried" else None)
+    display = vars(stored.display) | {key: value for key, value in (("palette", palette), ("view", view)) if value}
     columns = options.columns(checkpoint, None, None, methods=method) if checkpoint or method else stored.columns
     session = validated(
         Session, vars(stored) | {"figure": settings, "display": display, "columns": columns}, "The options"

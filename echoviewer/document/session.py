@@ -165,7 +165,7 @@ class FigurePair(Part):
 
 def pair_names(pairs: Sequence[Inputs]) -> list[str]:
     """By which a figure's settings know its pairs, wherever their files are moved to. No two are alike."""
-    names = [" and ".join(Path(name).stem for name in inputs.shown) for inputs in pairs]
+    names = [" and ".join(Path(name).stem.removeprefix("demo:") for name in inputs.shown) for inputs in pairs]
     return [name + f" ({names[:at].count(name) + 1})" * (name in names[:at]) for at, name in enumerate(names)]
 
 
@@ -178,6 +178,7 @@ class Figure(Part):
     width: int = Field(default=2400, ge=200, le=WIDEST_FIGURE)  # pixels, unless `inches` is given
     inches: float | None = Field(default=None, ge=1, le=60)
     dpi: int = Field(default=350, ge=50, le=2400)
+    points: float = Field(default=9, ge=4, le=24)  # of the headings' type
     labels: bool = True
     scores: bool = True
     legend: bool = True
@@ -185,7 +186,7 @@ class Figure(Part):
     cells: bool = False  # also write each cell as a PNG of its own
     look: LookName = "soft"
     light: tuple[Annotated[float, Field(ge=-180, le=180)], Annotated[float, Field(ge=10, le=90)]] = (-35, 58)
-    back: str = Field(default="#a08f80", pattern="^#[0-9a-fA-F]{6}$")  # the colour of back faces
+    back: str = Field(default="#b9a692", pattern="^#[0-9a-fA-F]{6}$")  # the colour of back faces
     shadow: bool = True
     outline: bool = True  # of a shape's border
     ghost: bool = False  # the complete body, behind each piece

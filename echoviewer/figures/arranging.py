@@ -13,6 +13,10 @@ from echoviewer.views.subject import Subject
 _SCORES = {"miou": "IoU ", "geodesic_error": "error "}  # and how each starts in a caption
 
 
+class EmptyGrid(InputError):
+    """No cell is left."""
+
+
 def own_headings(board: Board, pairs: Sequence[str] | None) -> tuple[list[Heading], list[Heading]]:
     """Of its rows and its columns. A row goes by the name of its pair, unless it has several."""
     rows = []
@@ -36,7 +40,7 @@ def arranged(board: Board, own: Sequence[Sequence[Heading]], chosen: Sequence[Se
     )
     kept = [(row, column) for row, column in board.cells if row in rows and column in columns]
     if not kept:
-        raise InputError("Every row or every column of the figure is deleted. Bring one back.")
+        raise EmptyGrid("Every row or every column of the figure is deleted. Bring one back.")
     rows, columns = (
         {old: heading for old, heading in mine.items() if any(place[axis] == old for place in kept)}
         for axis, mine in enumerate((rows, columns))

@@ -17,6 +17,7 @@ from echoviewer.compute.solving import solve
 from echoviewer.document.figure import MOST_INSETS, NUMBERS, Heading, Spot
 from echoviewer.document.session import FigurePair, Session, as_pose, pair_names
 from echoviewer.figures.arranging import arranged, own_headings, with_best_in_bold
+from echoviewer.figures.contact_sheet import sheet_board
 from echoviewer.figures.ghosts import ghost_of
 from echoviewer.figures.grid import composed_grid
 from echoviewer.figures.layout import Posed
@@ -99,8 +100,6 @@ def _composed(
         case "views":
             board = views_board(subjects, figure.views)
         case "sheet":
-            from echoviewer.figures.contact_sheet import sheet_board
-
             board = sheet_board(subjects, [pair.label for pair in figure.pairs] or [""])
     picture = None if figure.texture is None else texture_picture(figure.texture, display.palette)
     spots = [[own for own in figure.insets if (own.pair or names[0]) == name][:MOST_INSETS] for name in names]

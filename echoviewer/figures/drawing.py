@@ -34,7 +34,6 @@ from echoviewer.views.placement import Placement, Rect
 from echoviewer.views.poses import facing
 
 TEXT_WIDTH = 6.875  # inches: a two-column page's, assumed for a figure that is sized in pixels
-_TYPE_POINTS = 9.0
 _OUTLINE = 0.022  # half of its width, in heights of the type
 _MOST_PIXELS = 150e6
 _MOST_THREADS = 8
@@ -73,9 +72,10 @@ class Drawing:
         """For a video, `moments` are enough of its own to tell its room and legend, and `height` is its frame's."""
         self.board, self.pairs, self.figure, self._sheet = board, pairs, figure, STYLES[figure.style]
         self.dpi = width / (figure.inches or TEXT_WIDTH)
-        self._type = Type(self._sheet.font, _TYPE_POINTS / 72 * self.dpi * self._sheet.text)
+        self._type = Type(self._sheet.font, figure.points / 72 * self.dpi * self._sheet.text)
         quality = DRAFT if draft else FILM if moments else FINE if width <= 4000 else replace(FINE, samples=2)
-        self.staging, moments = Staging(pairs, figure, quality), moments or [Moment(board)]
+        moments = moments or [Moment(board)]
+        self.staging = Staging(pairs, figure, quality, turning=any(own.angle for own in moments))
         boards, angles = (list(dict.fromkeys(getattr(own, key) for own in moments)) for key in ("board", "angle"))
         laid_out = partial(
             lay_out, boards, pairs, partial(self.staging.bounds, angles=angles), figure, self._type, width
@@ -207,9 +207,10 @@ def _strokes(board: Board, placements: dict[Place, Placement]) -> list[Stroke]:
     strokes = []
     for link, ends, seen in placed_links(board, placements):
         if link.bold or all(seen):
-            ends[1:] = ends[0] + link.drawn * (ends[1:] - ends[0])
+            along, span = np.linspace(0, link.drawn, 33 if link.arc else 2)[:, None], ends[-1] - ends[0]
+            path = ends[0] + along * span + 4 * link.arc * along * (1 - along) * span[::-1] * (1, -1)
             seen[1:] = [own or link.drawn < 1 for own in seen[1:]]
-            strokes.append(Stroke(tuple(map(tuple, ends.tolist())), tuple(seen), link.colour, link.bold))
+            strokes.append(Stroke(tuple(map(tuple, path.tolist())), tuple(seen), link.colour, link.bold))
     return strokes
 
 

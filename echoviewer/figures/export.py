@@ -15,6 +15,7 @@ from echoviewer.document.files import input_paths, save_session
 from echoviewer.document.outputs import check_outputs
 from echoviewer.document.session import WIDEST_FIGURE, Session
 from echoviewer.figures import video
+from echoviewer.figures.arranging import EmptyGrid
 from echoviewer.figures.composing import Composition, compose
 from echoviewer.figures.drawing import Drawing
 from echoviewer.figures.glb import figure_glb
@@ -30,7 +31,13 @@ def preview(
     session: Session, known: Solved | None, cache: Cache, progress: Progress, width: int = 1400, turnable: bool = True
 ) -> Preview:
     """Unless it is `turnable`, its cells have no points to drag or to click."""
-    pixels, composition = _width(session), compose(session, known, cache, progress)
+    pixels = _width(session)
+    try:
+        composition = compose(session, known, cache, progress)
+    except EmptyGrid:  # as after a change of layout; the window must list the rows and columns to bring them back
+        composition = compose(
+            session.changed(figure=session.figure.changed(rows=(), columns=())), known, cache, progress
+        )
     drawing = Drawing(composition.board, composition.pairs, session.figure, width, draft=True)
     with drawing.staging.cache.holding():
         picture, cells = np.asarray(drawing.picture(progress)), handles_of(drawing, turnable)
@@ -40,7 +47,20 @@ def preview(
 
 
 def figure_picture(session: Session, known: Solved | None = None) -> Image.Image:
-    return _still(compose(session, known, Cache(), silent)).picture()
+    return _still(_complete(session, known, Cache(), silent)).picture()
+
+
+def _complete(session: Session, known: Solved | None, cache: Cache, progress: Progress) -> Composition:
+    composition = compose(session, known, cache, progress)
+    if (
+        session.figure.ghost
+        and composition.ghosts
+        and not any(g is not None for own in composition.ghosts for g in own)
+    ):
+        raise InputError(
+            "The figure is to have ghosts, and no piece's complete shape is known. Name its file, or turn the ghost off."
+        )
+    return composition
 
 
 def is_video(out: Path) -> bool:
@@ -84,7 +104,7 @@ def export_figure(
     if not is_video(out):
         _width(session)
 
-    composition = compose(session, known, cache, progress)
+    composition = _complete(session, known, cache, progress)
     for result in dict.fromkeys(cell.result for cell in composition.board.cells.values() if cell.result):
         tell(result)
     if is_video(out):

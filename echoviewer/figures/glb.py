@@ -18,7 +18,7 @@ from echomatch_core.io.gltf import Gltf
 from echoviewer.figures.drawing import Drawing, Moment
 from echoviewer.figures.render.camera import BORDER
 from echoviewer.figures.render.model import GAMMA, GHOST, GHOST_OPACITY, Model, albedo, has_border, vertex_places
-from echoviewer.figures.render.studio import fill_bearing, toward
+from echoviewer.figures.render.studio import fill_bearing, floor_axes, toward
 from echoviewer.figures.styles import LOOKS, STYLES
 from echoviewer.views.boards import Cell
 from echoviewer.views.colours import MARK, Colour, rgb
@@ -101,9 +101,7 @@ class _Builder:
     def __init__(self, drawing: Drawing) -> None:
         self._drawing, self._scene, self._look = drawing, _Scene(), LOOKS[drawing.figure.look]
         self._placements, self._cells = drawing.placements(Moment(drawing.board)), drawing.board.cells
-        self._axes = drawing.staging.studio(
-            next(iter(self._cells.values()))
-        ).axes  # from the camera's frame to the world's
+        self._axes = floor_axes(drawing.staging.level(next(iter(self._cells.values()))))  # camera to world
         self._metres = 1 / max((own.scale for own in self._placements.values()), default=drawing.size[0] / 4)
         self._half = np.array(drawing.size) * self._metres / 2
         shine = 0.25 + 0.65 / (1 + 8 * self._look.gloss)
@@ -208,11 +206,11 @@ class _Builder:
         scene.mesh("words", scene.part(ink, _SQUARE_FACES, POSITION=corners, TEXCOORD_0=(_SQUARE * (1, -1) + 1) / 2))
 
     def _lamps(self) -> None:
-        """glTF has no sky, so the fill and a lamp overhead share its light."""
+        """glTF has no sky, so the fill and a lamp overhead share its light. A low fill would throw a long shadow."""
         look, bearing, lights = self._look, self._drawing.figure.light, []
         lamps = {
             "key": (bearing, look.key),
-            "fill": (fill_bearing(bearing), look.fill + 0.6 * look.sky),
+            "fill": ((2 * fill_bearing(bearing)[0], 55), look.fill + 0.2 * look.sky),
             "sky": ((0, 90), 0.6 * look.sky),
         }
         for name, (own, strength) in lamps.items():

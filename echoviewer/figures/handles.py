@@ -20,7 +20,7 @@ def handles_of(drawing: Drawing, with_dots: bool) -> dict[Place, Handle]:
     for place, own in placements.items():
         cell = drawing.board.cells[place]
         dots = _dots(cell, drawing.staging.model(cell), count, drawing.pairs[cell.pair].numbers) if with_dots else None
-        poses, up = drawing.pairs[cell.pair].poses, drawing.staging.studio(cell).up
+        poses, up = drawing.pairs[cell.pair].poses, drawing.staging.level(cell)
         handles[place] = Handle(own.rect, cell.pair, cell.side, poses, own.scale, own.origin, up, dots)
     return handles
 

@@ -17,6 +17,7 @@ from echoviewer.views.placement import Rect, fitting_scales, shared_scales
 CAPTION_LINE, TITLE_LINE = 1.0, 1.1  # in heights of the type
 CAPTION_ROOM = 0.97  # of a cell's width
 _TALLEST = 1.45  # of a cell, over its width
+_VIDEO_WIDTH = 0.96  # of its frame
 _MOST_BESIDE = 2  # with more columns, close-ups go under their shapes
 
 
@@ -46,6 +47,7 @@ class Slot:
 @dataclass(frozen=True, eq=False)
 class Page:
     width: int
+    left: int  # of the rows' titles
     bottom: int  # the legend goes below
     slots: dict[Place, Slot]
     scales: list[Floats]  # of each pair's two shapes
@@ -77,14 +79,16 @@ def lay_out(
     columns, row_titles = len(board.column_titles), [title * figure.labels for title in board.row_titles]
 
     def fitted(shrink: float, title_lines: int) -> Page:
-        margin = round(text * (0.4 + TITLE_LINE * title_lines)) * bool(title_lines)
-        cell_width = (width - margin) // columns
+        used = 1 if height is None else min(_VIDEO_WIDTH, max(1.3 * shrink, 0.6))  # smaller shapes stand closer
+        left = round(width * (1 - used) / 2)
+        margin = left + round(text * (0.4 + TITLE_LINE * title_lines)) * bool(title_lines)
+        cell_width = (width - left - margin) // columns
         counts = [max((len(cell.close_ups) for cell in row.values()), default=0) for row in rows]
         is_beside = columns <= _MOST_BESIDE
         gap = round(0.3 * text)
-        side = int(shrink * min(0.13 * width, (0.94 * cell_width + gap) / max(*counts, 1.6) - gap))
+        side = int(shrink * min(0.13 * width, (0.94 * cell_width + gap) / max(*counts, 1.8) - gap))
         room = cell_width - (side + 2 * gap) * (is_beside and any(counts))
-        scales = _scales(pairs, bounds, 0.98 * room, room * _TALLEST, shrink)
+        scales = _scales(pairs, bounds, room * min(0.98, shrink / used), room * _TALLEST * shrink / used)
         titles = type_.headings([title * figure.labels for title in board.column_titles], [0.96 * cell_width] * columns)
         lines = max(map(len, titles[0]))
         top, slots, heights = round(text * (0.55 + TITLE_LINE * lines)) * bool(lines), {}, []
@@ -117,7 +121,7 @@ def lay_out(
             lines = max((len(own.get(place, ())) for own in captions for place in cells), default=0)
             top += heights[-1] + round(text * (0.7 + CAPTION_LINE * lines if lines else 0.3))
         down = type_.headings(row_titles, [own + text for own in heights])
-        return Page(width, top, slots, scales, titles, down)
+        return Page(width, left, top, slots, scales, titles, down)
 
     page = fitted(1, int(any(row_titles)))
     lines = max(map(len, page.row_titles[0]))
@@ -128,15 +132,13 @@ def lay_out(
     return page
 
 
-def _scales(
-    pairs: Sequence[Posed], bounds: dict[tuple[int, int], Floats], width: float, height: float, shrink: float
-) -> list[Floats]:
+def _scales(pairs: Sequence[Posed], bounds: dict[tuple[int, int], Floats], width: float, height: float) -> list[Floats]:
     """A shape that no cell shows takes its partner's room."""
     scales = []
     for index, pair in enumerate(pairs):
         sides = [side if (index, side) in bounds else 1 - side for side in (0, 1)]
         a, b = (np.ptp(bounds.get((index, side), np.eye(2)), axis=0) for side in sides)
-        scales.append(shrink * fitting_scales((pair.shapes[sides[0]], pair.shapes[sides[1]]), (a, b), width, height))
+        scales.append(fitting_scales((pair.shapes[sides[0]], pair.shapes[sides[1]]), (a, b), width, height))
     if all(pair.size for pair in pairs):
         shared = shared_scales(np.array(scales)[:, 0], np.array([pair.size for pair in pairs]))
         return list(np.repeat(shared[:, None], 2, axis=1))

@@ -25,7 +25,7 @@ _SUBTITLE = 1.7  # in heights of the type
 class Stroke:
     """A line with a dot at each end; or a dot alone."""
 
-    ends: tuple[tuple[float, float], ...]
+    path: tuple[tuple[float, float], ...]
     seen: tuple[bool, ...]
     colour: Colour
     bold: bool
@@ -119,7 +119,7 @@ class Lettering:
         is_turned = any(len(line) > 1 for lines in titles for line in lines)
         for row, y in {row: slot.whole.centre[1] for (row, _), slot in slots.items()}.items():
             for index, line in enumerate(titles[row]):
-                self._write(line, text * (0.65 + TITLE_LINE * index), y, size, turned=is_turned)
+                self._write(line, self._page.left + text * (0.65 + TITLE_LINE * index), y, size, turned=is_turned)
         for place, (words, cells) in board.headings.items() if self._figure.labels else ():
             rect = slots[place].whole
             self._line(
@@ -133,8 +133,8 @@ class Lettering:
     def _stroke(self, stroke: Stroke) -> None:
         weight, colour = self._type.size * self._point, stroke.colour
         strength, width = 1.0 if all(stroke.seen) else 0.75, weight * (0.07 if stroke.bold else 0.05)
-        self._axes.plot(*np.array(stroke.ends).T, color=colour, linewidth=width, alpha=strength, solid_capstyle="round")
-        for (x, y), seen in zip(stroke.ends, stroke.seen, strict=True):
+        self._axes.plot(*np.array(stroke.path).T, color=colour, linewidth=width, alpha=strength, solid_capstyle="round")
+        for (x, y), seen in zip((stroke.path[0], stroke.path[-1]), stroke.seen, strict=False):
             face, edge = (colour, "white") if seen else ("none", colour)
             size = weight * (0.36 if stroke.bold else 0.22)
             self._axes.plot(x, y, "o", ms=size, mfc=face, mec=edge, mew=0.04 * weight, alpha=1 if seen else strength)

@@ -21,9 +21,11 @@ from echoviewer.views.colours import MARK, OUTSIDE, RETURN
 from echoviewer.views.painting import Painting
 from echoviewer.views.paintings import paint
 from echoviewer.views.subject import Subject
+from echoviewer.views.surfaces import form
 
 _SIZES = sorted({round(2 ** (step / 2)) for step in range(19)})  # of the neighbourhood: 1 to 512
 _TUNED: tuple[View, ...] = ("echo", "overlap", "both", "tuned", "hits")  # the views that its size changes
+_ARC = 0.09
 _ANGLES = 24  # at which a turntable's room is measured
 
 
@@ -93,8 +95,10 @@ def _traveller(subject: Subject) -> tuple[str, int]:
     seen, nearest = in_sight(subject, side), result.side(side).nearest
     matched = seen & subject.inside(result, side) & in_sight(subject, 1 - side)[nearest]
     rows = np.flatnonzero(matched if matched.any() else subject.solved.shapes[side].used)
-    points = subject.solved.shapes[side].vertices[rows]
-    return "ab"[side], int(rows[lengths(points - points.mean(axis=0)).argmin()])
+    assert subject.display.poses is not None
+    base = form(subject.solved.shapes[side])
+    points, squarely = base.points[rows], base.normals[rows] @ subject.display.poses[side][2]
+    return "ab"[side], int(rows[(lengths(points - points.mean(axis=0)) - squarely).argmin()])
 
 
 def _trip(composition: Composition) -> Film:
@@ -109,7 +113,7 @@ def _trip(composition: Composition) -> Film:
         trip = subjects[cell.pair].trip(cell.result) if cell.result else None
         if link.end and link.colour == MARK and trip and cell.result and cell.result.match.embeddings:
             back = int(cell.result.match.embeddings[cell.side].working.to_file[trip.back.argmax()])
-            returns.append(Link(link.end, (link.start[0], back), RETURN, True))
+            returns.append(Link(link.end, (link.start[0], back), RETURN, True, arc=_ARC))
             captions[link.start[0]] = f"echo {trip.echo:.2f}"
     subtitles = (
         f"A vertex of {home}, in its neighbourhood",
@@ -132,7 +136,7 @@ def _trip(composition: Composition) -> Film:
             is_home = cell.side == (subjects[cell.pair].picked or (0,))[0]
             caption = captions.get(place, "") * (arrived == 1)
             cells[place] = replace(cell, painting=tinted(cell, arrived if is_home else there), caption=caption)
-        links = [replace(link, drawn=out) for link in board.links if out or not link.end]
+        links = [replace(link, drawn=out, arc=_ARC) for link in board.links if out or not link.end]
         links += [replace(link, drawn=back) for link in returns if back]
         return Moment(
             replace(board, cells=cells, links=tuple(links)), 0, subtitles[(out > 0) + (back > 0) + (arrived == 1)]

@@ -17,11 +17,12 @@ from echoviewer.figures.layout import Posed, Slot
 from echoviewer.figures.render.camera import Quality, ghostly, light_on, model_picture, shadow_picture
 from echoviewer.figures.render.light import Stand
 from echoviewer.figures.render.model import Model, Solid, ghost_model, model_of, solid_of
-from echoviewer.figures.render.studio import Studio, floor_normal
+from echoviewer.figures.render.studio import Studio, floor_normal, resting_normal
 from echoviewer.figures.styles import LOOKS, STYLES
 from echoviewer.views.boards import Cell
 from echoviewer.views.colours import rgb
 from echoviewer.views.placement import Placement
+from echoviewer.views.surfaces import form
 
 _EDGE = 0.012  # in radii, around a shape
 _MOST_BOUNDED = 30_000  # points that are turned to find the room of a turntable
@@ -32,13 +33,24 @@ _GHOST_SHADOW = 0.4
 class Staging:
     """Everything is kept for as long as the next frame goes on using it."""
 
-    def __init__(self, pairs: Sequence[Posed], figure: Figure, quality: Quality) -> None:
+    def __init__(self, pairs: Sequence[Posed], figure: Figure, quality: Quality, turning: bool) -> None:
+        self._turning = turning
         self._pairs, self._figure, self._quality, self._sheet = pairs, figure, quality, STYLES[figure.style]
         self.cache, self.back = Cache(limit=0), rgb(figure.back[1:])
 
-    def studio(self, cell: Cell) -> Studio:
-        sheet, figure = self._sheet, self._figure
-        up = floor_normal(cell.shape, self._pairs[cell.pair].poses[cell.side])
+    def level(self, cell: Cell) -> Floats:
+        """The normal of a level floor."""
+        return floor_normal(cell.shape, self._pairs[cell.pair].poses[cell.side])
+
+    def _studio(self, cell: Cell) -> Studio:
+        """Its floor meets the feet of the shape at rest, or of its ghost. A turntable's is level, or it would wobble."""
+        sheet, figure, up = self._sheet, self._figure, self.level(cell)
+
+        def resting() -> Floats:
+            whole = form(cell.ghost or cell.shape)
+            return resting_normal(whole.points[whole.used] @ self._pairs[cell.pair].poses[cell.side].T, up)
+
+        up = up if self._turning else self.cache.get(("floor", cell.pair, cell.side), resting)
         return Studio(LOOKS[figure.look] if sheet.lit else None, up, figure.light, sheet.shadow * figure.shadow)
 
     def model(self, cell: Cell) -> Model:
@@ -62,7 +74,7 @@ class Staging:
 
     def stands(self, cell: Cell, angle: float = 0) -> list[Stand]:
         """Turned about the floor's normal. The floor lies under the lowest point that is drawn, wherever that went."""
-        studio, solids = self.studio(cell), self._solids(cell)
+        studio, solids = self._studio(cell), self._solids(cell)
         rotation = Rotation.from_rotvec(angle * studio.up).as_matrix() @ self._pairs[cell.pair].poses[cell.side]
         floor = min(float((solid.points @ (studio.up @ rotation)).min()) for solid in solids)
         faint = replace(studio, shadow=_GHOST_SHADOW * studio.shadow)

@@ -27,7 +27,7 @@ STYLES: dict[Style, Sheet] = {
 }
 
 LOOKS: dict[LookName, Look] = {
-    "soft": Look("A large lamp, and a satin surface", 0.62, 18, 0.5, 0.24, 0.12, 14, 0.5, 0.5),
+    "soft": Look("A large lamp, and a satin surface", 0.7, 18, 0.5, 0.17, 0.12, 14, 0.5, 0.5),
     "glossy": Look("A smaller lamp, and a glazed surface", 0.64, 12, 0.44, 0.24, 0.6, 70, 0.5, 0.5),
     "matte": Look("An overcast sky on clay, which keeps colours truest", 0.3, 38, 0.84, 0.18, 0, 1, 0.25, 0.75),
     "sunny": Look("Crisp shadows", 0.76, 4, 0.44, 0.18, 0.1, 22, 0.48, 0.36),

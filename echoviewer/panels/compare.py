@@ -10,9 +10,9 @@ from echomatch_core.training.run_folder import RunFolder
 from echoviewer.compute.labels import labels
 from echoviewer.document.session import COLLECTION, MOST_COLUMNS, Column
 from echoviewer.panels import widgets as ui
-from echoviewer.panels.dataset import draw_pck
 from echoviewer.panels.legend import swatch
 from echoviewer.panels.opening import Opening
+from echoviewer.panels.score_plots import draw_pck
 from echoviewer.panels.theme import px
 from echoviewer.views.colours import SERIES
 from echoviewer.views.wording import share_words

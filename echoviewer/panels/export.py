@@ -131,7 +131,8 @@ class ExportPanel:
             chosen = _grid_of_boxes(
                 {view: (f"{BUTTONS[view][0]}##grid", "") for view in _GRID_VIEWS}, set(figure.views), 4
             )
-            self._change(views=tuple(view for view in _GRID_VIEWS if view in chosen) or figure.views)
+            kept = (view for view in figure.views if view in chosen or view not in _GRID_VIEWS)
+            self._change(views=(*kept, *(chosen - set(figure.views))) or figure.views)
         if figure.layout != "current" and session.inputs:
             hint = "As it is posed now. Then open the next pair, from the dataset's table or from files."
             if ui.button("Add this pair", hint, ui.share(3), enabled=len(figure.pairs) < _MOST_PAIRS):
@@ -148,13 +149,15 @@ class ExportPanel:
         styles = {style: style.capitalize() for style in STYLES}
         self._change(style=ui.choice("Style", figure.style, styles, STYLES[figure.style].description))
         widths = _WIDTHS if figure.inches in _WIDTHS else _WIDTHS | {figure.inches: f"{figure.inches:g} in"}
-        self._change(inches=ui.choice("Width", figure.inches, widths, "At a width in inches, the type is 9 point."))
+        self._change(inches=ui.choice("Width", figure.inches, widths, "In pixels, the type is as on two columns."))
         if figure.inches:
             self._change(
                 dpi=ui.integer("DPI", figure.dpi, 72, int(WIDEST_FIGURE / figure.inches), "Dots for each inch.")
             )
         else:
             self._change(width=ui.integer("Pixels", figure.width, 200, WIDEST_FIGURE, "Across, up to 7,680."))
+        if points := ui.slider("Type", figure.points, 4, 24, "%.1f point", "Of the headings."):
+            self._change(points=round(points, 1))
         chosen = _grid_of_boxes(flags, {name for name in flags if getattr(figure, name)}, 3)
         self._change(**{name: name in chosen for name in flags})
         im.SameLine(im.GetWindowWidth() / 3)

@@ -14,7 +14,7 @@ class Picture:
         self._name = name
         self._uploaded: tuple[np.ndarray | None, tuple[int, int]] = (None, (0, 0))
 
-    def draw(self, picture: np.ndarray, room: Rect) -> Rect:
+    def draw(self, picture: np.ndarray, room: Rect, framed: bool = True) -> Rect:
         """RGB or RGBA, as large as it fits. Returns where that is."""
         scale = min(room.width / picture.shape[1], room.height / picture.shape[0])
         size = max(1, int(picture.shape[1] * scale)), max(1, int(picture.shape[0] * scale))
@@ -23,7 +23,8 @@ class Picture:
             fitted = np.asarray(Image.fromarray(picture).convert("RGBA").resize(size, Image.Resampling.HAMMING))
             ps.add_color_alpha_image_quantity(self._name, _over_checks(fitted), enabled=False)
         x, y = round(room.centre[0] - size[0] / 2), round(room.centre[1] - size[1] / 2)
-        im.GetWindowDrawList().AddRect((x - 1, y - 1), (x + size[0] + 1, y + size[1] + 1), packed(MUTED, 0.5))
+        if framed:
+            im.GetWindowDrawList().AddRect((x - 1, y - 1), (x + size[0] + 1, y + size[1] + 1), packed(MUTED, 0.5))
         im.SetCursorScreenPos((x, y))
         im.Image(im.ImTextureRef(ps.get_quantity_buffer(self._name, "colors").get_texture_native_id()), size)
         return Rect(x, y, *size)

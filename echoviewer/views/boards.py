@@ -61,6 +61,7 @@ class Link:
     bold: bool = False
     label: str = ""
     drawn: float = 1.0  # in a video: how far along the line its end has come
+    arc: float = 0  # and how far it bows to its left, over its length
 
 
 @dataclass(frozen=True, eq=False)

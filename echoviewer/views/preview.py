@@ -8,7 +8,7 @@ import numpy as np
 from echomatch_core.arrays import Floats, Indices
 from echoviewer.document.figure import Heading
 from echoviewer.views.boards import Place
-from echoviewer.views.colours import BACK
+from echoviewer.views.colours import NO_TRUTH
 from echoviewer.views.placement import Rect
 
 _LAMP = np.array([-0.35, 0.55, 0.76])
@@ -54,17 +54,17 @@ class Handle:
         return int(self.dots.vertices[near[gaps[near].argmin()]])
 
     def sketch(self, picture: np.ndarray, spin: Floats) -> None:
-        """Over its own part of the picture: its dots, turned further, the nearest last."""
+        """Over its own part of the picture: its dots, turned further, the nearest last, over those that face away."""
         assert self.dots is not None
         rect, rotation = self.rect, spin @ self.poses[self.side]
         part = picture[round(rect.y) : round(rect.bottom), round(rect.x) : round(rect.right)]
         part[:] = picture[-1, 0]
-        size = max(2, round(1.5 * self.dots.spacing * self.scale))
+        size = max(2, round(2.1 * self.dots.spacing * self.scale))
         projected, normals = self.projected(rotation), self.dots.normals @ rotation.T
         corners = (projected[:, :2] - (rect.x, rect.y) - size / 2).round().astype(int)
-        rows = np.argsort(projected[:, 2])
+        rows = np.lexsort((projected[:, 2], normals[:, 2] > -0.25))
         rows = rows[((corners[rows] >= 0) & (corners[rows] <= np.subtract(part.shape[1::-1], size))).all(axis=1)]
-        colours = np.where(normals[rows, 2:] < -0.25, BACK, self.dots.colours[rows])
+        colours = np.where(normals[rows, 2:] < -0.25, NO_TRUTH, self.dots.colours[rows])
         shaded = np.full((len(rows), 4), 255, dtype=np.uint8)
         shaded[:, :3] = 255 * colours * (0.62 + 0.38 * np.abs(normals[rows] @ _LAMP).clip(max=1))[:, None]
         down, across = np.indices((size, size)).reshape(2, -1)

@@ -22,6 +22,7 @@ _CLEARANCE = 0.003  # in radii, between a surface and the start of its rays
 _FLOOR_LIGHT = 0.62  # of the sky's
 _FAR_WALL = 0.5  # of the light that a wall far away still gives, so that an inside can be read
 _FADE = 0.3  # in radii, at the edge of a shadow's picture
+_DARKEST = 0.8
 _GOLDEN = np.pi * (3 - np.sqrt(5))
 
 
@@ -124,4 +125,4 @@ def floor_shadow(stand: Stand, bounds: Floats, step: float, rays: int) -> Floats
     for gaps in ((x - bounds[0, 0], bounds[1, 0] - x), ((y - bounds[0, 1]) / slope, (bounds[1, 1] - y) / slope)):
         share = (np.minimum(*gaps).reshape(size) / reach).clip(0, 1)
         dark *= share * share * (3 - 2 * share)
-    return (dark * studio.shadow).clip(0, 0.9)
+    return _DARKEST * np.tanh(dark * studio.shadow / _DARKEST)

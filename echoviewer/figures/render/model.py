@@ -18,7 +18,7 @@ from echoviewer.views.surfaces import Surface, form, painted_surface
 GAMMA = 2.2
 GHOST: Colour = (0.42, 0.55, 0.74)
 GHOST_OPACITY = 0.3
-_EVENING = 0.014  # in radii: the furthest that a vertex of the border is moved
+_EVENING = 0.02  # in radii: the furthest that a vertex of the border is moved
 _TEXTURE_RANGE = 64  # texture coordinates travel as colours, of which 0 to 1 spans so many pictures
 _TORN = 6  # times the usual stretch of the texture
 _GLANCE = 240  # pixels across the picture that tells what shows

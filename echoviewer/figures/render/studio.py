@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Floats
-from echomatch_core.geometry.mesh import unit
+from echomatch_core.geometry.mesh import lengths, unit
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
 from echoviewer.views.poses import TILT
 
-_LEVEL = 0.08  # the most that a floor may slope across the page
+_LEVEL = 0.025  # the most that a floor may slope across the page
 _ELEVATIONS = np.sin(np.radians((7, 62)))  # of a camera above a floor
+_SLOPES = np.linspace(-0.15, 0.15, 31), np.linspace(-0.05, 0.05, 11)  # across and away, that a floor may take
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,7 @@ class Studio:
 
     @property
     def axes(self) -> Floats:
-        """(3, 3) the floor's right, up and near."""
-        right = unit(np.cross(self.up, (0, 0, 1)))
-        return np.stack([right, self.up, np.cross(right, self.up)])
+        return floor_axes(self.up)
 
     @property
     def key(self) -> Floats:
@@ -58,6 +57,12 @@ class Studio:
         cast = np.concatenate([under, under - heights.clip(max=height) * slant])[:, :2]
         around = margin * np.array([0.7, 0.12 + self.up[2]])
         return np.stack([cast.min(axis=0) - around, cast.max(axis=0) + around])
+
+
+def floor_axes(up: Floats) -> Floats:
+    """(3, 3) the floor's right, up and near."""
+    right = unit(np.cross(up, (0, 0, 1)))
+    return np.stack([right, up, np.cross(right, up)])
 
 
 def toward(azimuth: float, elevation: float) -> Floats:
@@ -78,3 +83,13 @@ def floor_normal(shape: Shape, pose: Floats) -> Floats:
         if abs(x) < _LEVEL and y > 0 and _ELEVATIONS[0] < z < _ELEVATIONS[1]:
             return unit(np.array([x, y, z]))
     return usual
+
+
+def resting_normal(turned: Floats, up: Floats) -> Floats:
+    """Of the floor on which (p, 3) points would come to rest, if that is near level: then more than one foot touches."""
+    right, _, near = floor_axes(up)
+    normals = unit(up + _SLOPES[0][:, None, None] * right + _SLOPES[1][:, None] * near)
+    points = turned[:: len(turned) // 8000 + 1]
+    heights = -((points - points.mean(axis=0)) @ normals.reshape(-1, 3).T).min(axis=0).reshape(normals.shape[:2])
+    across, away = np.unravel_index((heights + 0.03 * lengths(normals - up)).argmin(), heights.shape)
+    return normals[across, away] if 0 < across < len(normals) - 1 else up
