@@ -1,15 +1,39 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+LONGEST = ("test_window", "test_distributed", "test_training", "test_faults", "test_parity")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """None for a choice of tests, which is soon done and often debugged. Each worker takes about 2 GB."""
+    is_chosen = config.option.keyword or config.option.markexpr or config.args_source == config.ArgsSource.ARGS
+    return 0 if is_chosen or config.option.capture == "no" or CORES == 1 else min(CORES, 4)
+
+
+def pytest_configure(config):
+    if worker := getattr(config, "workerinput", {}).get("workerid"):  # Numba's cache has no lock
+        os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".pytest_cache" / "numba" / worker)
+    elif workers := getattr(config.option, "numprocesses", 0):  # they start later, and inherit this
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, CORES // workers)))
+
+
+def pytest_collection_modifyitems(config, items):
+    """A worker takes a file at a time, so the long ones go first, and all finish together."""
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 def pytest_runtest_setup(item):
@@ -38,9 +62,14 @@ def shared():
 
 @pytest.fixture(scope="session")
 def datasets(shared, tmp_path_factory):
-    """A folder with `psmal` and `becos`."""
-    folder = tmp_path_factory.mktemp("datasets")
-    subprocess.run([sys.executable, shared / "data" / "unpack", folder, "psmal", "becos"], check=True)
+    """A folder with `psmal` and `becos`, which the workers share."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "datasets"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            scratch = tmp_path_factory.mktemp("unpacking")
+            subprocess.run([sys.executable, shared / "data" / "unpack", scratch, "psmal", "becos"], check=True)
+            scratch.rename(folder)
     return folder
 
 
