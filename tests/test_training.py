@@ -10,16 +10,20 @@ from echomatch_core import InputError, Matcher, Shape, load_shape, with_features
 from echomatch_core.datasets.joined import labelled_bodies
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.procedural import animal
+from echomatch_core.evaluation.metrics import score, summarise
+from echomatch_core.evaluation.predictions import predictions
 from echomatch_core.progress import silent
 from echomatch_core.shapes.files import save_off
+from echomatch_core.storage import write_text
 from echomatch_core.training.anchor_objective import AnchorObjective
 from echomatch_core.training.augmentation import augmented
 from echomatch_core.training.data import training_data
 from echomatch_core.training.optimisers import orthogonalised
-from echomatch_core.training.preset import Augmentation, bundled_presets, load_preset
-from echomatch_core.training.run_folder import RunFolder
+from echomatch_core.training.preset import Augmentation, bundled_presets, check_start, load_preset
+from echomatch_core.training.run_folder import RunFolder, RunRecord
 from echomatch_core.training.starting import starting_model
 from echomatch_core.training.trainer import train
+from echomatch_core.training.validation import validation_curves, validation_summary
 
 from builders import TINY_FAST, TINY_HEAD, write_map
 
@@ -122,10 +126,72 @@ def test_a_test_split_is_refused(psmal_like, tmp_path, inner):
 
 def test_a_run_keeps_its_log_and_its_weights(finished, small_pair):
     log = [json.loads(line) for line in (finished.path / "log.jsonl").read_text().splitlines()]
-    assert [line["step"] for line in log if "validation" in line] == finished.saved_steps() == [4, 8, 12]
+    assert [line["step"] for line in log if "validation" in line] == [0, *finished.saved_steps()] == [0, 4, 8, 12]
     assert finished.last.is_file() and not finished.scratch.exists()
     assert Matcher(finished.path).provenance["training"]["preset"]["holdout"] == ["fox"]
     assert load_preset(finished.path / "preset.yaml") == finished.record().preset
+
+
+def test_step_0_is_the_score_of_the_starting_weights(finished, psmal_like, fast):
+    matcher = Matcher(starting_model(fast, False).eval())
+    matches = predictions(training_data(psmal_like, fast).validation, matcher)
+    expected = summarise([score(pair, match) for _, pair, match in matches])
+    curves = validation_curves(finished.log())
+    assert [curve.baseline for curve in curves] == pytest.approx([expected["miou"], expected["geodesic_error"]])
+
+
+def test_a_summary_says_whether_the_run_helped():
+    log = [{"step": step, "validation": {"miou": 70 + step, "geodesic_error": 3 + step}} for step in (0, 2)]
+    assert validation_summary(log) == (
+        "Validation at step 2. mIoU 72.00, from 70.00 at the start: 2.00 better. "
+        "Error 5.00, from 3.00 at the start: 2.00 worse."
+    )
+    assert validation_summary(log[1:]) == "Validation at step 2. mIoU 72.00. Error 5.00."  # as earlier runs have it
+
+
+@pytest.mark.parametrize("name", bundled_presets())
+def test_the_bundled_presets_need_all_that_they_prepare(name):
+    assert load_preset(name).trimmed() == load_preset(name)
+    check_start(load_preset(name))
+
+
+def test_a_short_stage_prepares_what_its_steps_need():
+    short = ["start_from=bodies", "copies.steps=30", "head.steps=20"]
+    trimmed = load_preset("finetune", short).trimmed()
+    assert (trimmed.copies.pieces, trimmed.head.pieces, trimmed.head.pairs) == (30, 20, 20)
+    assert load_preset("finetune", short).trimmed(processes=2).copies.pieces == 60
+    asked = [load_preset("finetune", [*short, f"copies.pieces={count}"]).trimmed() for count in (100, 500)]
+    assert [preset.copies.pieces for preset in asked] == [100, 30 * 4]
+
+
+@pytest.mark.parametrize("began_earlier", [False, True])
+def test_a_run_prepares_only_those_unless_it_began_with_all(poses_folder, tmp_path, began_earlier):
+    preset, run = load_preset("fast", [*TINY_FAST, "anchors={steps: 2, pieces: 900}"]), RunFolder(tmp_path / "run")
+    if began_earlier:
+        record = RunRecord(data="", data_digest=training_data(poses_folder, preset).digest, preset=preset)
+        write_text(run.path / "run.json", record.model_dump_json(exclude={"trimmed"}))
+    totals = []
+
+    def watch(task, done, total):
+        if task == "Deforming and cutting":
+            totals.append(total)
+            run.request_stop()
+
+    train(preset, poses_folder, run.path, "cpu", watch)
+    assert totals == [900 if began_earlier else 8]
+
+
+def test_a_checkpoint_that_does_not_fit_is_refused_at_once():
+    check_start(load_preset("fast", ["start_from=psmal-xyz"]))
+    with pytest.raises(InputError, match=r"bodies: has 'model.extractor.width: 160'.*'finetune' takes any"):
+        check_start(load_preset("fast", ["start_from=bodies"]))
+
+
+def test_a_benchmarks_only_split_is_not_taken_to_train_on(psmal_like, tmp_path):
+    for split, refusal in (("test", "is a test split"), ("val", "holds no train split")):
+        shutil.copytree(psmal_like, tmp_path / f"{split} only" / split)
+        with pytest.raises(InputError, match=refusal):
+            training_data(tmp_path / f"{split} only", load_preset("paper"))
 
 
 def test_a_run_that_is_stopped_and_killed_ends_as_an_unbroken_one(finished, psmal_like, fast, tmp_path):
@@ -145,6 +211,7 @@ def test_a_run_that_is_stopped_and_killed_ends_as_an_unbroken_one(finished, psma
     assert run.status().state == "stopped"
     assert train(fast, psmal_like, run.path, "cpu").state == "finished"
     torch.testing.assert_close(load_file(run.last), load_file(finished.last), rtol=0, atol=0)
+    assert validation_curves(run.log()) == validation_curves(finished.log())
 
 
 def test_a_folder_is_not_shared_or_reused(finished, psmal_like, fast, tmp_path):
@@ -181,7 +248,7 @@ def test_the_papers_recipe_moves_every_weight(benchmark_folder, tmp_path):
     train(load_preset("paper", [*TINY_PAPER, "validate_every=1"]), benchmark_folder, tmp_path / "run")
     run = RunFolder(tmp_path / "run")
     first, last = load_file(run.step_file(1)), load_file(run.last)
-    assert {"functional_map", "overlap", "contrastive"} < run.log()[0].keys()
+    assert {"functional_map", "overlap", "contrastive"} < run.log()[1].keys()
     assert all(not torch.equal(first[name], last[name]) for name in first)
     assert last["extractor.blocks.0.time"].max() > 1e-4 and last["extractor.blocks.0.time"].min() > 0
 

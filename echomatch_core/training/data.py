@@ -90,7 +90,8 @@ def validation_samples(data: TrainingData, preset: Preset, scratch: Path, progre
 def pair_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Progress) -> tuple[Sample, ...]:
     """The benchmarks' own samples, and pairs cut from the complete shapes."""
     given = tuple(sample for samples in data.samples.values() for sample in samples)
-    return given + _cut_pairs(data, preset, scratch / "pairs", _MADE_PAIRS, False, progress)
+    count = min(_MADE_PAIRS, preset.pairs.steps if preset.pairs else _MADE_PAIRS)
+    return given + _cut_pairs(data, preset, scratch / "pairs", count, False, progress)
 
 
 def source_bodies(data: TrainingData, source: Source) -> dict[Path, Body]:
@@ -119,7 +120,9 @@ def _cut_pairs(
 
 def _train_split(folder: Path) -> Dataset:
     dataset = open_dataset(folder)
-    _refuse_test_split(folder.parent if dataset.layout == "SHREC16" else folder)
+    _refuse_test_split(dataset.folder.parent if dataset.layout == "SHREC16" else dataset.folder)
+    if dataset.folder != folder:  # the only split of a benchmark is seldom the one to train on
+        raise InputError(f"{folder}: holds no train split. To use its only one, give that: {dataset.folder}")
     if dataset.layout in _TEST_ONLY_LAYOUTS:
         raise InputError(f"{folder}: opens as the test pairs of {dataset.layout}, which are never trained on.")
     return dataset

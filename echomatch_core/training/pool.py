@@ -47,7 +47,8 @@ class Pool:
         """`stream` keeps the stages' random numbers apart."""
         self._folder, self.groups, seed = context.scratch / name, groups, [context.preset.seed, stream]
         shares = np.array([group.source.share for group in groups])
-        draws = np.random.default_rng(seed).random(stage.pieces)
+        firsts = np.arange(stage.pieces) // stage.of_one_body * stage.of_one_body  # whose body each piece takes
+        draws = np.random.default_rng(seed).random(stage.pieces)[firsts]
         self.group_of = np.searchsorted(shares.cumsum() / shares.sum(), draws)  # (pieces,)
 
         def draw(index: int) -> tuple[np.random.Generator, Group, int, int]:
@@ -55,7 +56,7 @@ class Pool:
             number, partner = rng.integers(len(group.bodies), size=2).tolist()
             return rng, group, number, partner
 
-        numbers = [draw(index)[2] for index in range(stage.pieces)]
+        numbers = [draw(index)[2] for index in firsts.tolist()]
         self._bodies = [groups[group].bodies[n] for group, n in zip(self.group_of, numbers, strict=True)]
         kins = [f"{group} {body.kin}" for group, body in zip(self.group_of, self._bodies, strict=True)]
         self.kin_of = np.unique(kins, return_inverse=True)[1]  # equal where the true map is known well

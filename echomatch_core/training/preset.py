@@ -1,5 +1,6 @@
 """A training recipe: a model, and the stages that teach it."""
 
+import math
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -11,11 +12,14 @@ from echomatch_core.datasets.deformation import USUAL_BEND
 from echomatch_core.datasets.pieces import CutMix
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import Axis
-from echomatch_core.matching.checkpoints import stored_config
+from echomatch_core.matching.checkpoints import checkpoint_file, stored_config
 from echomatch_core.model.config import ModelConfig
+from echomatch_core.nesting import check_depth
 from echomatch_core.schema import Schema, parse_yaml, read_yaml, validated
 
 STAGES = ("anchors", "copies", "judge", "head", "calibration", "attention", "pairs")  # in the order in which they run
+_COUNTS = ("pieces", "pairs")  # the keys that say how much a stage prepares
+_FEWEST_PREPARED = 8
 
 
 class Augmentation(Schema):
@@ -58,10 +62,28 @@ class Stage(Schema):
     augmentation: Augmentation = Augmentation()
 
 
-class PieceStage(Stage):
+class PreparedStage(Stage):
+    """Its steps draw from pieces or pairs that it has prepared. A short one prepares fewer than it names."""
+
+    reuse: float = Field(default=4, ge=0)  # each is to be drawn at least so many times on average; 0 prepares all
+
+    def trimmed(self, processes: int = 1) -> Self:
+        """With no more pieces and pairs than its steps need."""
+        if not self.reuse:
+            return self
+        batch = getattr(self, "batch", 4)
+        needed = max(_FEWEST_PREPARED, math.ceil(self.steps * batch * processes / self.reuse))
+        fewer = {key: needed for key in _COUNTS if getattr(self, key, 0) > needed}
+        # So few pieces, spread over many bodies, would leave most with no other piece of their own body.
+        is_paired = "pieces" in fewer and isinstance(self, CopyStage | HeadStage)
+        return self.model_copy(update=fewer | ({"of_one_body": max(2, batch)} if is_paired else {}))
+
+
+class PieceStage(PreparedStage):
     """Trains on deformed, cut bodies. The rate warms up, holds, and falls to zero."""
 
     pieces: int = Field(default=320, ge=2)  # a model of scans gets new ones at every step
+    of_one_body: int = Field(default=1, ge=1)  # so many pieces in a row are cut from the same body
     deformation: float = Field(default=1, ge=0, le=3)
     batch: int = Field(default=4, ge=1)
     vertices: int = Field(default=512, ge=32)  # sampled from each piece of a batch
@@ -79,7 +101,7 @@ class CopyStage(PieceStage):
     rehearsal: int = Field(default=0, ge=0)  # a model of scans stays as it started on so many generated pairs a step
 
 
-class TrialStage(Stage):
+class TrialStage(PreparedStage):
     """Of a model of scans: simulated pairs are registered, and it learns from how right they were."""
 
     pairs: int = Field(ge=1)
@@ -143,6 +165,11 @@ class Preset(Schema):
     def steps(self) -> int:
         return sum(stage.steps for stage in self.stages.values())
 
+    def trimmed(self, processes: int = 1) -> Self:
+        """With no more pieces and pairs than each stage's steps need."""
+        stages = {name: own.trimmed(processes) for name, own in self.stages.items() if isinstance(own, PreparedStage)}
+        return self.model_copy(update=stages)
+
     @model_validator(mode="after")
     def _stages_suit_the_model(self) -> Self:
         on_pieces = self.stages.keys() - {"pairs"}
@@ -184,7 +211,8 @@ def bundled_presets() -> dict[str, Path]:
 def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
     """A bundled preset or a YAML file, with changes such as "anchors.steps=2000".
 
-    A preset with `start_from` and no `model` takes that checkpoint's.
+    A preset with `start_from` and no `model` takes that checkpoint's. A number of pieces or pairs that is given here
+    is prepared, if the steps draw as many.
     """
     path = bundled_presets().get(str(name), Path(name))
     if not path.is_file():
@@ -194,7 +222,10 @@ def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
         key, equals, value = change.partition("=")
         if not equals:
             raise InputError(f"--set {change}: must be KEY=VALUE, such as model.neighbours=32.")
-        content = _with(content, key.strip().split("."), parse_yaml(value, f"--set {key}"))
+        check_depth(key.count("."), "--set")
+        content = _with(content, keys := key.strip().split("."), parse_yaml(value, f"--set {key}"))
+        if len(keys) == 2 and keys[0] in STAGES[:-1] and keys[1] in _COUNTS:
+            content[keys[0]].setdefault("reuse", 1)
     if "model" not in stated and isinstance(start := content.get("start_from"), str) and start:
         config = stored_config(start)
         if config.body_plan and (content.keys() & {"anchors", "attention", "pairs"} or _for_bodies(content)):
@@ -203,6 +234,26 @@ def load_preset(name: str | Path, changes: Sequence[str] = ()) -> Preset:
         for key, value in (inherited | flattened({"model": content.get("model") or {}})).items():
             content = _with(content, key.split("."), value)
     return validated(Preset, content, f"{name} with --set" if changes else name)
+
+
+def check_start(preset: Preset) -> None:
+    """Refuse, with no torch, a checkpoint of ours whose extractor is not the preset's."""
+    if not preset.start_from or checkpoint_file(preset.start_from).suffix != ".safetensors":
+        return
+    theirs, ours = stored_config(preset.start_from), preset.model
+    if theirs.body_plan and not ours.scans:
+        theirs = stored_config(theirs.body_plan)
+    keys: dict[str, Any] = dict.fromkeys(("frame", "inputs", "pose", "features"), True)
+    keys["extractor"] = {"width", "blocks", "normed", "regions"}
+    keys = {} if ours.scans else keys  # a model of scans has one form
+    old, new = (
+        {"model.scans": bool(own.scans)} | flattened(own.model_dump(include=keys), "model.") for own in (theirs, ours)
+    )
+    if key := next((key for key in old if old[key] != new[key]), None):
+        raise InputError(
+            f"{preset.start_from}: has '{key}: {old[key]}', and the preset has {new[key]}. "
+            "The preset 'finetune' takes any checkpoint."
+        )
 
 
 def _for_bodies(content: dict[str, Any]) -> bool:

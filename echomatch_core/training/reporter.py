@@ -1,8 +1,10 @@
 """A trainer's progress, passed to its caller and written to its run folder."""
 
 import time
+from contextlib import suppress
 from typing import Literal
 
+from echomatch_core.errors import WriteError
 from echomatch_core.progress import Progress, silent
 from echomatch_core.training.run_folder import RunFolder, Status
 
@@ -34,7 +36,8 @@ class Reporter:
             then, done_then = self._marks[0]
             left = (now - then) / (done - done_then) * (total - done) if done > done_then else None
             self._status = Status(state="running", task=task, done=done, total=total, step=self.step, seconds_left=left)
-            self._write(self._status)
+            with suppress(WriteError):  # a reader that holds the file is no reason to end a run
+                self._write(self._status)
         if may_stop and self._run.stop_requested():
             raise Stopped
 

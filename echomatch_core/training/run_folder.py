@@ -11,6 +11,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from echomatch_core.errors import InputError
+from echomatch_core.nesting import parse_json
 from echomatch_core.schema import Schema, check_version, to_yaml, validated
 from echomatch_core.storage import read_text, write_text, writing
 from echomatch_core.training.preset import Preset, flattened
@@ -24,6 +25,7 @@ class RunRecord(Schema):
     data_digest: str  # of its samples' names
     preset: Preset
     processes: int = 1  # each takes a batch of its own
+    trimmed: bool = False  # whether a short stage prepares only what it needs; a run goes on as it began
 
 
 class Status(Schema):
@@ -70,7 +72,7 @@ class RunFolder:
         if not self.exists:
             raise InputError(f"{self.path}: is not a run folder: it has no run.json.")
         try:
-            content = dict(json.loads(read_text(file)))
+            content = dict(parse_json(read_text(file), file))
         except (ValueError, TypeError) as error:
             raise InputError(f"{file}: is damaged: {error}.") from error
         check_version(content.get("format"), FORMAT, file, "a run")
@@ -84,7 +86,8 @@ class RunFolder:
             return
         earlier = self.record()
         old, new = (flattened(r.preset.model_dump(mode="json")) for r in (earlier, record))
-        changed = [f"{key} was {old.get(key)}, now {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]
+        keys = [key for key in old | new if earlier.trimmed or not key.endswith(".reuse")]
+        changed = [f"{key} was {old.get(key)}, now {new.get(key)}" for key in keys if old.get(key) != new.get(key)]
         if earlier.data_digest != record.data_digest:
             changed.insert(0, f"its data was {earlier.data}, with other pairs")
         if earlier.processes != record.processes:
@@ -131,9 +134,9 @@ class RunFolder:
     def stop_requested(self) -> bool:
         return (self.path / "stop").exists()
 
-    def status(self) -> Status:
-        """What the trainer last said. One that was killed has stopped."""
-        status = Status()
+    def status(self, last: Status | None = None) -> Status:
+        """What the trainer last said; `last`, while that cannot be read. One that was killed has stopped."""
+        status = last or Status()
         with suppress(OSError, ValueError):
             status = Status.model_validate_json((self.path / "status.json").read_bytes())
         if status.state == "running" and not self.is_running():
@@ -149,7 +152,7 @@ class RunFolder:
         with suppress(OSError):
             for line in (self.path / "log.jsonl").read_bytes().splitlines():
                 with suppress(ValueError):
-                    lines.append(json.loads(line))
+                    lines.append(parse_json(line, "log.jsonl"))
         return lines
 
     def append_log(self, line: dict[str, Any]) -> None:

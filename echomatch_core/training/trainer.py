@@ -14,8 +14,8 @@ import torch
 
 from echomatch_core import __version__
 from echomatch_core.datasets.samples import Sample
-from echomatch_core.errors import InputError
-from echomatch_core.evaluation.metrics import score, summarise
+from echomatch_core.errors import InputError, explained
+from echomatch_core.evaluation.metrics import Score, score, summarise
 from echomatch_core.evaluation.predictions import predictions
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.model.checkpoint import save_checkpoint, set_weights
@@ -58,7 +58,8 @@ _SCAN_STAGES = {
     "head": _Kind(OverlapObjective, "Training the head", 7),
     "calibration": _Kind(CalibrationObjective, "Calibrating the confidence", 8),
 }
-_LOG_EVERY = 20  # steps
+_LOG_EVERY = 20  # steps; fewer in a stage that would have under _FEWEST_LOGGED lines
+_FEWEST_LOGGED = 25
 _SAVE_EVERY = 20.0  # seconds
 _MOST_NAN_STEPS = 20  # in a row
 
@@ -76,8 +77,12 @@ def train(
     Under `torchrun` every process calls this. Each takes batches of its own, and the first keeps the folder.
     """
     run, split, processes = RunFolder(Path(out)), training_data(Path(data), preset), ProcessGroup.joined()
-    record = RunRecord(data=str(split.root), data_digest=split.digest, preset=preset, processes=processes.size)
+    trimmed = not run.exists or run.record().trimmed
+    record = RunRecord(
+        data=str(split.root), data_digest=split.digest, preset=preset, processes=processes.size, trimmed=trimmed
+    )
     run.check_accepts(record)
+    preset = preset.trimmed(processes.size) if trimmed else preset
     model = starting_model(preset, resuming=run.state.exists()).to(choose_device(device))
     processes.wait()
     with run.claimed(record) if processes.leads else nullcontext():
@@ -91,7 +96,7 @@ def train(
             if processes.size > 1 and run.stop_requested():  # another process has stopped while this one waited for it
                 return reporter.end("stopped")
             with suppress(InputError):  # on a full disk
-                reporter.end("failed", str(error))
+                reporter.end("failed", str(explained(error) or error))
             raise
         if processes.leads and not keep_prepared:
             shutil.rmtree(run.scratch, ignore_errors=True)
@@ -117,6 +122,8 @@ class Trainer:
 
     def run(self) -> None:
         start = 0
+        if self._step == 0 and self._validation and not self._run.log():
+            self._log(next(iter(self._preset.stages)), {"validation": self._validate(self._report)})
         for name, stage in self._preset.stages.items():
             self._report.step = self._step
             if self._step < start + stage.steps:
@@ -130,6 +137,7 @@ class Trainer:
         stepper = Stepper(objective, stage, self._processes, self._optimiser_states)
         recent: dict[str, list[float]] = defaultdict(list)
         failures, saved_at, leads = 0, time.monotonic(), self._processes.leads
+        log_every = min(_LOG_EVERY, max(1, stage.steps // _FEWEST_LOGGED))
 
         for step in range(self._step - start, stage.steps):
             seed = [self._preset.seed, self._kinds[name].seed, step, *([] if leads else [self._processes.rank])]
@@ -145,7 +153,7 @@ class Trainer:
                 recent[term].append(value)
 
             milestone = (step + 1) % self._preset.validate_every == 0 or step + 1 == stage.steps
-            if recent and (milestone or (step + 1) % _LOG_EVERY == 0):
+            if recent and (milestone or (step + 1) % log_every == 0):
                 self._log(name, {"rate": outcome.rate} | {term: float(np.mean(v)) for term, v in recent.items()})
                 recent.clear()
             if leads and milestone:
@@ -167,11 +175,14 @@ class Trainer:
             self._best = merit
             save_checkpoint(self._run.best, self._model, provenance)
 
-    def _validate(self) -> dict[str, float]:
+    def _validate(self, progress: Progress = silent) -> dict[str, float]:
         if not self._validation:
             return {}
-        matches = predictions(self._validation, Matcher(deepcopy(self._model).eval()))
-        figures = summarise([score(pair, match) for _, pair, match in matches])
+        scores: list[Score] = []
+        for _, pair, match in predictions(self._validation, Matcher(deepcopy(self._model).eval())):
+            scores.append(score(pair, match))
+            progress("Validating the starting weights", len(scores), len(self._validation))
+        figures = summarise(scores)
         return {name: value for name, value in figures.items() if np.isfinite(value)}
 
     def _log(self, stage: str, entries: dict[str, Any]) -> None:

@@ -31,6 +31,7 @@ def train(
     from echomatch_core.processes import ProcessGroup
     from echomatch_core.training.preset import load_preset
     from echomatch_core.training.run_folder import RunFolder
+    from echomatch_core.training.validation import validation_summary
 
     named = {"holdout": holdout, "start_from": start}
     recipe = load_preset(
@@ -54,10 +55,8 @@ def train(
         return
     if skipped := [str(line["step"]) for line in run.log() if "skipped" in line]:
         print(f"warning: the loss was NaN at step {', '.join(skipped[:10])}. Those steps were undone.", file=sys.stderr)
-    if scored := [line for line in run.log() if "validation" in line]:
-        figures = scored[-1]["validation"]
-        shown = ", ".join(f"{key} {figures[key]:.2f}" for key in ("miou", "geodesic_error") if key in figures)
-        print(f"Validation at step {scored[-1]['step']:,}: {shown}")
+    if summary := validation_summary(run.log()):
+        print(summary)
     if status.state == "finished":
         print(f"Finished. Use it with --checkpoint {out}")
     else:

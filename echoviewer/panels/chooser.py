@@ -97,7 +97,7 @@ class Chooser:
         ui.text(self._problem or " ", BAD, wrap=False)
         confirmed |= ui.button("Save" if question.save_as else "Open", "Enter", px(110), lit=True)
         im.SameLine()
-        if ui.button("Cancel", "Esc", px(110)) or im.IsKeyPressed(im.ImGuiKey_Escape):
+        if ui.button("Cancel", "Esc", px(110)) or ui.escaped():
             self.question = None
             return None
         confirmed |= im.IsKeyPressed(im.ImGuiKey_Enter, False) or im.IsKeyPressed(im.ImGuiKey_KeypadEnter, False)

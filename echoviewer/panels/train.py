@@ -1,23 +1,24 @@
 """Setting up a run, and watching one."""
 
-import json
-import shlex
-from itertools import cycle
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import polyscope.imgui as im
-import polyscope.implot as ip
 
+from echomatch_core.errors import InputError
+from echomatch_core.matching.checkpoints import CHECKPOINT_SUFFIXES, bundled_names, short_name
 from echomatch_core.model.config import MAX_NEIGHBOURS
-from echomatch_core.training.preset import Preset, bundled_presets, flattened, load_preset
+from echomatch_core.training.preset import Preset, bundled_presets, check_start, flattened, load_preset
 from echoviewer.document.files import SESSION_SUFFIXES
 from echoviewer.document.outputs import free_name
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
 from echoviewer.panels.opening import Opening
-from echoviewer.panels.theme import BAD, px
-from echoviewer.views.colours import SERIES
+from echoviewer.panels.run_curves import draw_curves, stage_title
+from echoviewer.panels.theme import BAD, MUTED, px
+from echoviewer.views.controls import in_window_words
+from echoviewer.workbench.launching import command_text, setting
 from echoviewer.workbench.training import train_arguments
 from echoviewer.workbench.workbench import Workbench
 
@@ -28,7 +29,10 @@ _ROTATIONS = {
     "free": "Any",
 }
 _PRUNINGS = {"source": "The source, as in the paper", "none": "Neither shape", "both": "Both shapes"}
-_STAGES = {"anchors": "Extractor", "copies": "Tuning", "head": "Head", "pairs": "Pair", "attention": "Attention"}
+_COUNTS = {
+    "pieces": "The deformed, cut pieces that are prepared. It follows the steps, until you type a number.",
+    "pairs": "The pairs that are prepared. It follows the steps, until you type a number.",
+}
 _LOSSES = {"functional_map": "Func. map", "overlap": "Overlap##loss", "contrastive": "Contrastive"}
 _PAIR_STAGE = {"steps": 1000, "rate": 0.0002}  # when it is added to a preset that has none
 
@@ -44,6 +48,10 @@ def _duration(seconds: float) -> str:
     )
 
 
+def _words(changes: dict[str, Any]) -> list[str]:
+    return [setting(key, value) for key, value in changes.items()]
+
+
 class TrainPanel:
     def __init__(self, bench: Workbench, opening: Opening) -> None:
         self._bench, self._opening, self._training = bench, opening, bench.training
@@ -51,7 +59,9 @@ class TrainPanel:
         self._page, self._watched = "new", bench.training.run
         self._name = ""
         self._changes: dict[str, Any] = {}
-        self._values: dict[str, Any] = {}
+        self._preset: Preset | None = None  # with those changes, and no more pieces than its steps need
+        self._values: dict[str, Any] = {}  # its settings, by their dotted keys
+        self._starts: list[str | None] = []  # the bundled checkpoints that it can start from; None is new weights
 
     def draw(self) -> None:
         if not self._name:
@@ -66,12 +76,28 @@ class TrainPanel:
         self._form() if self._page == "new" else self._run()
 
     def _choose(self, name: str) -> None:
-        self._values, self._name, self._changes = (flattened(load_preset(name).model_dump(mode="json")), name, {})
+        self._load(name, {})
         self._out, self._holdout = (str(free_name(Path("runs") / Path(name).stem)), ", ".join(self._values["holdout"]))
+        self._starts = []
+        for start in (None, *bundled_names()):
+            with suppress(InputError):
+                check_start(load_preset(name, [setting("start_from", start)]))
+                self._starts.append(start)
+
+    def _load(self, name: str, changes: dict[str, Any]) -> None:
+        """Settings that the preset refuses leave the form as it was."""
+        preset = load_preset(name, _words(changes))
+        if changes.get("start_from"):
+            check_start(preset)
+        self._name, self._changes, self._preset = name, changes, preset.trimmed()
+        self._values = flattened(self._preset.model_dump(mode="json"))
 
     def _set(self, key: str, value: Any) -> None:
         if value is not None and value != self._values.get(key):
-            self._values[key] = self._changes[key] = value
+            self._load(self._name, self._changes | {key: value})
+
+    def _start_from(self, start: str | None) -> None:
+        self._load(self._name, self._changes | {"start_from": start})
 
     def _folder_field(self, title: str, attribute: str, example: str, hint: str, save_as: str = "") -> None:
         setattr(self, attribute, ui.text_field(title, getattr(self, attribute), example, hint, -px(34)))
@@ -90,16 +116,20 @@ class TrainPanel:
         im.SameLine()
         if ui.button("…##preset", "A preset of your own", -1):
             self._opening.ask(Question("Open a preset", lambda path: self._choose(str(path)), SESSION_SUFFIXES))
+        self._starting_checkpoint()
         self._folder_field("Data", "_data", "A benchmark, or complete shapes", "The folder to train on")
         self._folder_field("Run folder", "_out", "", "A new folder for the run", Path(self._out).name or "run")
         self._holdout = ui.text_field(
-            "Hold out", self._holdout, "Such as: lion, fox", "Species or shapes that validate and never train."
+            "Hold out",
+            self._holdout,
+            "Such as: lion, fox",
+            "Species or shapes that never train, and show whether the run helps.",
         )
         self._set("holdout", self._holdout.replace(",", " ").split())
         self._settings()
 
-        changes = [f"{key}={json.dumps(value)}" for key, value in self._changes.items()]
-        command = shlex.join(["echoviewer", *train_arguments(self._name, self._data or "DIR", self._out, changes)])
+        changes = _words(self._changes)
+        command = command_text(["echoviewer", *train_arguments(self._name, self._data or "DIR", self._out, changes)])
         im.Spacing()
         if ui.button(
             "Start training", "In a process of its own, which goes on if the window is closed.", ui.share(2), lit=True
@@ -110,19 +140,49 @@ class TrainPanel:
             im.SetClipboardText(command)
             self._bench.tell("The command is on the clipboard.")
 
+    def _starting_checkpoint(self) -> None:
+        now = self._values["start_from"]
+        titles = {start: short_name(start) if start else "New weights" for start in (*self._starts, now)}
+        hint = "The checkpoint that the run goes on from. Those that fit the preset's model are listed."
+        if (start := ui.choice("Start from", now, titles, hint, -px(34))) != now:
+            self._start_from(start)
+        im.SameLine()
+        if ui.button("…##start", "A checkpoint or a run folder of your own", -1):
+            title = "Start from a checkpoint or a run folder"
+            self._opening.ask(Question(title, lambda path: self._start_from(str(path)), CHECKPOINT_SUFFIXES, True))
+
+    def _stage_table(self, preset: Preset) -> None:
+        with ui.table("stages", {"": 96, "steps": 0, "rate": 0, "pieces": 0, "pairs": 0}) as shown:
+            if shown:
+                ui.table_row(("", "steps", "rate", *_COUNTS), muted=True)
+            for name, stage in preset.stages.items() if shown else ():
+                title = stage_title(name)
+                im.TableNextRow()
+                im.TableNextColumn()
+                im.AlignTextToFramePadding()
+                ui.text(title, wrap=False)
+                im.TableNextColumn()
+                self._set(f"{name}.steps", ui.integer(f"##{title} steps", stage.steps, 1, 10**7, "Of this stage."))
+                im.TableNextColumn()
+                self._set(f"{name}.rate", ui.positive(f"##{title} rate", stage.rate, "The learning rate, at its peak."))
+                for key, hint in _COUNTS.items():
+                    im.TableNextColumn()
+                    if hasattr(stage, key) and not (key == "pieces" and preset.model.scans):
+                        self._set(f"{name}.{key}", ui.integer(f"##{title} {key}", getattr(stage, key), 2, 10**6, hint))
+                    else:
+                        ui.text("–", MUTED)
+                        ui.tip(f"This stage prepares no {key}.")
+
     def _settings(self) -> None:
         ui.heading("Settings")
-        values, stages = self._values, [stage for stage in _STAGES if f"{stage}.steps" in self._values]
+        assert self._preset is not None
+        values, stages = self._values, list(self._preset.stages)
+        self._stage_table(self._preset)
         hint = "The model's own ℓ. A head of any ℓ trains on all sizes, and on this one most."
         self._set(
             "model.neighbours",
             ui.slider("Neighbours ℓ##train", values["model.neighbours"], 1, MAX_NEIGHBOURS, "%d", hint, True),
         )
-        for stage in stages:
-            self._set(
-                f"{stage}.steps",
-                ui.integer(f"{_STAGES[stage]} steps", values[f"{stage}.steps"], 1, 10**7, "Of this stage."),
-            )
         before = values[f"{stages[0]}.augmentation.rotation"]
         if (rotation := ui.choice("Rotation", before, _ROTATIONS, "How the training shapes are turned.")) != before:
             for stage in stages:
@@ -143,10 +203,8 @@ class TrainPanel:
             self._set("pairs.pruning", ui.choice("Pruning", self._values["pairs.pruning"], _PRUNINGS, hint))
 
     def _toggle_pair_stage(self, wanted: bool) -> None:
-        self._changes = {key: value for key, value in self._changes.items() if not key.startswith("pairs")}
-        self._changes["pairs"] = _PAIR_STAGE if wanted else None
-        changes = [f"{key}={json.dumps(value)}" for key, value in self._changes.items()]
-        self._values = flattened(load_preset(self._name, changes).model_dump(mode="json"))
+        others = {key: value for key, value in self._changes.items() if not key.startswith("pairs")}
+        self._load(self._name, others | {"pairs": _PAIR_STAGE if wanted else None})
 
     def _run(self) -> None:
         training, status, width = self._training, self._training.status, ui.share(3)
@@ -170,7 +228,7 @@ class TrainPanel:
         if follow and not self._bench.follow_training:
             self._bench.show_run()
         self._bench.follow_training = follow
-        self._curves(training.preset, (im.GetContentRegionAvail()[1] - px(12)) / 2)
+        draw_curves(training.log, training.preset)
 
     def _progress(self, preset: Preset) -> None:
         training, status = self._training, self._training.status
@@ -187,36 +245,4 @@ class TrainPanel:
         else:
             ui.text(f"{status.state.capitalize()} at {steps}.")
             if status.state == "failed":
-                ui.text(status.task, BAD)
-
-    def _curves(self, preset: Preset, height: float) -> None:
-        log = self._training.log
-        losses = [line for line in log if "loss" in line]
-        with ui.plot("loss", height, "step", "loss", legend=True) as shown:
-            if shown:
-                ip.SetupLegend(ip.ImPlotLocation_NorthEast)
-                ip.SetupAxesLimits(
-                    0,
-                    1.06 * preset.steps,
-                    0,
-                    1.05 * max((line["loss"] for line in losses), default=1),
-                    ip.ImPlotCond_Always,
-                )
-                for colour, (stage, title) in zip(cycle(SERIES), _STAGES.items(), strict=False):
-                    if points := [(line["step"], line["loss"]) for line in losses if line["stage"] == stage]:
-                        ui.curve(title, [x for x, _ in points], [y for _, y in points], colour, 1.5)
-        if not (scored := [line for line in log if "validation" in line]):
-            ui.note(f"With something held out, validation is plotted here every {preset.validate_every:,} steps.")
-            return
-        with ui.plot("validation", height, "step", "validation × 100", legend=True) as shown:
-            if shown:
-                ip.SetupLegend(ip.ImPlotLocation_East)
-                ip.SetupAxesLimits(0, 1.06 * preset.steps, 0, 103, ip.ImPlotCond_Always)
-                for colour, (key, title) in zip(
-                    SERIES, {"miou": "mIoU", "geodesic_error": "error"}.items(), strict=False
-                ):
-                    values = [line["validation"].get(key, float("nan")) for line in scored]
-                    ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(2.5))
-                    ui.curve(
-                        f"{title} {ui.figure(values[-1])}###{key}", [line["step"] for line in scored], values, colour
-                    )
+                ui.text(in_window_words(status.task), BAD)

@@ -15,6 +15,7 @@ from echoviewer.views.placement import Rect
 
 T = TypeVar("T")
 _type_scales: list[float] = []
+_escape_taken: list[int] = []  # the last frame in which Esc closed a list or a menu
 _LABEL_WIDTH = 104
 _FIXED = im.ImGuiWindowFlags_NoTitleBar | im.ImGuiWindowFlags_NoResize | im.ImGuiWindowFlags_NoMove
 _FIXED |= im.ImGuiWindowFlags_NoSavedSettings | im.ImGuiWindowFlags_NoFocusOnAppearing | im.ImGuiWindowFlags_NoNav
@@ -201,12 +202,13 @@ def share(parts: int) -> float:
 
 
 def label(words: str, width: float = -1) -> None:
-    """To the left of the next widget."""
-    start = im.GetCursorPosX()
-    im.AlignTextToFramePadding()
-    im.TextUnformatted(words.partition("##")[0])
-    im.SameLine()
-    im.SetCursorPosX(max(im.GetCursorPosX(), start + px(_LABEL_WIDTH)))
+    """To the left of the next widget; nothing, if the words start with ##."""
+    if title := words.partition("##")[0]:
+        start = im.GetCursorPosX()
+        im.AlignTextToFramePadding()
+        im.TextUnformatted(title)
+        im.SameLine()
+        im.SetCursorPosX(max(im.GetCursorPosX(), start + px(_LABEL_WIDTH)))
     im.SetNextItemWidth(width)
 
 
@@ -238,15 +240,25 @@ def slider(
     return value if moved else None
 
 
+def escaped() -> bool:
+    """Whether Esc was pressed, and has not already closed a list or a menu."""
+    return bool(im.IsKeyPressed(im.ImGuiKey_Escape)) and _escape_taken != [im.GetFrameCount()]
+
+
+def close_on_escape() -> None:
+    """Within a drop-down or a menu."""
+    if escaped():
+        _escape_taken[:] = [im.GetFrameCount()]
+        im.CloseCurrentPopup()
+
+
 def choice(name: str, value: T, titles: Mapping[T, str], hint: str, width: float = -1) -> T:
-    if name.startswith("##"):
-        im.SetNextItemWidth(width)
-    else:
-        label(name, width)
+    label(name, width)
     if im.BeginCombo(f"##{name.removeprefix('##')}", titles.get(value, "")):
         for option, title in titles.items():
             if im.Selectable(title, option == value):
                 value = option
+        close_on_escape()
         im.EndCombo()
     tip(hint)
     return value
@@ -265,16 +277,21 @@ def segments(value: T, options: Mapping[T, tuple[str, str]]) -> T:
 
 def integer(name: str, value: int, low: int, high: int, hint: str, width: float = -1) -> int:
     label(name, width)
-    value = im.InputInt(f"##{name}", value, 0, 0)[1]
+    value = im.InputInt(f"##{name.removeprefix('##')}", value, 0, 0)[1]
     tip(hint)
     return min(max(value, low), high)
 
 
+def positive(name: str, value: float, hint: str, width: float = -1) -> float:
+    """The number stays as it was while what is typed is not above zero."""
+    label(name, width)
+    typed = im.InputDouble(f"##{name.removeprefix('##')}", value, 0, 0, "%g")[1]
+    tip(hint)
+    return typed if 0 < typed < math.inf else value
+
+
 def text_field(name: str, value: str, example: str, hint: str, width: float = -1) -> str:
-    if name.startswith("##"):
-        im.SetNextItemWidth(width)
-    else:
-        label(name, width)
+    label(name, width)
     value = im.InputTextWithHint(f"##{name.removeprefix('##')}", example, value, 0, 4096)[1]
     tip(hint)
     return value

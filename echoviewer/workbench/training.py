@@ -10,9 +10,9 @@ from typing import Any
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import stamp
 from echomatch_core.storage import read_text
-from echomatch_core.training.data import training_data
-from echomatch_core.training.preset import Preset, load_preset
+from echomatch_core.training.preset import Preset, check_start, load_preset
 from echomatch_core.training.run_folder import RunFolder, RunRecord, Status
+from echoviewer.workbench.launching import detached
 
 _LOOK_EVERY = 0.7  # seconds
 
@@ -43,9 +43,13 @@ class Training:
 
     def start(self, preset: str, data: str, out: str, changes: Sequence[str]) -> None:
         """What can be checked at once is, so that a mistake leaves no folder behind."""
+        from echomatch_core.training.data import training_data  # slow, and the window has yet to appear
+
         if not data or not out:
             raise InputError("Choose the data, and a folder for the run.")
         recipe, run = load_preset(preset, changes), RunFolder(Path(out).expanduser())
+        if not run.state.exists():
+            check_start(recipe)
         split = training_data(Path(data).expanduser(), recipe)
         run.check_accepts(RunRecord(data=str(split.root), data_digest=split.digest, preset=recipe))
         if run.is_running():
@@ -63,7 +67,7 @@ class Training:
                     stdin=subprocess.DEVNULL,
                     stdout=console,
                     stderr=subprocess.STDOUT,
-                    start_new_session=True,
+                    **detached(sys.platform),
                 )
         except OSError as error:
             raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
@@ -80,7 +84,7 @@ class Training:
         """Whether the run has new weights. Raises if a trainer that was started here has failed."""
         if self.run is None or time.monotonic() - self._looked_at < _LOOK_EVERY:
             return False
-        self._looked_at, self.status = time.monotonic(), self.run.status()
+        self._looked_at, self.status = time.monotonic(), self.run.status(self.status)
         if (now := stamp(self.run.path / "log.jsonl")) != self._log_stamp:
             self._log_stamp, self.log = now, self.run.log()
         if self.stopping and self.running:  # again each time: a trainer that is starting clears the request
@@ -98,6 +102,6 @@ class Training:
 
     def _watch(self, run: RunFolder, preset: Preset, process: "subprocess.Popen[bytes] | None") -> None:
         self.run, self.preset, self._process, self.stopping = run, preset, process, False
-        self._looked_at, self._weights, self._log_stamp = 0.0, (), ()
+        self.status, self._looked_at, self._weights, self._log_stamp = Status(), 0.0, (), ()
         self.poll()
         self._weights = ()
