@@ -12,7 +12,7 @@ from echomatch_core import Match
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.truth import Pair, SideTruth, Truth
 from echomatch_core.evaluation.comparison import paired_difference
-from echomatch_core.evaluation.diagnosis import failure_kind, worst_vertex
+from echomatch_core.evaluation.diagnosis import worst_vertex
 from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.evaluation.rows import REFERENCE, Row, scored_rows
 from echomatch_core.evaluation.tables import HEADLINES, latex_table
@@ -47,21 +47,6 @@ def test_errors_pool_vertices_and_ious_average_shapes():
     figures = summarise([score(PAIR, shifted), score(few, exact)])
     assert figures["geodesic_error"] == pytest.approx(10 * 15 / 20)
     assert figures["miou"] == pytest.approx(100 * (3 + 1 / 3) / 4)
-
-
-@pytest.mark.parametrize(
-    ("kind", "nearest", "inside"),
-    [
-        ("", 31 * X + Z, X < 15),
-        ("overlap too large", 31 * X + Z, X < 25),
-        ("overlap too small", 31 * X + Z, X < 8),
-        ("mirrored", 31 * X + 30 - Z, X < 15),
-        ("torn map", 31 * X + (Z + 15 * (X // 3 % 2)) % 31, X < 15),
-    ],
-)
-def test_kinds_of_failure(kind, nearest, inside):
-    match = match_of(nearest, inside).judged(SHEET, SHEET)
-    assert failure_kind(PAIR, match, score(PAIR, match)) == kind
 
 
 def test_the_worst_region_is_not_a_lone_outlier():

@@ -170,12 +170,14 @@ def test_a_split_opens_as_the_current_folder(tmp_path, monkeypatch, make):
 
 
 @pytest.mark.parametrize("make", LAYOUTS)
-def test_a_root_names_its_splits(tmp_path, make):
+def test_a_root_opens_its_one_split_and_names_several(tmp_path, make):
     split = make(tmp_path)
+    assert open_dataset(tmp_path) == open_dataset(split)
 
+    other = shutil.copytree(split, tmp_path / "zz")
     with pytest.raises(InputError, match="not one split") as refusal:
         open_dataset(tmp_path)
-    assert str(refusal.value).endswith(f": {split}")
+    assert str(refusal.value).endswith(f": {split}, {other}")
 
 
 def test_other_paths_are_told_apart(tmp_path):

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from echomatch_core import EchoSettings, Hints, InputError, Match, Matcher, Shape
 from echomatch_core.datasets.demo import cut_pair
 from echomatch_core.datasets.procedural import animal
-from echomatch_core.evaluation.map_quality import map_quality
+from echomatch_core.evaluation.map_quality import IDEAL, map_quality
 from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.geometry.mesh import even_sample
 from echomatch_core.maps.correspondence import Correspondence
@@ -117,6 +117,19 @@ def test_each_measure_sees_its_own_fault():
     folded = of_grids(1, np.vstack([rows[:10], rows[:10][::-1]]).ravel())
     assert folded.figures["coverage"] == pytest.approx(50) and folded.figures["flipped"] == pytest.approx(100 * 9 / 19)
     assert (folded.fields["bijectivity"][:200] == 0).all() and (folded.fields["bijectivity"][200:] > 0).all()
+
+
+@pytest.mark.parametrize("gap", [0, 1e-12, 1e-7, 1e-4])
+def test_slivers_move_no_measure(gap):
+    """A row of vertices lies all but on the next, as remeshing and cutting leave them."""
+    sheet, same = grid(20), Correspondence(np.arange(400), np.ones(400))
+    points = sheet.vertices.copy()
+    points[200:220] = points[220:240] - (gap, 0, 0)
+    with_slivers = unchanged(Shape(points, sheet.faces))
+    for source, target in ((with_slivers, unchanged(sheet)), (unchanged(sheet), with_slivers)):
+        found = map_quality(source, target, Match(same, same))
+        assert found.figures == pytest.approx(IDEAL, abs=8) and found.figures["dirichlet"] < 1.2
+        assert found.figures["flipped"] == 0 and np.nanmax(found.fields["dirichlet"]) < 3
 
 
 def test_with_no_overlap_there_is_no_figure(small_pair, small_match):

@@ -22,14 +22,19 @@ _SEARCH_DEPTH = 3  # from a folder of benchmarks to becos/<setting>/<split>
 
 
 def open_dataset(folder: str | Path) -> Dataset:
-    """List one split of PSMAL, CP2P, PFARM, BeCoS, SHREC16, FAUST or SCAPE."""
+    """List one split of PSMAL, CP2P, PFARM, BeCoS, SHREC16, FAUST or SCAPE.
+
+    A folder that holds only one split opens as that.
+    """
     folder = Path(folder)
     if (layout := _layout_of(folder)) is not None:
         return layout.open(folder)
     if not folder.is_dir():
         cause = "is a file" if folder.exists() else "does not exist"
         raise InputError(f"{folder}: {cause}. Give the folder of one split of a benchmark.")
-    if splits := list(_splits_below(folder, _SEARCH_DEPTH)):
+    if len(splits := list(_splits_below(folder, _SEARCH_DEPTH))) == 1:
+        return open_dataset(splits[0])
+    if splits:
         listing = ", ".join(map(str, splits))
         raise InputError(f"{folder}: is not one split of a benchmark. Give one of those in it: {listing}")
     if _layout_of(parent := absolute(folder).parent) is not None:

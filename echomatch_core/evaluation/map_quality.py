@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.datasets.truth import Truth
 from echomatch_core.geometry.geodesics import distances_from
-from echomatch_core.geometry.mesh import face_areas, lengths, sum_at_vertices, vertex_areas, vertex_normals
+from echomatch_core.geometry.mesh import area_vectors, face_areas, lengths, sum_at_vertices, unit, vertex_areas
 from echomatch_core.matching.match import Match
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import CENTRED_AREA, WorkingCopy
@@ -20,12 +21,14 @@ MEASURES = {
     "bijectivity": ("Bijectivity", False),
     "flipped": ("Flipped", False),
 }
+IDEAL = dict.fromkeys(MEASURES, 0.0) | {"dirichlet": 1.0, "coverage": 100.0}  # what an isometry has
 _LANDMARKS = 12
+_SLIVER = 0.05  # a triangle's height over its longest edge, or over the usual one if that is longer
 
 
 @dataclass(frozen=True, eq=False)
 class MapQuality:
-    """An isometry has a Dirichlet energy of 1, a coverage of 100, and 0 for the others. NaN where there is no map."""
+    """NaN where there is no map."""
 
     figures: dict[str, float]
     fields: dict[str, Floats]  # (w,) of all but the coverage; NaN outside the overlap
@@ -36,11 +39,12 @@ def map_quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> MapQuality:
     forward, backward = match.a.restricted(a, b), match.b.restricted(b, a)
     own, other, there, back = a.shape, b.shape, forward.nearest, backward.nearest
     inside = forward.masked(match.threshold) >= 0
-    mapped = Shape(own.vertices, own.faces[inside[own.faces].all(axis=1)])
-    if mapped.is_cloud:
+    if not (is_mapped := inside[own.faces].all(axis=1)).any():
         return MapQuality(dict.fromkeys(MEASURES, np.nan), {})
     scale, distortion = _geodesic_distortion(own, other, there, inside)
-    energy, conformal, flipped = _of_triangles(mapped, other.vertices[there] / scale, vertex_normals(other)[there])
+    mapped = Shape(own.vertices, own.faces[is_mapped & ~_slivers(own)])
+    normals = unit(sum_at_vertices(other, area_vectors(other)))  # by area, since a sliver's own normal is noise
+    energy, conformal, flipped = _of_triangles(mapped, other.vertices[there] / scale, normals[there])
 
     areas, weights = face_areas(mapped), vertex_areas(own) * inside
     around = np.where((total := sum_at_vertices(mapped, areas)) > 0, total, np.nan)
@@ -53,11 +57,26 @@ def map_quality(a: WorkingCopy, b: WorkingCopy, match: Match) -> MapQuality:
         "flipped": 100 * sum_at_vertices(mapped, areas * flipped) / around,
     }
     fields = {name: np.where(inside, field, np.nan) for name, field in fields.items()}
-    figures = {name: _mean(field, weights) for name, field in fields.items()}
+    figures = {name: _mean(fields[name], weights) for name in ("geodesic_distortion", "bijectivity")}
+    figures |= {"dirichlet": _mean(energy, areas), "conformal_distortion": 100 * _mean(conformal, areas)}
     wanted = backward.inside(match.threshold) | (not backward.has_overlap)
     hit = np.bincount(there[inside], minlength=len(other)) > 0
-    figures |= {"flipped": 100 * float(flipped.mean()), "coverage": 100 * _mean(hit, vertex_areas(other) * wanted)}
+    figures["flipped"] = 100 * _mean(flipped, np.ones(len(flipped)))
+    figures["coverage"] = 100 * _mean(hit, vertex_areas(other) * wanted)
     return MapQuality({name: figures[name] for name in MEASURES}, fields)
+
+
+def true_quality(a: WorkingCopy, b: WorkingCopy, truth: Truth) -> dict[str, float]:
+    """The figures of the true map, which is as good as a map between these two meshes gets."""
+    there, back = truth.a.as_correspondence(len(a.from_file)), truth.b.as_correspondence(len(b.from_file))
+    return map_quality(a, b, Match(there, back)).figures
+
+
+def _slivers(mesh: Shape) -> Mask:
+    """(f,) too thin or too small to measure: rounding their corners' images to vertices stretches them without end."""
+    corners = mesh.vertices[mesh.faces]
+    longest = lengths(corners - np.roll(corners, 1, axis=1)).max(axis=1)
+    return 2 * face_areas(mesh) <= _SLIVER * longest * np.maximum(longest, np.median(longest))
 
 
 def _mean(values: Floats | Mask, weights: Floats) -> float:
@@ -85,7 +104,7 @@ def _of_triangles(mapped: Shape, images: Floats, normals: Floats) -> tuple[Float
     def dot(first: Floats, second: Floats) -> Floats:
         return (first * second).sum(axis=1)
 
-    twice_area, crossed = lengths(np.cross(u, v)).clip(min=1e-12), np.cross(x, y)
+    twice_area, crossed = lengths(np.cross(u, v)), np.cross(x, y)
     squares = (dot(x, x) * dot(v, v) - 2 * dot(x, y) * dot(u, v) + dot(y, y) * dot(u, u)) / twice_area**2
     product = lengths(crossed) / twice_area
     ratio = np.divide(squares - 2 * product, squares + 2 * product, out=np.ones(len(u)), where=squares > 0)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -13,11 +14,12 @@ from echomatch_core import __version__
 from echomatch_core.datasets.samples import Dataset
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.comparison import Difference, confidence_correlation, interval, paired_difference
-from echomatch_core.evaluation.map_quality import MEASURES
+from echomatch_core.evaluation.map_quality import IDEAL, MEASURES
 from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, Score, mean_of_known, pck, summarise
 from echomatch_core.evaluation.rows import REFERENCE, Row
 from echomatch_core.evaluation.tables import COLUMNS, LEFT_OUT, latex_table
 from echomatch_core.io.tables import csv_text
+from echomatch_core.nesting import parse_json
 from echomatch_core.storage import write_together
 
 FORMAT = 1
@@ -93,6 +95,15 @@ class Report:
         means = {name: mean_of_known([row.measures.get(name, np.nan) for row in rows]) for name in MEASURES}
         return means | {"seconds_per_pair": mean_of_known([row.seconds for row in rows if method != REFERENCE])}
 
+    def true_measures(self) -> dict[str, float]:
+        """The true maps' quality, as means over the samples: what to hold a method's against."""
+        known = {(row.a, row.b): row.true_measures for row in self.rows if row.true_measures}.values()
+        return {name: mean_of_known([own[name] for own in known]) for name in MEASURES}
+
+    def causes(self, method: str) -> dict[str, int]:
+        """How many samples have each cause of failure, the commonest first."""
+        return dict(Counter(row.failure for row in self.rows_of(method) if row.failure).most_common())
+
     def intervals(self, method: str) -> dict[str, tuple[float, float]]:
         return {metric: interval(self.rows_of(method), metric) for metric in ("miou", "geodesic_error")}
 
@@ -127,6 +138,8 @@ class Report:
         details = {
             **self.measures(name),
             **self.trust(name),
+            "measures_of": {"isometry": IDEAL, "truth": self.true_measures()},
+            "failures": self.causes(name),
             "intervals": {metric: list(ends) for metric, ends in self.intervals(name).items()},
             "pck": {"thresholds": PCK_THRESHOLDS.tolist(), "shares": pck(scores).tolist() if scores else []},
             "confidence_spearman": confidence_correlation(self.rows_of(name)),
@@ -163,7 +176,7 @@ def check_report_folder(out: Path) -> None:
         raise InputError(f"{out}: is a file. Give a folder for the report.")
     if taken := [name for name in REPORT_FILES if (out / name).exists()]:
         try:
-            ours = "echoviewer" in json.loads((out / "summary.json").read_bytes())[REFERENCE]
+            ours = "echoviewer" in parse_json((out / "summary.json").read_bytes(), out)[REFERENCE]
         except (OSError, ValueError, KeyError, TypeError):
             ours = False
         if not ours:

@@ -8,9 +8,9 @@ import numpy as np
 
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.datasets.truth import Pair
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, WriteError, explained
 from echomatch_core.evaluation.diagnosis import failure_kind
-from echomatch_core.evaluation.map_quality import map_quality
+from echomatch_core.evaluation.map_quality import map_quality, true_quality
 from echomatch_core.evaluation.metrics import Score, score
 from echomatch_core.evaluation.predictions import by_shape_pair
 from echomatch_core.maps.correspondence import Correspondence
@@ -36,6 +36,7 @@ class Row:
     fault: str = ""  # why there is no match
     seconds: float = 0.0  # for both directions of the pair
     measures: dict[str, float] = field(default_factory=dict)  # the map's quality, which needs no truth
+    true_measures: dict[str, float] = field(default_factory=dict)  # the same of the true map
     warning: str = ""
     found: str = ""  # the kind of its `Finding`
     scale: float = np.nan
@@ -58,8 +59,10 @@ def scored_rows(
             first = next(iter(pairs))
             try:
                 rows += _method_rows(name, method, pairs, settings, threshold)
+            except WriteError:
+                raise
             except Exception as error:  # whatever one pair does to a method, the others are still to be scored
-                fault = str(error) if isinstance(error, InputError) else f"{first.name}: {name} failed: {error!r}"
+                fault = str(explained(error) or f"{first.name}: {name} failed: {error!r}")
                 rows += [_failed(name, sample, own, fault) for sample, own in pairs.items()]
         rows += [_row(REFERENCE, sample, score(pair, _constant(pair, 1))) for sample, pair in pairs.items()]
         yield rows
@@ -82,13 +85,14 @@ def _method_rows(
 def _matched(name: str, sample: Sample, pair: Pair, match: Match, seconds: float) -> Row:
     if not match.a.has_overlap or (match.b.has_map and not match.a.has_map):
         return _failed(name, sample, pair, f"there is no map named {sample.name}, only its reverse.")
-    scored = score(pair, match)
+    scored, copies = score(pair, match), (working_copy(pair.a, "centred"), working_copy(pair.b, "centred"))
     return replace(
         _row(name, sample, scored),
         **match.verdict,
         failure=failure_kind(pair, match, scored),
         seconds=seconds,
-        measures=map_quality(working_copy(pair.a, "centred"), working_copy(pair.b, "centred"), match).figures,
+        measures=map_quality(*copies, match).figures,
+        true_measures=true_quality(*copies, pair.truth),
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.mesh import edges, smoothed, vertex_normals
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.shapes.floor import find_floor
@@ -92,16 +92,24 @@ def _one_way(own: WorkingCopy, other: WorkingCopy, forward: Correspondence, back
 
     pairs = edges(own.shape.faces)
     pairs = pairs[inside[pairs].all(axis=1)]
-    lengths, stretched = (np.linalg.norm(x[pairs[:, 0]] - x[pairs[:, 1]], axis=1) for x in (points, images))
-    torn = stretched > _TORN_EDGE + 2 * lengths
+    torn = torn_edges(points, images, pairs)
     faces = own.shape.faces[inside[own.shape.faces].all(axis=1)]
-    mirrored = _mirrored_share(images, vertex_normals(other.shape)[there], pairs[~torn], faces)
+    areas = signed_areas(images, vertex_normals(other.shape)[there], pairs[~torn], faces)
+    mirrored = float(-areas[areas < 0].sum() / np.abs(areas).sum()) if areas.any() else np.nan
     return [inside.mean(), certainty, returning, torn.mean() if len(pairs) else 1.0, mirrored]
 
 
-def _mirrored_share(images: Floats, normals: Floats, pairs: Indices, faces: Indices) -> float:
-    """The images are smoothed first: between vertices, most single triangles collapse."""
+def torn_edges(points: Floats, images: Floats, pairs: Indices) -> Mask:
+    """(e,) whether a map between centred frames sends an edge's ends far apart."""
+    lengths, stretched = (np.linalg.norm(x[pairs[:, 0]] - x[pairs[:, 1]], axis=1) for x in (points, images))
+    return stretched > _TORN_EDGE + 2 * lengths
+
+
+def signed_areas(images: Floats, normals: Floats, pairs: Indices, faces: Indices) -> Floats:
+    """(f,) in proportion to the area of each face's image, and negative where that is turned inside out.
+
+    The images are smoothed along the `pairs` first: between vertices, most single triangles collapse.
+    """
     first, second, third = smoothed(images, pairs, 3)[faces.T]
     areas = (np.cross(second - first, third - first) * normals[faces].sum(axis=1)).sum(axis=1)
-    areas = areas.clip(-(_TORN_EDGE**2), _TORN_EDGE**2)
-    return float(-areas[areas < 0].sum() / np.abs(areas).sum()) if areas.any() else np.nan
+    return areas.clip(-(_TORN_EDGE**2), _TORN_EDGE**2)

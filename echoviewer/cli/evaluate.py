@@ -11,6 +11,8 @@ from echoviewer.cli.console import print_table, progress_bars
 
 if TYPE_CHECKING:
     from echomatch_core.evaluation.report import Report
+    from echomatch_core.methods.settings import EchoSettings
+    from echoviewer.document.session import Column
 
 
 def evaluate(
@@ -19,6 +21,9 @@ def evaluate(
     ],
     out: Annotated[
         Path | None, Option(help="A folder for summary.json, pairs.csv, the tables and the PCK plot.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, Option(help="A .png or .pdf: a contact sheet of the first method's worst 12 pairs.")
     ] = None,
     checkpoint: options.Checkpoints = None,
     method: options.Methods = None,
@@ -35,6 +40,7 @@ def evaluate(
     geodesic: options.Geodesic = False,
     threshold: options.Threshold = 0.5,
     device: options.Device = None,
+    force: options.Force = False,
 ) -> None:
     """Score checkpoints, other methods and folders of maps on benchmarks by the authors' protocol."""
     from echomatch_core.datasets.layouts import open_dataset
@@ -46,6 +52,8 @@ def evaluate(
 
     if out:
         check_report_folder(out)
+    if sheet:
+        _check_sheet(sheet, force)
     options.use_device(device)
     columns = options.columns(checkpoint, maps, map_base, methods=method, refine=refine)
     if loose := next((column.map for column in columns if column.is_for_one_pair), None):
@@ -73,6 +81,8 @@ def evaluate(
 
         write_report(report, out)
         print(f"Wrote the report to {out}")
+    if sheet:
+        _draw_sheet(report, columns[0], echo, threshold, sheet, force)
     if faults := dict.fromkeys(row.fault for row in report.rows if row.fault):
         for fault in faults:
             print(f"error: {fault}", file=sys.stderr)
@@ -83,8 +93,32 @@ def evaluate(
         raise Exit(1)
 
 
+def _check_sheet(out: Path, force: bool) -> None:
+    from echoviewer.document.outputs import check_outputs
+
+    if out.suffix.lower() not in (".png", ".pdf"):
+        raise InputError(f"{out}: a contact sheet's name must end in .png or .pdf.")
+    check_outputs([out, Path(f"{out}.yaml")], [], force)
+
+
+def _draw_sheet(
+    report: "Report", column: "Column", echo: "EchoSettings", threshold: float, out: Path, force: bool
+) -> None:
+    from echomatch_core.evaluation.worst import worst_pairs
+    from echoviewer.document.session import Display, Session
+    from echoviewer.figures.contact_sheet import sheet_session
+    from echoviewer.figures.export import export_figure
+
+    pairs = worst_pairs(report.rows_of(next(iter(report.methods))))
+    display = Display(view="hits" if all(pair.iou >= 0 for pair in pairs) else "error", threshold=threshold)
+    session = Session(dataset=str(report.dataset.folder), echo=echo, display=display)
+    with progress_bars() as progress:
+        written = export_figure(sheet_session(session, column, pairs), out, force, progress=progress)
+    print(f"Wrote {' and '.join(map(str, written))}")
+
+
 def _print_tables(report: "Report") -> None:
-    from echomatch_core.evaluation.map_quality import MEASURES
+    from echomatch_core.evaluation.map_quality import IDEAL, MEASURES
     from echomatch_core.evaluation.tables import COLUMNS, figure_text
 
     for dataset in report.datasets:
@@ -110,6 +144,8 @@ def _print_tables(report: "Report") -> None:
         ]
         for name, trust in ((name, report.trust(name)) for name in report.methods)
     ]
+    for title, figures in (("(the true maps)", report.true_measures()), ("(an isometry)", IDEAL)):
+        rows.append([title, *map(figure_text, figures.values()), "-", "-", "-"])
     print_table(["", *(title for title, _ in MEASURES.values()), "Seconds a pair", "Confidence", "Warned"], rows)
 
 
@@ -121,6 +157,8 @@ def _print_remarks(report: "Report") -> None:
     for name in report.methods:
         ends = {metric: " to ".join(map(figure_text, both)) for metric, both in report.intervals(name).items()}
         print(f"{name}, 95% intervals: mIoU {ends['miou']}; error {ends['geodesic_error']}.")
+        if causes := report.causes(name):
+            print(f"{name}, samples that fail: {'; '.join(f'{cause} {count}' for cause, count in causes.items())}.")
         rows = report.rows_of(name)
         if kept := sum(row.kept for row in rows):
             print(f"{name}: {kept} of {len(rows)} scores are kept from an earlier run. --fresh scores them again.")

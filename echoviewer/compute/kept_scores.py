@@ -4,22 +4,20 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import echomatch_core
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.metrics import Score
 from echomatch_core.evaluation.predictions import by_shape_pair
 from echomatch_core.evaluation.rows import REFERENCE, Row, scored_rows
-from echomatch_core.io.folders import stamp
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.shapes.disk_cache import Arrays, cached, key_of
+from echoviewer.compute.kept import state_of_the_code
 from echoviewer.compute.loading import truth_digest
 
 
@@ -39,7 +37,7 @@ def kept_rows(
     fresh: bool = False,
 ) -> Iterator[list[Row]]:
     """As `scored_rows`; but first all that are kept, and then those that are not. `fresh` scores all again."""
-    code = _state_of_the_code()
+    code = state_of_the_code()
     asked = {
         name: (code, own.method.identity, own.refine, own.method.tuning(echo) and echo, threshold)
         for name, own in matchers.items()
@@ -75,12 +73,6 @@ def kept_rows(
             missing.append((group, wanted))
     for group, wanted in tracked(missing, "Evaluating", progress):
         yield [row for name, key in wanted.items() for row in named(rows_of(group, key, name), name)]
-
-
-def _state_of_the_code() -> str:
-    """Changes with an upgrade, and with an edit in a clone."""
-    files = Path(echomatch_core.__file__).parent.rglob("*")
-    return key_of(echomatch_core.__version__, stamp(*sorted(f for f in files if f.suffix in (".py", ".safetensors"))))
 
 
 def _contents(group: list[Sample], matchers: Mapping[str, Matcher]) -> dict[str, object]:

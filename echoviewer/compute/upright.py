@@ -6,6 +6,7 @@ from echomatch_core.arrays import Floats
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.working import working_copy
 from echoviewer.compute.methods import matcher_of
 from echoviewer.compute.solved import Solved
 from echoviewer.document.session import Column
@@ -22,7 +23,7 @@ def compass_ups(shapes: tuple[Shape, Shape], cache: Cache) -> tuple[Floats, Floa
     """By the checkpoint for people and animals, if it takes the shapes for such. A floor tells it better."""
     from echomatch_core.methods.body_plan import likeness  # which imports torch
 
-    if any(map(find_floor, shapes)):
+    if any(find_floor(working_copy(shape, "centred").shape) for shape in shapes):
         return None
     bodies = matcher_of(Column(checkpoint="bodies"), cache)
     if np.mean([likeness(bodies.method, shape, cache) for shape in shapes]) < _LIKE_A_BODY:

@@ -13,6 +13,24 @@ from echoviewer.document.part import Part
 
 SideName = Literal["a", "b"]
 AttributeKind = Literal["labels", "landmarks", "colours", "texture"]
+Ranks = tuple[tuple[str, Annotated[int, Field(ge=0)]], ...]  # the chosen hypotheses, by `column_names`
+
+
+class Brushed(Part):
+    """The vertices that were painted into one shape's overlap, and out of it. Each is from `pack_mask`."""
+
+    added: str = ""
+    removed: str = ""
+
+
+class Fixes(Part):
+    """The keys of `Inputs` that change a match and leave its shapes as they are."""
+
+    fixes: tuple[tuple[int, int], ...] = ()
+    mirror: bool = False
+    ranks: Ranks = ()
+    overlap_a: Brushed = Brushed()
+    overlap_b: Brushed = Brushed()
 
 
 class Inputs(Part):
@@ -34,7 +52,10 @@ class Inputs(Part):
     swapped: bool = False
     fixes: tuple[tuple[int, int], ...] = ()  # true pairs that every method's map is bent to
     mirror: bool = False  # A is matched with B's mirror image
-    ranks: tuple[tuple[str, Annotated[int, Field(ge=0)]], ...] = ()  # the chosen hypotheses, by `column_names`
+    ranks: Ranks = ()
+    overlap_a: Brushed = Brushed()  # it overrules every column's overlap
+    overlap_b: Brushed = Brushed()
+    before: Fixes | None = None  # each column is also shown as it is with these
     attribute: Annotated[AttributeKind | None, Field(alias="cargo")] = None  # what is carried across the map
     attribute_from: Annotated[SideName, Field(alias="cargo_from")] = "a"
     attribute_file: Annotated[str | None, Field(alias="cargo_file")] = None  # of labels or landmarks
@@ -44,6 +65,10 @@ class Inputs(Part):
     def files_only(self) -> "Inputs":
         """Without what changes neither the shapes nor their truth."""
         return Inputs(**{name: getattr(self, name) for name in _READ})
+
+    @property
+    def all_fixes(self) -> Fixes:
+        return Fixes(**{name: getattr(self, name) for name in Fixes.model_fields})
 
     @property
     def shown(self) -> tuple[str, str]:
@@ -75,13 +100,13 @@ def pack_mask(mask: Mask) -> str:
     return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode() if mask.any() else ""
 
 
-def unpack_mask(text: str, count: int, name: str) -> Mask:
+def unpack_mask(text: str, count: int, name: str, what: str = "crop") -> Mask:
     if not text:
         return np.zeros(count, dtype=bool)
     try:
         packed = np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype=np.uint8)
     except (ValueError, zlib.error) as error:
-        raise InputError(f"{name}: its crop in the session is damaged.") from error
+        raise InputError(f"{name}: its {what} in the session is damaged.") from error
     if len(packed) != (count + 7) // 8:
-        raise InputError(f"{name}: its crop in the session was made for a mesh with another number of vertices.")
+        raise InputError(f"{name}: its {what} in the session was made for a mesh with another number of vertices.")
     return np.unpackbits(packed, count=count).astype(bool)

@@ -20,8 +20,7 @@ def holds_shapes(folder: Path) -> bool:
     if is_collection(folder) or not folder.is_dir() or len(mesh_files(folder)) < 2 or is_batch(folder):
         return is_collection(folder)
     with suppress(InputError):
-        open_dataset(folder)
-        return False
+        return open_dataset(folder).folder != folder  # a split that lies among its meshes is not the folder itself
     return True
 
 

@@ -2,54 +2,53 @@
 
 from pathlib import Path
 
-import numpy as np
 import polyscope.imgui as im
-import polyscope.implot as ip
 
-from echomatch_core.evaluation.map_quality import MEASURES
-from echomatch_core.evaluation.metrics import PCK_THRESHOLDS, pck
+from echomatch_core.evaluation.diagnosis import CAUSES
+from echomatch_core.evaluation.map_quality import IDEAL, MEASURES
+from echomatch_core.evaluation.report import Report
 from echomatch_core.evaluation.tables import LEFT_OUT, error_text
+from echomatch_core.evaluation.worst import WORST
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
+from echoviewer.panels.contact_sheet import ContactSheetPane
 from echoviewer.panels.opening import Opening
+from echoviewer.panels.score_plots import SCORES, draw_pck, draw_scores
 from echoviewer.panels.theme import BAD, px
-from echoviewer.views.colours import SERIES
+from echoviewer.views.controls import in_window_words
+from echoviewer.views.placement import Rect
 from echoviewer.views.wording import share_words
 from echoviewer.workbench.export_jobs import WriteReport
-from echoviewer.workbench.failures import Entry, Failures
+from echoviewer.workbench.failures import Entry
 from echoviewer.workbench.workbench import Workbench
 
 _PLOTS = {
-    "iou": ("IoU by overlap", "Each sample. Click a point to open it."),
+    "true_share": ("By overlap", "Each sample's score against its true overlap. Click a point to open it."),
+    "confidence": ("By confidence", "Each sample's score against its confidence. Click a point to open it."),
     "pck": ("PCK", "The share of matches within each error."),
 }
-_SHORT = {
-    "overlap too large": "too large",
-    "overlap too small": "too small",
-    "overlap misplaced": "shifted",
-    "map misplaced": "map off",
-}
+_SHORT = {"overlap too large": "too large", "overlap too small": "too small", "slid along a limb": "slid along limb"}
 _MEASURES = {"confidence": "Confidence"} | {key: title for key, (title, _) in MEASURES.items()}
 _TABLE = im.ImGuiTableFlags_ScrollY | im.ImGuiTableFlags_RowBg | im.ImGuiTableFlags_BordersOuter
 _TABLE |= im.ImGuiTableFlags_Sortable | im.ImGuiTableFlags_SortTristate
 
 
-def draw_pck(failures: Failures, height: float) -> None:
-    report = failures.report
-    with ui.plot("pck", height, "geodesic error × 100", "% of matches", legend=True) as shown:
-        if shown and report:
-            ip.SetupAxesLimits(0, 25.6, 0, 102, ip.ImPlotCond_Always)
-            for colour, name in zip(SERIES, report.methods, strict=False):
-                if scores := failures.kept("scores", name, make=lambda name=name: report.scores(name)):  # type: ignore[misc]
-                    shares = failures.kept("pck", name, make=lambda scores=scores: pck(scores))  # type: ignore[misc]
-                    ui.curve(report.title(name), 100 * PCK_THRESHOLDS, 100 * shares, colour)
-
-
 class DatasetPanel:
     def __init__(self, bench: Workbench, opening: Opening) -> None:
         self._bench, self._opening, self._failures = bench, opening, bench.failures
-        self._plot = "iou"
+        self._sheet = ContactSheetPane(bench, opening)
+        self._plot = "true_share"
         self._scrolled_to: object = None
+        self._sheet_over: object = None  # the pair that was open when the sheet was asked for, in a list
+
+    @property
+    def showing_sheet(self) -> bool:
+        """It gives way to any pair that is opened."""
+        return self._sheet_over == [self._bench.session.inputs] and self._failures.report is not None
+
+    def draw_sheet(self, area: Rect) -> None:
+        if self._sheet.draw(area):
+            self._sheet_over = None
 
     def draw(self) -> None:
         self._buttons()
@@ -57,7 +56,7 @@ class DatasetPanel:
         if report is None and failures.batch is None:
             ui.note(
                 "Open one split of a benchmark to score every pair in the background and list the worst first; "
-                "or the folder that 'echoviewer match' wrote, to list the least confident first."
+                "or a folder of saved matches from a batch, to list the least confident first."
             )
             return
         if report:
@@ -79,26 +78,46 @@ class DatasetPanel:
                 ui.elided(f"{len(failures.all_entries())} matches in {failures.batch}", im.GetContentRegionAvail()[0])
             )
         failures.filter = ui.text_field(
-            "##filter",
-            failures.filter,
-            "Filter by name or failure",
-            "Every word must occur.",
-            -px(150) if report else -1,
+            "##filter", failures.filter, "Filter by name or cause", "Every word must occur.", -px(150) if report else -1
         )
         if report:
             im.SameLine()
             hint = "The table's column that needs no truth: the confidence, or a measure of the map's quality."
             before, failures.measure = failures.measure, ui.choice("##measure", failures.measure, _MEASURES, hint)
             failures.order = (failures.measure, failures.order[1]) if failures.order[0] == before else failures.order
-        self._table(-px(225) if report else -px(24))
+            self._references(report)
+        self._table(-px(262) if report else -px(24))
         if report:
-            self._plot = ui.segments(self._plot, _PLOTS)
-            self._scatter() if self._plot == "iou" else draw_pck(failures, -1)
+            self._remedy()
+            self._plots()
         else:
             ui.note("Click a row, or step with ↑ and ↓.")
 
+    def _remedy(self) -> None:
+        """Of the open pair. It keeps its room, so that nothing under it moves."""
+        entry = next(filter(self._bench.is_open, self._failures.entries()), None)
+        with ui.child("remedy", px(40)):
+            if entry and (cause := CAUSES.get(entry.failure)):
+                ui.note(f"{entry.failure.capitalize()}. {cause.remedy}")
+                ui.tip(f"{cause.meaning} The fixes are under Map, and the threshold and ℓ under Match.")
+            else:
+                ui.note("Click a row, or step with ↑ and ↓. A pair that fails has its remedy here.")
+
+    def _plots(self) -> None:
+        failures, hint = self._failures, "The score that is plotted, and that picks the worst pairs."
+        failures.ranking = ui.choice("##score", failures.ranking, SCORES, hint, px(74))
+        for key, (title, hint) in _PLOTS.items():
+            im.SameLine()
+            self._plot = key if ui.button(title, hint, -1 if key == "pck" else 0, lit=key == self._plot) else self._plot
+        draw_pck(failures, -1) if self._plot == "pck" else draw_scores(self._bench, self._plot)
+
+    def _references(self, report: Report) -> None:
+        if (key := self._failures.measure) in MEASURES:
+            true = self._failures.kept("true measures", make=report.true_measures)[key]
+            ui.note(f"{MEASURES[key][0]}: the true maps have {ui.figure(true)}, and an isometry {IDEAL[key]:g}.")
+
     def _buttons(self) -> None:
-        bench, failures, width = self._bench, self._failures, ui.share(3)
+        bench, failures, width = self._bench, self._failures, ui.share(4)
         if ui.button("Open…##dataset", "One split of a benchmark, or a batch's output (Ctrl+D).", width):
             self._opening.dataset()
         im.SameLine()
@@ -111,9 +130,15 @@ class DatasetPanel:
             width,
             enabled=bool(bench.session.dataset),
         ):
-            failures.evaluate(bench.session)
+            bench.evaluate()
         im.SameLine()
-        report = failures.report
+        report, showing = failures.report, self.showing_sheet
+        hint = "A contact sheet of the worst pairs that are listed. Click one to open it."
+        if ui.button(f"Worst {WORST}", hint, width, lit=showing, enabled=report is not None):
+            self._sheet_over = None if showing else [bench.session.inputs]
+            if not showing and bench.session.display.view != "error":
+                bench.pair.display(view="hits")
+        im.SameLine()
         whole = report is not None and len(report.rows_of(failures.method)) == len(report.dataset.samples)
         if ui.button("Report…", "Save the tables as CSV and LaTeX, and the PCK plot as PDF.", width, enabled=whole):
 
@@ -127,9 +152,9 @@ class DatasetPanel:
         titles = {"name": ("pair", 0), "confidence": ("conf.", 48), "failure": ("note", 84)}
         if scored:
             measure = "conf." if failures.measure == "confidence" else _MEASURES[failures.measure].lower()[:5]
-            titles = {"name": ("pair", 0), "iou": ("IoU", 38), "error": ("error", 42)}
+            titles = {"name": ("pair", 0), "iou": ("IoU", 36), "error": ("error", 40)}
             titles |= {"left_out": ("left out", 60)} if failures.figures(failures.method)[LEFT_OUT] > 0 else {}
-            titles |= {failures.measure: (measure, 42), "failure": ("failure", 62)}
+            titles |= {failures.measure: (measure, 40), "failure": ("cause", 100)}
         keys, widths = list(titles), dict(titles.values())
         ui.push_type(15)
         with ui.table(f"pairs {len(keys)}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:
@@ -152,13 +177,15 @@ class DatasetPanel:
         is_open, start, room = self._bench.is_open(entry), im.GetCursorPosX(), im.GetContentRegionAvail()[0]
         if im.Selectable(f"##row {index}", is_open, im.ImGuiSelectableFlags_SpanAllColumns):
             self._scrolled_to = entry.inputs
+            self._sheet_over = None
             self._bench.open_entry(entry)
         if is_open and self._scrolled_to != entry.inputs:
             self._scrolled_to = entry.inputs
             im.SetScrollHereY()
         if not im.IsItemVisible():
             return
-        ui.tip("\n".join(filter(None, (entry.name, entry.fault or entry.failure, entry.warning))))
+        said = in_window_words(entry.fault) or " ".join(CAUSES.get(entry.failure, (entry.failure,)))
+        ui.tip("\n".join(filter(None, (entry.name, said, entry.warning))))
         im.SameLine()
         im.SetCursorPosX(start)
         ui.text(ui.elided(entry.name.replace("cuts_", ""), room), wrap=False)
@@ -171,14 +198,3 @@ class DatasetPanel:
         for cell in (*figures, _SHORT.get(entry.failure, entry.failure)):
             im.TableNextColumn()
             ui.text(cell, BAD if entry.fault else None, wrap=False)
-
-    def _scatter(self) -> None:
-        entries = [entry for entry in self._failures.entries() if np.isfinite([entry.true_share, entry.iou]).all()]
-        points = np.array([(entry.true_share, entry.iou) for entry in entries]).reshape(-1, 2)
-        with ui.plot("scatter", -1, "true overlap, % of A", "IoU") as shown:
-            if not shown:
-                return
-            ip.SetupAxesLimits(-2, 102, -3, 103, ip.ImPlotCond_Always)
-            is_open = np.array([self._bench.is_open(entry) for entry in entries], dtype=bool)
-            if (clicked := ui.scatter(points, is_open, [entry.name for entry in entries])) is not None:
-                self._bench.open_entry(entries[clicked])

@@ -38,7 +38,7 @@ class EditPanel:
         if tools.tool == "plane":
             self._plane()
         elif tools.tool == "brush":
-            tools.brush = ui.slider("Brush size", tools.brush, 5, 120, "%.0f", "Its radius, in pixels.") or tools.brush
+            tools.draw_size()
             ui.note("The brush reaches right through the shape. Right-drag to turn it.")
         else:
             ui.note(_TOOLS[tools.tool][1] + (" Drag a dot to move it." if tools.tool == "pairs" else ""))
@@ -89,7 +89,7 @@ class EditPanel:
     def _pairs(self, subject: Subject) -> None:
         ui.heading("True pairs")
         clicks, width = self._editing.clicks, ui.share(3)
-        if ui.button("Save…##pairs", "As a small text file that --truth reads.", width, enabled=bool(clicks)):
+        if ui.button("Save…##pairs", "As a small text file, which opens as the truth.", width, enabled=bool(clicks)):
             self._opening.ask(Question("Save the true pairs", self._save, (".txt",), save_as="pairs.txt"))
         im.SameLine()
         if ui.button("Open…##pairs", "A file of pairs.", width):

@@ -7,16 +7,35 @@ from echoviewer.panels import widgets as ui
 from echoviewer.panels.theme import MUTED, packed, px
 from echoviewer.views.colours import Colour, ramp
 from echoviewer.views.legends import Bar, Legend
+from echoviewer.workbench.workbench import Workbench
 
 _BAR_WIDTH, _STEPS = 130, 24
 
 
-def draw_legend(legend: Legend) -> None:
+def draw_legend(legend: Legend, bench: Workbench | None = None) -> None:
+    """With the `bench`, it is of the open pair."""
     ui.heading(legend.title)
     ui.note(legend.meaning)
+    draw_key(legend, bench)
+
+
+def _fit_button(bench: Workbench) -> None:
+    if (subject := bench.pair.subject) and (top := subject.fitted_echo_top) != subject.echo_top:
+        im.SameLine(0, px(12))
+        if im.SmallButton(f"Fit the scale: 0 to {top:g}###Fit"):
+            bench.fit_echo_scale()
+        ui.tip("The scale stays as it is, for every pair and setting, until you press this.")
+
+
+def draw_key(legend: Legend, bench: Workbench | None = None, in_line: bool = False) -> None:
+    """Its bars and its swatches."""
     ui.push_type(15)
     for bar in legend.bars:
         draw_bar(bar)
+        if bench and bar.title == "echo":
+            _fit_button(bench)
+        if in_line:
+            im.SameLine(0, px(12))
     for index, (colour, words) in enumerate(legend.swatches):
         if index:
             im.SameLine(0, px(12))

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import polyscope.imgui as im
 
-from echomatch_core.evaluation.map_quality import MEASURES
+from echomatch_core.evaluation.map_quality import IDEAL, MEASURES
 from echomatch_core.io.landmark_files import LANDMARK_SUFFIXES
 from echomatch_core.matching.checkpoints import refines_by_default
 from echoviewer.compute.solved import Result
 from echoviewer.document.inputs import AttributeKind
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
+from echoviewer.panels.fixes import draw_fixes
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import MUTED
 from echoviewer.panels.tools import Tools
@@ -43,12 +44,13 @@ class MapPanel:
             return
         result = shown_columns(subject, "error")[0]
         self._refining(subject)
+        draw_fixes(self._bench, self._tools)
         self._quality(subject)
         self._carrying(subject, result)
         self._morphing(subject, result)
 
     def _refining(self, subject: Subject) -> None:
-        pair, editing, columns = self._bench.pair, self._bench.editing, self._bench.session.columns
+        pair, columns = self._bench.pair, self._bench.session.columns
         for index, (column, result) in enumerate(zip(columns, subject.solved.results, strict=False)):
             on = refines_by_default(column.checkpoint) if column.refine is None else column.refine
             title = f"Refine {result.label}" if len(columns) > 1 else "Refine the map"
@@ -58,25 +60,19 @@ class MapPanel:
                 im.SameLine()
                 ui.text("(it comes refined)", MUTED)
                 ui.tip("A map that is registered, fixed by hand, or was saved after refinement has no rougher form.")
-        width, fixing, inputs = ui.share(3), self._tools.tool == "fix", self._bench.session.inputs
-        if ui.button("Fix by clicks", "Click a point on each shape. The map is bent to agree.", width, lit=fixing):
-            self._tools.tool = "inspect" if fixing else "fix"
-        im.SameLine()
-        if ui.button("Clear fixes", "Take back all clicked fixes.", width, enabled=bool(editing.fixes)):
-            editing.set_fixes([])
-        im.SameLine()
-        if ui.button("Mirror", "Exchange left and right (M).", width, lit=bool(inputs and inputs.mirror)):
-            editing.toggle_mirror()
-        if fixing:
-            ui.note(f"Click a point on A and its partner on B. Fixes so far: {len(editing.fixes)}.")
 
     def _quality(self, subject: Subject) -> None:
-        ui.heading(f"Quality from {'AB'[subject.source]} to {'BA'[subject.source]}, with no truth")
-        results, display = subject.solved.results, self._bench.session.display
+        ui.heading(f"Quality from {'AB'[subject.source]} to {'BA'[subject.source]}")
+        results, display, truth = subject.solved.results, self._bench.session.display, subject.truth
+        columns = [(result.label, subject.map_quality(result, subject.source).figures) for result in results]
+        references = [("ideal", IDEAL)]
+        if truth and truth.side(subject.source).has_map:
+            references.insert(0, ("true map", subject.map_quality(truth, subject.source).figures))
+        titles = [title for title, _ in (*columns, *references)]
         ui.push_type(15)
-        with ui.table("quality", {"measure": 112} | {f"column {i}": 0 for i in range(len(results))}) as shown:
-            if shown and len(results) > 1:
-                ui.table_row(("", *(result.label for result in results)), muted=True)
+        with ui.table("quality", {"measure": 104} | {f"column {i}": 0 for i in range(len(titles))}) as shown:
+            if shown:
+                ui.table_row(("", *titles), muted=True)
             for key, (title, _) in MEASURES.items() if shown else ():
                 im.TableNextRow()
                 im.TableNextColumn()
@@ -84,11 +80,11 @@ class MapPanel:
                 if im.Selectable(title, lit, im.ImGuiSelectableFlags_SpanAllColumns) and meaning:
                     self._bench.pair.display(view="colour" if lit else "quality", measure=key)
                 ui.tip(f"{meaning} Click for a heat map." if meaning else _COVERAGE)
-                for result in results:
+                for index, (_, figures) in enumerate((*columns, *references)):
                     im.TableNextColumn()
-                    ui.text(ui.figure(subject.map_quality(result, subject.source).figures[key]), wrap=False)
+                    ui.text(ui.figure(figures[key]), MUTED if index >= len(columns) else None, wrap=False)
         ui.pop_type()
-        ui.note("Click a row to see where.")
+        ui.note("Ideal is an isometry, which no map between two meshes quite is. Click a row to see where.")
 
     def _carrying(self, subject: Subject, result: Result) -> None:
         ui.heading("Carry across")

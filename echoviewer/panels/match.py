@@ -123,9 +123,12 @@ class MatchPanel:
         own, hint = tuned[0][1], "How many of the working copy's nearest vertices count as home ([ and ])."
         if size := ui.slider("Neighbours ℓ", echo.neighbours or own.neighbours, 1, MAX_NEIGHBOURS, "%d", hint, True):
             bench.pair.tune(neighbours=size)
+        is_pointed_at = im.IsItemHovered()
         hint = "Of the soft maps: lower is sharper."
         if tau := ui.slider("Temperature", echo.temperature or own.temperature, 0.003, 0.5, "%.3f", hint, True):
             bench.pair.tune(temperature=tau)
+        if is_pointed_at or im.IsItemHovered():
+            bench.pair.warm_up()
         ui.label("Nearness")
         if (kind := ui.segments(echo.neighbourhood, _KINDS)) != echo.neighbourhood:
             bench.pair.tune(neighbourhood=kind)

@@ -92,6 +92,7 @@ class Menus:
                 Command("Swap A and B", "S", bench.pair.swap),
                 Command("Mirror the match", "M", bench.editing.toggle_mirror),
                 Command("Next hypothesis", "N", bench.editing.next_hypothesis),
+                Command("Before and after the last fix", "V", bench.editing.toggle_before),
                 Command("Undo a crop, a true pair, a fix or a hypothesis", "Ctrl+Z", bench.editing.undo),
                 Command("Read the files and your own method again", "F5", bench.reload),
                 Command("Previous pair of the table", "↑", partial(bench.step_entry, -1)),
@@ -122,6 +123,7 @@ class Menus:
     def draw(self) -> float:
         """Returns the bar's height."""
         chosen: Callable[[], None] | None = None
+        had_popup = im.IsPopupOpen("", im.ImGuiPopupFlags_AnyPopup)
         if im.BeginMainMenuBar():
             for name, commands in self._menus.items():
                 if im.BeginMenu(name):
@@ -130,9 +132,10 @@ class Menus:
                             chosen = command.act
                         if command.title == "Open the demo":
                             chosen = self._recent() or chosen
+                    ui.close_on_escape()
                     im.EndMenu()
             im.EndMainMenuBar()
-        if not im.GetIO().WantTextInput and not im.IsPopupOpen("", im.ImGuiPopupFlags_AnyPopup):
+        if not im.GetIO().WantTextInput and not had_popup:
             chosen = next(
                 (c.act for commands in self._menus.values() for c in commands if c.keys and c.pressed()), chosen
             )

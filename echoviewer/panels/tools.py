@@ -1,6 +1,6 @@
-"""What the left mouse button does on a shape: follow a vertex, crop, or make true pairs."""
+"""What the left mouse button does on a shape: follow a vertex, crop, paint the overlap, or make pairs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,16 +9,27 @@ import polyscope.imgui as im
 from echomatch_core.arrays import Mask
 from echomatch_core.geometry.axes import Axis, axis_vector
 from echomatch_core.shapes.floor import find_floor
+from echoviewer.panels import widgets as ui
 from echoviewer.panels.theme import packed, px
-from echoviewer.views.boards import Board, Link
-from echoviewer.views.colours import ABOUT_TO_GO, OUTSIDE, TRUE_MARK
-from echoviewer.views.painting import masked
+from echoviewer.views.boards import Board, Cell, Link
+from echoviewer.views.colours import ABOUT_TO_GO, GAINED, KEPT, LOST, OUTSIDE, TRUE_MARK
+from echoviewer.views.painting import Painting, masked
 from echoviewer.views.placement import Placement
 from echoviewer.views.poses import TILT, turn
+from echoviewer.views.regions import region_field
+from echoviewer.views.strokes import rolled_over, swept
 from echoviewer.workbench.workbench import Workbench
 
-Tool = Literal["inspect", "plane", "piece", "brush", "pairs", "fix"]
+Tool = Literal["inspect", "plane", "piece", "brush", "pairs", "fix", "add", "remove"]
 _GRAB = 9  # pixels within which a true pair's dot is taken hold of
+_INKS = {"plane": ABOUT_TO_GO, "brush": ABOUT_TO_GO, "add": GAINED, "remove": LOST}
+
+
+@dataclass(frozen=True, eq=False)
+class _Stroke:
+    tool: Tool
+    side: int
+    vertices: Mask
 
 
 class Tools:
@@ -29,38 +40,67 @@ class Tools:
         self.axis: Axis | None = None  # along which it rises; None is up from its floor, or else on the screen
         self.height = 0.05  # as a share of the shape's extent
         self.brush = 22.0  # radius, in pixels
-        self._stroke: tuple[int, Mask] | None = None
+        self._stroke: _Stroke | None = None
+        self._awaited: _Stroke | None = None  # one on the overlap, which shows until its result has come
+        self._plane: tuple[object, _Stroke] | None = None
         self._held: int | None = None  # the true pair that is being dragged
         self._marked: tuple[object, Board] | None = None
 
+    @property
+    def tab(self) -> str:
+        """That offers the tool, which is put down on leaving it."""
+        return "Map" if self.tool in ("fix", "add", "remove") else "Edit"
+
+    def take_brush(self, tool: Tool) -> None:
+        """In a view that shows the overlap."""
+        self.tool = tool
+        if tool != "inspect" and self._bench.session.display.view not in ("colour", "checker", "overlap", "hits"):
+            self._bench.show("overlap")
+
+    def draw_size(self) -> None:
+        self.brush = ui.slider("Brush size", self.brush, 5, 120, "%.0f", "Its radius, in pixels.") or self.brush
+
     def under_plane(self) -> Mask:
+        return self._by_plane().vertices
+
+    def _by_plane(self) -> _Stroke:
         poses = self._bench.session.display.poses
         on_screen = (turn(0, -TILT) @ np.array(poses[self.side]))[1] if poses else axis_vector("+y")
         floor = find_floor(solved.files[self.side]) if (solved := self._bench.pair.solved) else None
         normal = axis_vector(self.axis) if self.axis else floor.up if floor else on_screen
-        return self._bench.editing.beyond_plane(self.side, normal, self.height)
+        key = solved and solved.shapes, self.side, tuple(normal), self.height
+        if self._plane is None or self._plane[0] != key:
+            under = self._bench.editing.beyond_plane(self.side, normal, self.height)
+            self._plane = key, _Stroke("plane", self.side, under)
+        return self._plane[1]
 
     def marked(self, board: Board) -> Board:
-        """With what is about to be cropped in a colour of its own."""
-        doomed = (self.side, self.under_plane()) if self.tool == "plane" else self._stroke
-        if doomed is None:
+        """With what is about to be cropped or painted in a colour of its own."""
+        if not self._bench.pair.worker.busy:
+            self._awaited = None
+        if (stroke := self._by_plane() if self.tool == "plane" else self._stroke or self._awaited) is None:
             return board
-        side, mask = doomed
-        key = (board, side, np.packbits(mask).tobytes())
-        if self._marked is None or self._marked[0] != key:
+        if self._marked is None or self._marked[0] != (board, stroke):
             cells = {
-                place: replace(cell, painting=masked(cell.shape, mask, ABOUT_TO_GO, OUTSIDE))
-                if cell.side == side
-                else cell
+                place: replace(cell, painting=self._under(stroke, cell))
                 for place, cell in board.cells.items()
-                if cell.side != side or len(mask) == len(cell.shape)
+                if cell.side == stroke.side and len(stroke.vertices) == len(cell.shape)
             }
-            self._marked = key, replace(board, cells=board.cells | cells)
+            self._marked = (board, stroke), replace(board, cells=board.cells | cells)
         return self._marked[1]
+
+    def _under(self, stroke: _Stroke, cell: Cell) -> Painting:
+        subject, ink = self._bench.pair.subject, _INKS[stroke.tool]
+        if stroke.tool in ("plane", "brush"):
+            return masked(cell.shape, stroke.vertices, ink, OUTSIDE)
+        if subject is None or cell.result is None:
+            return cell.painting
+        masks = subject.inside(cell.result, cell.side), stroke.vertices
+        return Painting((OUTSIDE, KEPT, ink, ink), tuple(region_field(cell.shape, mask) for mask in masks))
 
     def follow_mouse(self, side: int, placement: Placement, pressed: bool) -> bool:
         """Whether the tool has a use for dragging with the left button."""
-        if self.tool == "brush":
+        if self.tool in ("brush", "add", "remove"):
             self._paint(side, placement, pressed)
             return True
         return self.tool == "pairs" and pressed and self._drag_pair(side, placement)
@@ -93,23 +133,30 @@ class Tools:
         ]
 
     def _paint(self, side: int, placement: Placement, pressed: bool) -> None:
-        io = im.GetIO()
-        im.GetBackgroundDrawList().AddCircle(io.MousePos, px(self.brush), packed(ABOUT_TO_GO), 0, px(1.5))
+        io, stroke = im.GetIO(), self._stroke
+        opposites: dict[Tool, Tool] = {"add": "remove", "remove": "add"} if io.KeyAlt else {}
+        tool = stroke.tool if stroke else opposites.get(self.tool, self.tool)
+        im.GetBackgroundDrawList().AddCircle(io.MousePos, px(self.brush), packed(_INKS[tool]), 0, px(1.5))
         if pressed and im.IsMouseDown(0):
+            if stroke and not any(io.MouseDelta):
+                return
             end, path = np.array(io.MousePos), np.array(io.MouseDelta) * (not im.IsMouseClicked(0))
-            offsets = end - placement.project()[:, :2]
-            along = (offsets @ path / max(path @ path, 1e-9)).clip(0, 1)
-            touched = np.linalg.norm(offsets - along[:, None] * path, axis=1) < px(self.brush)
-            touched &= placement.shape.used
-            self._stroke = side, touched | self._stroke[1] if self._stroke else touched
-        elif self._stroke:
-            (side, mask), self._stroke = self._stroke, None
-            self._bench.editing.remove(side, mask)
+            touched = (swept if tool == "brush" else rolled_over)(placement, end - path, end, px(self.brush))
+            self._stroke = _Stroke(tool, side, touched | stroke.vertices if stroke else touched)
+        elif stroke:
+            self._stroke = None
+            if tool == "brush":
+                self._bench.editing.remove(stroke.side, stroke.vertices)
+            elif stroke.vertices.any():
+                self._bench.editing.brush(stroke.side, stroke.vertices, add=tool == "add")
+                self._awaited = stroke
 
     def _drag_pair(self, side: int, placement: Placement) -> bool:
         editing, mouse = self._bench.editing, im.GetIO().MousePos
         if im.IsMouseClicked(0):
-            gaps = np.linalg.norm(placement.project()[[pair[side] for pair in editing.clicks], :2] - mouse, axis=1)
+            gaps = np.linalg.norm(
+                placement.pixels(np.array([own[side] for own in editing.clicks], int)) - mouse, axis=1
+            )
             self._held = int(gaps.argmin()) if (gaps < px(_GRAB)).any() else None
         if self._held is None:
             return False

@@ -38,7 +38,7 @@ def draw_numbers(subject: Subject) -> None:
         if shown:
             ui.table_row(("", "match", "echo", "overlap", "error"), muted=True)
             for result in shown_columns(subject, "error"):
-                own, error = result.side(side), 100 * subject.solved.vertex_errors(result, side)[vertex]
+                own, error = result.side(side), 100 * subject.vertex_error(result, side, vertex)
                 match = str(own.nearest[vertex]) if own.nearest[vertex] >= 0 else "–"
                 im.TableNextRow()
                 im.TableNextColumn()
@@ -46,7 +46,7 @@ def draw_numbers(subject: Subject) -> None:
                 ui.text(ui.elided(result.label, im.GetContentRegionAvail()[0]), wrap=False)
                 for cell in (
                     match,
-                    ui.figure(own.echo_or_nan[vertex], 2),
+                    ui.figure(np.nan if own.echo is None else own.echo[vertex], 2),
                     ui.figure(own.overlap[vertex], 2),
                     ui.figure(error),
                 ):
@@ -70,7 +70,10 @@ def _reason(subject: Subject, result: Result, side: int, vertex: int) -> str:
         return "It lies on the floor, which is left unmatched."
     if own.bent is None or own.nearest[vertex] < 0:
         return ""
-    gap = np.linalg.norm(own.bent[vertex] - own.positions(subject.solved.shapes[1 - side])[vertex])
+    landing = (
+        subject.solved.shapes[1 - side].vertices[own.nearest[vertex]] if own.points is None else own.points[vertex]
+    )
+    gap = np.linalg.norm(own.bent[vertex] - landing)
     return f"Laid on {other}, it is {gap:.2g} from its match."
 
 

@@ -7,6 +7,7 @@ from echoviewer.views import colours
 from echoviewer.views.bent import farthest
 from echoviewer.views.catalogue import TITLES, TRANSFERS
 from echoviewer.views.colours import BACK, NO_TRUTH, OUTSIDE, Colour
+from echoviewer.views.controls import in_window_words
 from echoviewer.views.mends import SWATCHES
 from echoviewer.views.paintings import DIFFERENCE_SHARE, MEASURE_SCALES
 from echoviewer.views.subject import Subject
@@ -51,7 +52,7 @@ def legend(view: View, subject: Subject) -> Legend:
 def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple[tuple[Colour, str], ...]]:
     source, target = ("A", "B") if subject.source == 0 else ("B", "A")
     truth, display = subject.solved.truth, subject.display
-    echo = Bar("echo", "echo", "0", f"{subject.echo_top:g}")
+    echo = Bar("echo", "echo", "0", f"{'≥ ' * (subject.fitted_echo_top > subject.echo_top)}{subject.echo_top:g}")
     overlap = Bar("overlap probability", "overlap", f"{display.threshold:.2g}", "1")
     error = Bar("geodesic error × 100", "error", "0", f"≥ {100 * display.error_scale:g}")
     match view:
@@ -86,13 +87,13 @@ def _contents(view: View, subject: Subject) -> tuple[str, tuple[Bar, ...], tuple
             return ("The predicted overlap against the true one.", (), (*kinds, _NO_TRUTH) if unknown else kinds)
         case "error" if truth:
             return (
-                f"Distance from each match to the true one, divided by {truth.normalisation}.",
+                f"Distance from each match to the true one, divided by {in_window_words(truth.normalisation)}.",
                 (error,),
                 (_NO_TRUTH,),
             )
         case "error":
             return (
-                "There is no truth to measure against: give --truth, open a truth map, or click some pairs.",
+                "There is no truth to measure against: open a truth map, or click some pairs under Edit.",
                 (error,),
                 (_NO_TRUTH,),
             )

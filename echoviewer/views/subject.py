@@ -1,7 +1,9 @@
 """A solved pair under a display's settings, with what several views derive from the two."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Concatenate, ParamSpec
 
 import numpy as np
 
@@ -16,11 +18,25 @@ from echomatch_core.shapes.floor import find_floor
 from echoviewer.compute.solved import Result, Solved
 from echoviewer.document.session import Display
 
+P = ParamSpec("P")
+
 
 def round_above(value: float) -> float:
     """The next of 1, 2 and 5 times a power of ten."""
     decade = 10 ** np.floor(np.log10(value))
     return float(next(step * decade for step in (1, 2, 5, 10, 20) if step * decade >= value * 0.999))
+
+
+def _kept(figure: Callable[Concatenate["Subject", P], float]) -> Callable[Concatenate["Subject", P], float]:
+    """Panels ask for their figures in every frame."""
+
+    @wraps(figure)
+    def once(subject: "Subject", /, *given: P.args, **named: P.kwargs) -> float:
+        if (key := (figure, given, *named.items())) not in subject.figures:
+            subject.figures[key] = figure(subject, *given, **named)
+        return subject.figures[key]
+
+    return once
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +45,10 @@ class Subject:
     display: Display
     cache: Cache = field(default_factory=Cache)  # for what outlives a change of the display
     notes: bool = True  # whether a column's title says that it is refined
+
+    @cached_property
+    def figures(self) -> dict[object, float]:
+        return {}
 
     @property
     def source(self) -> int:
@@ -54,11 +74,15 @@ class Subject:
         first, second = self.display.compared if max(self.display.compared) < len(results) else (0, -1)
         return results[first], results[second]
 
-    @cached_property
+    @property
     def echo_top(self) -> float:
+        return self.display.echo_scale or self.fitted_echo_top
+
+    @cached_property
+    def fitted_echo_top(self) -> float:
         """A round number that few echoes exceed, the same for all columns."""
-        sides = [result.side(index) for result in self.solved.results for index in (0, 1)]
-        high = max((float(np.percentile(side.echo, 99)) for side in sides if side.echo is not None), default=1.0)
+        echoes = [echo for own in self.solved.results for side in (0, 1) if (echo := own.side(side).echo) is not None]
+        high = max((float(np.percentile(echo[:: len(echo) // 50_000 + 1], 99)) for echo in echoes), default=1.0)
         return round_above(max(high, 1e-6))
 
     def title(self, result: Result) -> str:
@@ -67,6 +91,7 @@ class Subject:
     def inside(self, result: Result, side: int) -> Mask:
         return result.side(side).inside(0.5 if result is self.truth else self.display.threshold)
 
+    @_kept
     def overlap_share(self, result: Result, side: int) -> float:
         """Of that shape's vertices; NaN if the column does not say."""
         used = self.solved.shapes[side].used
@@ -75,6 +100,7 @@ class Subject:
     def match(self, result: Result) -> Match:
         return replace(result.match, threshold=self.display.threshold)
 
+    @_kept
     def share_inside(self, result: Result) -> float:
         """Of the true pairs' vertices, on both shapes, that lie in the predicted overlap."""
         sides = [
@@ -120,6 +146,7 @@ class Subject:
         asked = (self.source, self.display.threshold)
         return self.cache.get(("registered", result.match, asked), lambda: self.solved.registered(result, *asked))
 
+    @_kept
     def iou(self, result: Result, side: int | None = None) -> float:
         """Of one side, or the mean of both; NaN with no truth."""
         if side is None:
@@ -127,14 +154,20 @@ class Subject:
         truth = self.solved.side_truth(side)
         return overlap_scores(result.side(side), truth, self.display.threshold)[0] if truth else np.nan
 
+    @_kept
     def error(self, result: Result, side: int | None = None) -> float:
         """Of the map from one side, or of both maps' true pairs together."""
         return mean_of_known(np.concatenate(result.errors) if side is None else result.errors[side])
 
+    @_kept
     def left_out(self, result: Result, side: int | None = None) -> float:
         """The share of the true pairs that that error leaves out; NaN where there is no error."""
         errors = np.concatenate(result.errors) if side is None else result.errors[side]
         return float(np.isinf(errors).mean()) if np.isfinite(errors).any() else np.nan
+
+    @_kept
+    def vertex_error(self, result: Result, side: int, vertex: int) -> float:
+        return float(self.solved.vertex_errors(result, side)[vertex])
 
     def badness(self, result: Result, side: int) -> Floats:
         """(m,) from 0 to 1: how wrong each vertex is; with no truth, how undecided."""

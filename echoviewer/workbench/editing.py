@@ -1,4 +1,4 @@
-"""Crops, true pairs, fixes and the choice of a hypothesis, with undo. All are in the session, and touch no file."""
+"""Crops, true pairs, fixes, the overlap's brush and the choice of a hypothesis, with undo. They touch no file."""
 
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ from echomatch_core.errors import InputError
 from echomatch_core.matching.match import is_saved_match
 from echomatch_core.shapes.crop import crop, floor_of, piece_of
 from echomatch_core.storage import write_text
-from echoviewer.document.inputs import Inputs, pack_mask, unpack_mask
+from echoviewer.document.inputs import Brushed, Fixes, Inputs, pack_mask, unpack_mask
 from echoviewer.document.session import column_names
+from echoviewer.workbench.history import Edit, standing
 from echoviewer.workbench.pair_state import PairState
 
-_EDITED = ("crop_a", "crop_b", "clicks", "truth", "fixes", "mirror", "ranks")
+_EDITED = ("crop_a", "crop_b", "clicks", "truth", *Fixes.model_fields)
 _RERANKING = {"crop_a", "crop_b", "fixes", "mirror"}  # after these, a rank would stand for another hypothesis
 
 
@@ -24,7 +25,7 @@ class Editing:
 
     def __init__(self, pair: PairState) -> None:
         self._pair = pair
-        self._undo: dict[tuple[str, str], list[Inputs]] = {}
+        self._undo: dict[tuple[str, str], list[Edit]] = {}
         self.first_click: tuple[int, int] | None = None  # the side and vertex of a pair's first click
 
     @property
@@ -35,10 +36,10 @@ class Editing:
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._earlier)
+        return bool(self.history)
 
     @property
-    def _earlier(self) -> list[Inputs]:
+    def history(self) -> list[Edit]:
         """Each pair has its own."""
         now = self._pair.session.inputs
         return self._undo.setdefault((now.a, now.b), []) if now else []
@@ -46,13 +47,28 @@ class Editing:
     def undo(self) -> None:
         self.first_click = None
         if self.can_undo:
-            earlier = self._earlier.pop()
-            self._pair.change_inputs(**{name: getattr(earlier, name) for name in _EDITED})
+            earlier = self.history.pop().earlier
+            self._set({name: getattr(earlier, name) for name in _EDITED})
 
-    def _change(self, **values: Any) -> None:
+    def _change(self, title: str, **values: Any) -> None:
         if self._inputs.changed(**values) != self._inputs:
-            self._earlier.append(self._inputs)
-            self._pair.change_inputs(**values | ({"ranks": ()} if values.keys() & _RERANKING else {}))
+            for edit in self.history[-1:]:
+                edit.after = edit.after or {}
+            self.history.append(Edit(title, self._inputs, standing(self._pair.subject)))
+            self._set(values | ({"ranks": ()} if values.keys() & _RERANKING else {}))
+
+    def _set(self, values: dict[str, Any]) -> None:
+        """A before that is shown moves on, to that of the latest fix."""
+        self._pair.change_inputs(**values)
+        if self._inputs.before:
+            self._pair.change_inputs(before=own if (own := self._last_fixes) != self._inputs.all_fixes else None)
+
+    def poll(self) -> Edit | None:
+        """The latest fix, once: when its result has come."""
+        if self.history and (edit := self.history[-1]).after is None and self._pair.is_current:
+            edit.after = standing(self._pair.subject)
+            return edit if edit.title else None
+        return None
 
     def next_hypothesis(self, column: int | None = None) -> None:
         """Of that column; or of the one that is shown alone, or the first that has several. The last leads back."""
@@ -64,7 +80,7 @@ class Editing:
             raise InputError("No other hypothesis is nearly as good as this one.")
         name, ranks = column_names(self._pair.session.columns)[among[0]], dict(self._inputs.ranks)
         ranks[name] = (ranks.get(name, 0) + 1) % results[among[0]].hypotheses
-        self._change(ranks=tuple((name, rank) for name, rank in ranks.items() if rank))
+        self._change("Next hypothesis", ranks=tuple((name, rank) for name, rank in ranks.items() if rank))
 
     def _crop_key(self, side: int) -> str:
         return "crop_" + "ab"[side ^ self._inputs.swapped]
@@ -82,7 +98,7 @@ class Editing:
             )
         removed = self.removed(side) | vertices
         crop(self._pair.solved.files[side], removed)  # refuses a crop that leaves nothing
-        self._change(**{self._crop_key(side): pack_mask(removed)})
+        self._change("Crop", **{self._crop_key(side): pack_mask(removed)})
 
     def remove_piece(self, side: int, vertex: int) -> None:
         assert self._pair.solved is not None
@@ -99,7 +115,7 @@ class Editing:
         self.remove(side, floor)
 
     def restore(self, side: int) -> None:
-        self._change(**{self._crop_key(side): ""})
+        self._change("Crop", **{self._crop_key(side): ""})
 
     @property
     def clicks(self) -> list[tuple[int, int]]:
@@ -120,7 +136,7 @@ class Editing:
     def set_clicks(self, clicks: list[tuple[int, int]]) -> None:
         stored = tuple((b, a) if self._inputs.swapped else (a, b) for a, b in clicks)
         from_file = not self._inputs.clicks and self._truth_is_clicks()
-        self._change(clicks=stored, **({"truth": None} if from_file else {}))
+        self._change("", clicks=stored, **({"truth": None} if from_file else {}))
 
     @property
     def fixes(self) -> list[tuple[int, int]]:
@@ -129,11 +145,61 @@ class Editing:
 
     def set_fixes(self, fixes: list[tuple[int, int]]) -> None:
         self._check_fixable()
-        self._change(fixes=tuple((b, a) if self._inputs.swapped else (a, b) for a, b in fixes))
+        self._change("Clicked pair", fixes=tuple((b, a) if self._inputs.swapped else (a, b) for a, b in fixes))
 
     def toggle_mirror(self) -> None:
         self._check_fixable()
-        self._change(mirror=not self._inputs.mirror)
+        self._change("Mirror", mirror=not self._inputs.mirror)
+
+    def brush(self, side: int, vertices: Mask, add: bool) -> None:
+        """Put those vertices into every column's overlap, or take them out of it."""
+        key, solved = "overlap_" + "ab"[side ^ self._inputs.swapped], self._pair.solved
+        assert solved is not None
+        if not any(result.side(side).has_overlap for result in solved.results):
+            raise InputError(f"No column says where {'AB'[side]} overlaps, so there is nothing to paint on.")
+        old, shape = getattr(self._inputs, key), solved.files[side]
+        added, removed = (unpack_mask(text, len(shape), shape.name) for text in (old.added, old.removed))
+        added, removed = (added | vertices, removed & ~vertices) if add else (added & ~vertices, removed | vertices)
+        title = f"{'Added' if add else 'Removed'} on {'AB'[side]}"
+        self._change(title, **{key: Brushed(added=pack_mask(added), removed=pack_mask(removed))})
+
+    @property
+    def has_clicks_or_strokes(self) -> bool:
+        own = self._pair.session.inputs
+        return bool(own and (own.fixes or not own.overlap_a == own.overlap_b == Brushed()))
+
+    def clear_fixes(self) -> None:
+        strokes: dict[str, Any] = {"overlap_a": Brushed(), "overlap_b": Brushed()}
+        self._change("Cleared", **strokes | ({"fixes": ()} if self._inputs.fixes else {}))
+
+    @property
+    def can_compare(self) -> bool:
+        """Whether there is a match from before a fix, to show beside the present one."""
+        own = self._pair.session.inputs
+        return bool(own and (own.before or self._last_fixes != own.all_fixes))
+
+    @property
+    def _last_fixes(self) -> Fixes:
+        """As they were before the latest. A session that has just been opened has no history, and goes back to none."""
+        now = self._pair.session.inputs
+        earlier = (edit.earlier for edit in reversed(self.history))
+        found = next((own for own in earlier if now and own.all_fixes != now.all_fixes), None)
+        return self._on_these_shapes(found) if found else Fixes()
+
+    def _on_these_shapes(self, earlier: Inputs) -> Fixes:
+        now = self._pair.session.inputs
+        is_cropped_since = now is None or (now.crop_a, now.crop_b) != (earlier.crop_a, earlier.crop_b)
+        return earlier.all_fixes.changed(ranks=()) if is_cropped_since else earlier.all_fixes
+
+    def toggle_before(self) -> None:
+        if not self.can_compare:
+            raise InputError("Nothing has been fixed yet. The fixes are under Map.")
+        self._pair.change_inputs(before=None if self._inputs.before else self._last_fixes)
+
+    def show_before(self, edit: Edit | None) -> None:
+        if edit and edit.title == "Crop":
+            raise InputError("A crop changes the shapes, so only its scores can be set side by side.")
+        self._pair.change_inputs(before=edit and self._on_these_shapes(edit.earlier))
 
     def _check_fixable(self) -> None:
         if not any(column.checkpoint for column in self._pair.session.columns):

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 from echomatch_core.evaluation.comparison import Difference
 from echomatch_core.evaluation.map_quality import MEASURES
 from echomatch_core.evaluation.report import Report
+from echomatch_core.evaluation.worst import Ranking, WorstPair, worst_pairs
 from echomatch_core.matching.batch import read_batch
 from echoviewer.compute.jobs import Evaluate
 from echoviewer.compute.labels import labels
 from echoviewer.compute.process import Worker
 from echoviewer.document.inputs import Inputs
 from echoviewer.document.session import Column, Session
+from echoviewer.figures.contact_sheet import sheet_session
 
 T = TypeVar("T")
 
@@ -48,10 +50,11 @@ class Failures:
         self.filter = ""
         self.measure = "confidence"  # or one of the map's quality: the table's column that needs no truth
         self.order = ("iou", False)  # the key, and whether it descends
+        self.ranking: Ranking = "iou"  # the score that is plotted, and that picks the worst pairs
         self._scored: Report | None = None  # by the labels that its columns had then
         self._columns: dict[str, Column] = {}  # by those labels
         self._labels: dict[str, str] = {}  # from those to the present ones
-        self._asked: tuple[Column, ...] = ()
+        self._asked = self._evaluated = Session()  # the second is what the rows are of
         self._batch_entries: list[Entry] = []
         self._derived: dict[tuple[object, ...], Any] = {}  # until more rows come
 
@@ -59,7 +62,7 @@ class Failures:
         """What has been scored before, also by another window, comes from the cache."""
         if self.worker.busy:
             self.worker.stop()
-        self._asked = session.columns
+        self._asked = session
         self.worker.submit(Evaluate(session))
 
     @property
@@ -109,7 +112,8 @@ class Failures:
             if isinstance(answer.value, Report):
                 self.order = ("iou", False) if self.batch else self.order
                 self._scored, self.batch, self.method = answer.value, None, next(iter(answer.value.methods))
-                self._columns, self._labels = dict(zip(labels(self._asked), self._asked, strict=True)), {}
+                self._evaluated, columns = self._asked, self._asked.columns
+                self._columns, self._labels = dict(zip(labels(columns), columns, strict=True)), {}
             elif answer.kind == "partial" and self._scored:
                 self._scored.rows += answer.value
             self._derived = {}
@@ -123,6 +127,23 @@ class Failures:
     def entries(self) -> list[Entry]:
         """Filtered and sorted. Pairs with a fault come first, and other missing figures last."""
         return self.kept("entries", self.method, self.filter, self.order, make=self._entries)
+
+    def worst(self) -> list[WorstPair]:
+        """Of the samples that are listed."""
+
+        def make() -> list[WorstPair]:
+            listed, rows = {entry.name for entry in self.entries()}, self.report and self.report.rows_of(self.method)
+            return worst_pairs((row for row in rows or () if row.sample in listed), self.ranking)
+
+        return self.kept("worst", self.method, self.filter, self.ranking, make=make)
+
+    def sheet(self, session: Session) -> Session:
+        """Their contact sheet: in the session's view and look, and with the settings that they were scored with."""
+        column = next(own for old, own in self._columns.items() if self._labels.get(old, old) == self.method)
+        then = self._evaluated
+        display = session.display.changed(threshold=then.display.threshold)
+        scored = session.changed(dataset=then.dataset, echo=then.echo, display=display)
+        return sheet_session(scored, column, self.worst())
 
     def figures(self, method: str) -> dict[str, float]:
         report = self.report

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from echomatch_core.datasets.clicks import is_clicks_file
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.errors import InputError
@@ -26,8 +28,10 @@ from echoviewer.document.recent import remember
 from echoviewer.document.session import MOST_COLUMNS, Column, Session, View, as_pose
 from echoviewer.views.boards import shown_columns
 from echoviewer.views.catalogue import obstacle
-from echoviewer.views.poses import facing
+from echoviewer.views.controls import in_window_words
+from echoviewer.views.poses import facing_both
 from echoviewer.workbench.collection_state import CollectionState
+from echoviewer.workbench.contact_sheet import ContactSheet
 from echoviewer.workbench.editing import Editing
 from echoviewer.workbench.exporting import Exporting
 from echoviewer.workbench.failures import Entry, Failures
@@ -54,6 +58,7 @@ class Workbench:
         self.many = CollectionState(self.pair, Worker(inline))
         self.landmarking = Landmarking(self.many)
         self.failures = Failures(Worker(inline))
+        self.sheet = ContactSheet(Worker(inline))
         self.exporting = Exporting(Worker(inline))
         self.training = Training()
         self.sweeper = Worker(inline)
@@ -73,7 +78,8 @@ class Workbench:
 
     @property
     def workers(self) -> tuple[Worker, ...]:
-        return self.pair.worker, self.many.worker, self.exporting.worker, self.sweeper, self.failures.worker
+        parts = self.pair, self.many, self.exporting, self.failures, self.sheet
+        return *(part.worker for part in parts), self.sweeper
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -81,18 +87,19 @@ class Workbench:
         try:
             yield
         except InputError as error:
-            self.error, self.notice = str(error), None
+            self.error, self.notice = in_window_words(str(error)), None
 
     def tell(self, notice: str) -> None:
         self.error, self.notice = None, notice
 
     def poll(self) -> None:
         own = self._poll_failures, self._poll_exports, self._poll_sweep, self._poll_training
-        for poll in (self.pair.poll, self.many.poll, *own):
+        for poll in (self.pair.poll, self._poll_pair, self.many.poll, self.sheet.poll, *own):
             with self.attempt():
                 poll()
 
     def close(self) -> None:
+        self.pair.ahead.stop()
         for worker in self.workers:
             worker.stop()
 
@@ -138,7 +145,7 @@ class Workbench:
             if solved and len(solved.files[0]) == len(solved.files[1]) and not is_clicks_file(path):
                 raise InputError(
                     f"{path}: could run from A to B or from B to A, since both have as many vertices. "
-                    "Open it from the File menu, or with --truth or --truth-back."
+                    "Open it from the File menu, which has both."
                 )
             self.open_truth(path)
         else:
@@ -174,6 +181,7 @@ class Workbench:
         self.error = None
         self.pair.reload()
         self.many.reload()
+        self.sheet.forget()
         if self.failures.report and self.session.dataset and code_in(self.session):
             self.failures.evaluate(self.session)
 
@@ -191,17 +199,23 @@ class Workbench:
             self.failures.open_batch(folder)
             self.pair.replace(self.session.changed(batch=str(folder)))
         else:
-            open_dataset(folder)
-            self.pair.replace(self.session.changed(dataset=str(folder), batch=None))
-            self.failures.evaluate(self.session)
+            self.pair.replace(self.session.changed(dataset=str(open_dataset(folder).folder), batch=None))
+            self.evaluate()
         self._open_first_entry = self.session.inputs is None
         remember(str(folder))
+
+    def evaluate(self) -> None:
+        self.failures.evaluate(self.session)
+        self.sheet.forget()
 
     def open_entry(self, entry: Entry) -> None:
         if entry.fault and entry.columns:
             raise InputError(entry.fault)
+        self.open_pair(entry.inputs, entry.columns)
+
+    def open_pair(self, inputs: Inputs, columns: tuple[Column, ...] | None = None) -> None:
         self.error = None
-        self.pair.open(entry.inputs, entry.columns)
+        self.pair.open(inputs, columns)
 
     def step_entry(self, by: int) -> None:
         entries = [entry for entry in self.failures.entries() if not entry.fault]
@@ -283,18 +297,21 @@ class Workbench:
         )
 
     def jump_to_worst(self) -> None:
-        """Mark the worst region of the first column that is shown, and turn it toward the viewer."""
+        """Mark the worst region of the first column that is shown, and turn it and its partner toward the viewer."""
         subject, poses = self.pair.subject, self.session.display.poses
         if subject is None or poses is None or not subject.solved.results:
             return
         result, shapes = shown_columns(subject, "error")[0], subject.solved.shapes
         found = [worst_vertex(shapes[side].vertices, subject.badness(result, side)) for side in (0, 1)]
         side = int(found[1][1] > found[0][1])
-        turned = as_pose(facing(shapes[side], found[side][0], poses[side]))
-        self.pair.display(
-            poses=(turned, poses[1]) if side == 0 else (poses[0], turned), zoom=1.0, pans=((0, 0), (0, 0))
-        )
-        self.pick(side, found[side][0], trip=False)
+        vertex, truth = found[side][0], subject.solved.side_truth(side)
+        partners = [*(truth.targets[truth.sources == vertex] if truth else ()), result.side(side).nearest[vertex]]
+        spots = [(shapes[side], vertex, poses[side])]
+        spots += [(shapes[1 - side], int(partners[0]), poses[1 - side])] if partners[0] >= 0 else []
+        own, *other = facing_both(spots)
+        turned = as_pose(own), as_pose(other[0] if other else own @ np.array(poses[side]).T @ poses[1 - side])
+        self.pair.display(poses=turned[:: -1 if side else 1], zoom=1.0, pans=((0, 0), (0, 0)))
+        self.pick(side, vertex, trip=False)
 
     def sweep(self, over_dataset: bool) -> None:
         self.sweeps, self.swept = {}, "the dataset" if over_dataset else self.pair_name
@@ -305,6 +322,18 @@ class Workbench:
         solved = self.pair.solved
         return " and ".join(Path(shape.name).stem for shape in solved.shapes) if solved else ""
 
+    def fit_echo_scale(self) -> None:
+        if subject := self.pair.subject:
+            self.pair.display(echo_scale=subject.fitted_echo_top)
+
+    def _poll_pair(self) -> None:
+        """The echo's scale is fitted to the first echo that is shown, and then stays until the user fits it again."""
+        if edit := self.editing.poll():
+            self.tell(str(edit))
+        solved, shown = self.pair.solved, self.session.display
+        if shown.echo_scale is None and shown.view in ("echo", "both") and solved and not obstacle("echo", solved):
+            self.fit_echo_scale()
+
     def _poll_failures(self) -> None:
         self.failures.poll()
         self.failures.follow(self.session.columns)
@@ -312,6 +341,7 @@ class Workbench:
             self._open_first_entry = False
             if self.session.inputs is None:
                 self.step_entry(0)
+        self.pair.work_ahead(self.failures.entries())
 
     def _poll_exports(self) -> None:
         if written := self.exporting.poll():
