@@ -12,6 +12,7 @@ from PIL import Image
 from echomatch_core import InputError, load_shape
 from echomatch_core.io.landmark_files import read_landmark_file
 from echomatch_core.shapes.files import save_off
+from echoviewer.document.inputs import pack_mask
 from echoviewer.document.members import members_of
 from echoviewer.document.session import Column, Many, Session
 
@@ -109,6 +110,12 @@ def test_landmarks_fixes_and_shapes_are_edited_saved_and_drawn(cli, method, tmp_
     bench.editing.set_fixes([(40, 40)])
     state.show()
     assert settle(bench).many.collection.route(0, 2) == "fixed" and bench.error is None
+    state.open_pair(1, 2)
+    removed = np.arange(len(state.collection.shapes[1])) < 200
+    bench.pair.change_inputs(crop_a=pack_mask(removed))
+    state.show()
+    lost = settle(bench).many.collection[1, 0].a_to_b < 0
+    assert lost[removed].all() and lost[~removed].mean() < 0.1
 
     bench.save_session(tmp_path / "session.yaml")
     assert "--trust" in cli("figure", "session.yaml", "--out", "one.png", "--width", 400)[2]

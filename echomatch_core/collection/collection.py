@@ -30,6 +30,7 @@ from echomatch_core.collection.store import (
 )
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import best_similarity
+from echomatch_core.geometry.mesh import lengths
 from echomatch_core.io.tables import csv_text
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.finding import Finding
@@ -43,6 +44,7 @@ from echomatch_core.shapes.shape import Shape
 
 Route = Literal["direct", "fixed", "dropped", "through others", "apart"]
 _GUESS = 0.4  # of the overlap between groups, so that only a lowered threshold shows the best guess
+_AGREED = 0.05  # in the centred frame, about three edges
 
 
 @dataclass(frozen=True)
@@ -262,10 +264,12 @@ class Collection:
 
 
 def _with_direct(own: Correspondence, direct: Correspondence, target: Piece) -> Correspondence:
-    """With its echo, and with its guesses outside the overlap, where nothing has laid the two shapes together."""
+    """With its echo; its say on the overlap where the two agree; and its guesses where nothing lays them together."""
     taken, mesh = ~own.inside(0.5) & (direct.nearest >= 0), target.working.shape
-    points = np.where(taken[:, None], direct.positions(mesh), own.positions(mesh))
-    return Correspondence(np.where(taken, direct.nearest, own.nearest), own.overlap, direct.echo, points)
+    ours, theirs = own.positions(mesh), direct.positions(mesh)
+    overlap = np.where(lengths(ours - theirs) < _AGREED, (own.overlap + direct.overlap) / 2, own.overlap)
+    points = np.where(taken[:, None], theirs, ours)
+    return Correspondence(np.where(taken, direct.nearest, own.nearest), overlap, direct.echo, points)
 
 
 def _on_files(own: Correspondence, source: Piece, target: Piece) -> Correspondence:

@@ -14,6 +14,7 @@ from echomatch_core.shapes.shape import Shape
 JOINING = 0.5  # the trust from which a link puts two shapes in one group
 SURE = 0.8
 _IF_RIGID, _IF_BENT = 1.2, -2.0  # in logits
+_IF_THIN, _THIN, _WIDE, _LEAST_BELIEVED = 1.5, 0.2, 0.5, 0.2  # logits; two overlaps; a confidence
 _NEAR = 0.07  # in the centred frame, where an edge is about 0.015 long
 _MOST_RAISED = 0.3  # in logits: like shapes are matched wrongly alike, so a triangle that closes proves little
 _TELLING = 0.05  # of a shape; a triangle whose three shapes share less counts for less
@@ -54,9 +55,13 @@ def rigid_members(links: dict[Pair, Link]) -> set[int]:
 
 def prior_logit(link: Link, of_rigid_thing: bool) -> float:
     """Its confidence allows for things that bend. Of a rigid one, a rigid fit is likelier, and a bent one suspect."""
-    return float(logit(np.clip(link.confidence, 0.02, 0.98))) + of_rigid_thing * (
-        _IF_RIGID if link.is_rigid else _IF_BENT
-    )
+    return own_logit(link) + of_rigid_thing * (_IF_RIGID if link.is_rigid else _IF_BENT)
+
+
+def own_logit(link: Link) -> float:
+    """Within a collection, a doubtful match is mostly right if it is thin. A wide one takes one side for the other."""
+    thinness = np.clip((_WIDE - link.overlap) / (_WIDE - _THIN), 0, 1) * (link.confidence > _LEAST_BELIEVED)
+    return float(logit(np.clip(link.confidence, 0.02, 0.98)) + _IF_THIN * thinness)
 
 
 def _closure(triangle: tuple[int, int, int], links: dict[Pair, Link], meshes: Sequence[Shape]) -> tuple[float, float]:

@@ -9,16 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.collection.cycles import JOINING, SURE, rigid_members
+from echomatch_core.collection.cycles import JOINING, SURE, own_logit, rigid_members
 from echomatch_core.collection.links import Link, Pair, both_ways
 from echomatch_core.collection.pieces import Piece
 from echomatch_core.geometry.axes import best_rotation
-from echomatch_core.geometry.mesh import edges, lengths, unit
+from echomatch_core.geometry.mesh import area_vectors, edges, lengths, unit
 from echomatch_core.geometry.searches import columns, farthest_first
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.registration.arap import Arap
-from echomatch_core.registration.bending import Bend, Goals, Graph
+from echomatch_core.registration.bending import Goals
 from echomatch_core.registration.contact import Contact
+from echomatch_core.registration.following import bent_toward
 from echomatch_core.registration.rigid import Similarity, aligned
 from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.samples import FINE, Level, Pyramid, Samples
@@ -77,14 +78,16 @@ class _Moving:
         self.points, self.normals = points, normals
         self.surface = Level(points[self._fine], normals[self._fine], FINE * self.size)
 
-    def start(self, rows: Indices, goals: Floats, normals: Floats) -> None:
-        """Lay some vertices on their goals as well as a similarity can. One view does not always tell its outside."""
-        turn = best_rotation(self.rest[rows], goals)
-        if np.einsum("pi,pi->p", self.subject.normals[rows] @ turn.T, normals).mean() < -0.2:
+    def start(self, ends: Floats, normals: Floats, weights: Floats) -> None:
+        """Bend it toward each vertex's (w, 3) match. One view does not always tell its outside, but the map does."""
+        faces = self.subject.mesh.faces
+        facing = np.einsum("fi,fi->f", unit(area_vectors(Shape(ends, faces))), normals[faces[:, 0]])
+        if weights[faces].min(axis=1) @ facing < 0:
             self._sample(self.subject.inside_out())
-        motion = _similarity(self.rest[rows], goals)
-        self.size = motion.scale
-        self.bend = Bend.of(Graph.of(self.pyramid), Similarity(motion.turn, motion.shift / self.size))
+        self.size = _stretch(self.rest, ends, edges(faces), weights)
+        self.bend = bent_toward(
+            self.pyramid, (ends[self.rows] / self.size, normals[self.rows]), weights[self.rows] + 1e-4
+        )
         self.follow()
 
     def middle(self) -> tuple[Floats, Floats]:
@@ -108,7 +111,8 @@ def joined(
     progress: Progress,
 ) -> tuple[dict[int, Piece], dict[Pair, float]]:
     """The group, which trusted links connect, in the reference's pose; and the share of each link that holds."""
-    own = {pair: link for pair, link in links.items() if set(pair) <= set(group) and link.is_usable}
+    within = ((pair, link.at_its_best()) for pair, link in links.items() if set(pair) <= set(group))
+    own = {pair: link for pair, link in within if link.is_usable}
     joint = _Joint({index: _Moving(*members[index]) for index in group}, own, trusts, reference)
     if len(group) == 1:
         return joint.pieces(), {}
@@ -155,8 +159,8 @@ class _Joint:
     def _strength(self, i: int, j: int) -> float:
         """Its own confidence counts beside its trust: a right link is blamed for each of many that are wrong alike."""
         link, weight = self._directed[i, j], self._weights[i, j]
-        own, revised = (chance / (1.02 - chance) for chance in (link.confidence, min(np.sqrt(weight), 1)))
-        return 1e3 if link.is_fixed else float(np.sqrt((own + 0.01) * revised * link.overlap))
+        trust = min(np.sqrt(weight), 1)
+        return 1e3 if link.is_fixed else float(np.sqrt(np.exp(own_logit(link)) * trust / (1.02 - trust)))
 
     def add_next(self) -> None:
         """Lay the shape that is tied most firmly to those that are laid."""
@@ -164,9 +168,8 @@ class _Joint:
         part, among = self._parts[index], [other for other in self._order if self._weights.get((index, other))]
         best = max(among, key=lambda other: self._strength(index, other))
         tie, laid = self._ties[index][best], self._parts[best]
-        rows = np.flatnonzero(tie.weights)
-        part.start(rows, tie.ends(laid.points, rows), tie.ends(laid.normals, rows))
-        self._bend(index, [best], ((30, 2), (15, 1), (8, 1), (4, 1)))
+        part.start(tie.ends(laid.points), tie.ends(laid.normals), tie.weights)
+        self._bend(index, [best], ((8, 1), (4, 1)))
         for other in (other for other in among if other != best and not self._directed[index, other].is_fixed):
             if self._contradicts(index, other, best):
                 self._contradicted.add((min(index, other), max(index, other)))
@@ -218,7 +221,7 @@ class _Joint:
 
     def sweep(self, reach: float, stiffness: float, contact: float) -> None:
         """Each shape in turn is bent toward the others."""
-        self._weigh(self.held())
+        self._weigh(self.held(max(reach, _AGREED)))  # at first, a link that would close a loop holds only roughly
         if contact and not self._partners:
             self._partners = {index: self._most_overlapping(index) for index in self._order[1:]}
         for index in self._order[1:]:
@@ -248,11 +251,11 @@ class _Joint:
         say = 2 * total[:, 0].clip(max=2)
         return Goals(np.arange(len(points)), ends, unit((weights * across).sum(axis=0)), say, np.zeros(len(say)))
 
-    def held(self) -> dict[Pair, float]:
+    def held(self, reach: float = _AGREED) -> dict[Pair, float]:
         def holding(i: int, j: int) -> Mask:
             tie = self._ties[i][j]
             rows = np.flatnonzero(tie.weights)[::3]
-            return lengths(self._parts[i].points[rows] - tie.ends(self._parts[j].points, rows)) < _AGREED
+            return lengths(self._parts[i].points[rows] - tie.ends(self._parts[j].points, rows)) < reach
 
         return {(i, j): float(np.concatenate([holding(i, j), holding(j, i), [0]]).mean()) for i, j in self._links}
 
@@ -315,6 +318,13 @@ class _Joint:
 def _robust(goals: Goals, points: Floats, reach: float, say: float = 1.0) -> Goals:
     weights = say / (1 + (lengths(points - goals.points) / reach) ** 2)
     return replace(goals, to_plane=goals.to_plane * weights, to_point=0.5 * goals.to_point * weights)
+
+
+def _stretch(rest: Floats, ends: Floats, pairs: Indices, weights: Floats) -> float:
+    """Of a map, along the edges that it holds, so that a change of pose does not count."""
+    pairs = pairs[weights[pairs].min(axis=1) > 0]
+    before, after = (lengths(np.subtract(*own[pairs.T])) for own in (rest, ends))
+    return float(np.median(after / before)) if len(pairs) else 1.0
 
 
 def _similarity(source: Floats, target: Floats) -> Similarity:

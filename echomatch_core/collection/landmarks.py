@@ -1,6 +1,6 @@
 """Landmarks that are placed on some of a collection's shapes, and found on all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,8 +28,14 @@ class Landmarks:
     placed: np.ndarray  # (n, k) by the user, who may also have said that it is missing
 
 
-def carry_landmarks(collection: Collection, landmarks: Mapping[str, Placed]) -> Landmarks:
-    """A shape keeps what was placed on it. The others take it from the first or, if that is unsure, the surest."""
+def carry_landmarks(
+    collection: Collection, landmarks: Mapping[str, Placed], onto: Container[int] | None = None
+) -> Landmarks:
+    """A shape keeps what was placed on it. The others take it from the first or, if that is unsure, the surest.
+
+    Args:
+        onto: the shapes that they are carried to. None is all.
+    """
     pieces, size = collection.layout.pieces, (len(collection), len(landmarks))
     vertices, positions = np.full(size, -1), np.full((*size, 3), np.nan)
     confidences, placed = np.zeros(size), np.zeros(size, dtype=bool)
@@ -45,7 +51,7 @@ def carry_landmarks(collection: Collection, landmarks: Mapping[str, Placed]) -> 
         for shape in np.unique(shapes):
             rows = shapes == shape
             points[rows], normals[rows], offsets[rows] = _in_common_pose(pieces[shape], given[rows])
-        for index in group:
+        for index in (index for index in group if onto is None or index in onto):
             found = pieces[index].located(points, normals, all(pieces[shape].is_rigid for shape in shapes))
             ends, places = pieces[index].on_file(found, offsets)
             sure = found.overlap * collection.layout.ways[shapes, index] * found.inside(0.5)

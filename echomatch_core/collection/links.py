@@ -15,6 +15,7 @@ from echomatch_core.shapes.working import WorkingCopy, working_copy
 
 Pair = tuple[int, int]
 _FEWEST_MATCHED = 10  # vertices; fewer cannot lay one shape on another
+_FAINTEST = 0.4  # the overlap of a best guess
 _UNJUDGED = 0.7  # the confidence in a map that has none, since it runs one way
 
 
@@ -57,6 +58,15 @@ class Link:
     @cached_property
     def is_usable(self) -> bool:
         return all((own.masked(0.5) >= 0).sum() >= _FEWEST_MATCHED for own in (self.there, self.back))
+
+    def at_its_best(self) -> "Link":
+        """One that found no overlap keeps a best guess, which other links may bear out."""
+        if self.is_usable:
+            return self
+        there, back = (
+            replace(own, overlap=own.overlap / max(own.overlap.max(), _FAINTEST)) for own in (self.there, self.back)
+        )
+        return replace(self, there=there, back=back)
 
     @cached_property
     def overlap(self) -> float:

@@ -32,7 +32,7 @@ def following(attempt: Attempt, maps: tuple[Correspondence, Correspondence]) -> 
     returning = _on_samples(back, (other, own), (target, source))
     guided = _guided(proposals, (there, chances), returning).told(proposals.known)
     sure = chances * (chances >= 0.5 * chances.max())  # what has no partner must keep its form
-    start = _bent_toward(source, (target.middle.points[there], target.middle.normals[there]), sure)
+    start = bent_toward(source, (target.middle.points[there], target.middle.normals[there]), sure)
     trusted = np.flatnonzero(chances[: len(source.coarse)] >= 0.5 * chances[: len(source.coarse)].max())
     return Hypothesis(guided, settled(guided, grown(guided, start, trusted)))
 
@@ -59,7 +59,7 @@ def _guided(proposals: Proposals, forth: tuple[Indices, Floats], back: tuple[Ind
     return replace(proposals, logs=logs.clip(-25, 0).astype(np.float32), shared=(forth[1], back[1]))
 
 
-def _bent_toward(source: Pyramid, goals: tuple[Floats, Floats], chances: Floats) -> Bend:
+def bent_toward(source: Pyramid, goals: tuple[Floats, Floats], chances: Floats) -> Bend:
     """Each node starts with the rigid motion of the matches around it."""
     middle, nodes = source.middle, source.coarse.points
     weights = chances**2 / (1 + (source.paths[:, source.owners[0][:, 0]] / 3) ** 2) ** 4

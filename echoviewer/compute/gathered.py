@@ -18,18 +18,22 @@ if TYPE_CHECKING:  # slow to import, and a window may never open a collection
 class CollectionRequest:
     members: Members
     fixes: tuple[tuple[Pair, Fix], ...] = ()
+    crops: tuple[tuple[int, str], ...] = ()  # a shape and a packed mask; it loses what any of its pairs has cropped
 
     @classmethod
     def of(cls, session: Session) -> "CollectionRequest":
-        """With the fixes and the hypotheses of those of its pairs that have been edited."""
+        """With the fixes, hypotheses and crops of those of its pairs that have been edited."""
         assert session.collection is not None
         members, fixes = session.collection.members, {}
         files, (method,) = members.files, column_names([members.method])
-        for own in filter(None, (*session.edited, session.inputs)):
+        pairs = list(filter(None, (*session.edited, session.inputs)))
+        cropped = [side for own in pairs for side in ((own.a, own.crop_a), (own.b, own.crop_b))]
+        crops = sorted({(files.index(name), mask) for name, mask in cropped if mask and name in files})
+        for own in pairs:
             if own.a != own.b and {own.a, own.b} <= set(files) and not own.mirror:
                 i, j, fix = files.index(own.a), files.index(own.b), Fix(own.fixes, dict(own.ranks).get(method, 0))
                 fixes[min(i, j), max(i, j)] = fix if i < j else fix.swapped()
-        return cls(members, tuple((pair, fixes[pair]) for pair in sorted(fixes) if fixes[pair]))
+        return cls(members, tuple((pair, fixes[pair]) for pair in sorted(fixes) if fixes[pair]), tuple(crops))
 
     @property
     def paths(self) -> list[Path]:

@@ -14,11 +14,12 @@ from echomatch_core.matching.checkpoints import own_method_digest
 from echomatch_core.matching.match import Match
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.crop import crop
 from echoviewer.compute.gathered import CollectionRequest, Gathered
 from echoviewer.compute.loading import load_file
 from echoviewer.compute.methods import matcher_of
 from echoviewer.compute.upright import compass_ups
-from echoviewer.document.inputs import Inputs
+from echoviewer.document.inputs import Inputs, unpack_mask
 
 _MOST_COMPASSED = 4  # groups
 
@@ -34,9 +35,11 @@ def collection_of(
         if members.folder and _is_as_saved(request, Path(members.folder)):
             progress("Reading the collection", 0, 0)
             return Collection.load(members.folder)
-        shapes = tuple(load_file(name, cache) for name in tracked(members.files, "Reading the shapes", progress))
+        shapes = [load_file(name, cache) for name in tracked(members.files, "Reading the shapes", progress)]
+        for index, mask in request.crops:
+            shapes[index] = crop(shapes[index], unpack_mask(mask, len(shapes[index]), shapes[index].name))
         if early:
-            early(Gathered(request, shapes))
+            early(Gathered(request, tuple(shapes)))
         progress("Loading the method", 0, 0)
         store = Store(Path(members.folder) if members.folder else None, in_cache=True)
         work = Gathering(shapes, matcher_of(members.method, cache), store, progress, dict(request.fixes))
@@ -54,7 +57,7 @@ def _key(request: CollectionRequest) -> tuple[object, ...]:
 def _is_as_saved(request: CollectionRequest, folder: Path) -> bool:
     """A saved collection opens as it is, whatever has become of its method."""
     saved = [shape_file(own, folder) for own in read_manifest(folder).shapes]
-    return not request.fixes and saved == [absolute(Path(name)) for name in request.members.files]
+    return not (request.fixes or request.crops) and saved == [absolute(Path(name)) for name in request.members.files]
 
 
 def gather(
