@@ -19,6 +19,7 @@ class Line:
     work: str
     ours: Cost
     dense: Cost | None = None
+    target: str = ""
 
 
 @contextmanager

@@ -62,6 +62,7 @@ class Matcher:
         name = "default" if name is None else name
         self.name: str = short_name(name) if isinstance(name, str | Path) else getattr(name, "__name__", "model")
         self.method, self._cache, self.simplify = _loaded(name, self.name, device), cache or Cache(), simplify
+        self.shares_arrays = False  # whether matches of one pair may share those of its map, which is quicker
         self.refine = bool(self.model and is_for_everyday_use(self.model.config)) if refine is None else refine
 
     @property
@@ -119,11 +120,14 @@ class Matcher:
         with self._cache.holding():
             given = self._cache.known(a), self._cache.known(b)
             shapes = given[0], self._cache.known(hints.shapes(*given)[1])
-            at_once = self.method.prepares_in_threads and shapes[0] is not shapes[1]
-            first, second = side_by_side(self.encode, shapes) if at_once else map(self.encode, shapes)
+            first, second = (
+                self.method.on_both(self._ready, shapes) if shapes[0] is not shapes[1] else [self._ready(shapes[0])] * 2
+            )
 
             def finished(result: MethodResult) -> Match:
-                match = _on_files(result, shapes, (first.working, second.working))
+                match = _on_files(
+                    result, shapes, (first.working, second.working), self._cache if self.shares_arrays else None
+                )
                 provenance = self._provenance(given, settings, result)
                 return hints.restored(replace(match, provenance=provenance), given).judged(*given)
 
@@ -146,6 +150,10 @@ class Matcher:
         """From B's spectrum to A's, with A pruned to its predicted overlap, if the method offers one."""
         first, second = self.encode(a), self.encode(b)
         return self.method.functional_map(first, second, match.a.inside(match.threshold)[first.working.to_file])
+
+    def _ready(self, shape: Shape) -> Prepared:
+        working_copy(shape, "centred")  # every match is judged on it
+        return self.encode(shape)
 
     def _key(self, what: str, *shapes: Shape) -> tuple[object, ...]:
         return what, self.method.identity, self.simplify, *map(self.method.key, shapes)
@@ -203,11 +211,10 @@ def _refined_on_files(result: MethodResult, shapes: Shapes, hints: Hints) -> Met
     return replace(result, a_to_b=a_to_b, b_to_a=b_to_a, refined=True)
 
 
-def _on_files(result: MethodResult, shapes: Shapes, copies: Copies) -> Match:
-    features = result.features
+def _on_files(result: MethodResult, shapes: Shapes, copies: Copies, cache: Cache | None) -> Match:
+    features, ways = result.features, ((result.a_to_b, shapes, copies), (result.b_to_a, shapes[::-1], copies[::-1]))
     return Match(
-        lifted(result.a_to_b, shapes, copies, result.refined),
-        lifted(result.b_to_a, shapes[::-1], copies[::-1], result.refined),
+        *side_by_side(lambda way: lifted(*way, result.refined, cache), ways),
         finding=result.finding,
         embeddings=features and (Embedding(copies[0], features[0]), Embedding(copies[1], features[1])),
     )

@@ -1,9 +1,9 @@
 """What every method is to a `Matcher`. All that goes in and comes out lies on the working copies."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from echomatch_core.shapes.working import WorkingCopy
 
 if TYPE_CHECKING:
     from echomatch_core.model.checkpoint import Model
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +73,9 @@ class Method(Protocol):
         """Equal for two methods that compute alike, also from one process to the next."""
         return json.dumps(self.provenance)
 
-    @property
-    def prepares_in_threads(self) -> bool:
-        """Whether two shapes may be prepared at once."""
-        return False
+    def on_both(self, work: Callable[[S], T], both: Sequence[S]) -> tuple[T, T]:
+        """Work on two shapes, such as `prepare`: at once, if the method allows that."""
+        return work(both[0]), work(both[1])
 
     def key(self, shape: Shape) -> str:
         """Equal for two shapes if they would be prepared alike."""

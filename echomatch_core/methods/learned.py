@@ -1,5 +1,6 @@
 """The two methods that run a checkpoint: EchoMatch, and its rival DPFM."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from echomatch_core.errors import InputError
 from echomatch_core.geometry.axes import best_rotation
 from echomatch_core.geometry.nearest import nearest_rows
 from echomatch_core.maps.correspondence import Correspondence
-from echomatch_core.methods.interface import Method, MethodResult, Query
+from echomatch_core.methods.blends import closest_blends
+from echomatch_core.methods.interface import Method, MethodResult, Query, S, T
 from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.methods.trained import Trained
 from echomatch_core.model.config import MAX_NEIGHBOURS
@@ -21,11 +23,11 @@ from echomatch_core.model.encoding import Encoding, encode, encoding_key
 from echomatch_core.model.features.dino import pictures
 from echomatch_core.model.features.inputs import users_features
 from echomatch_core.model.functional_map import SIZE, functional_map
+from echomatch_core.model.sides import both_sides
 from echomatch_core.model.slabs import within_memory
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
-from echomatch_core.shapes.surface_points import closest_blends
 
 
 def learned_method(model: EchoMatch, name: str, provenance: dict[str, Any]) -> Method:
@@ -36,6 +38,10 @@ class Learned(Trained[EchoMatch]):
     def __init__(self, model: EchoMatch, name: str, provenance: dict[str, Any]) -> None:
         super().__init__(model, provenance)
         self._name = name
+
+    @torch.no_grad()
+    def on_both(self, work: Callable[[S], T], both: Sequence[S]) -> tuple[T, T]:
+        return super().on_both(work, both) if self.model.config.dino else both_sides(work, both, self.model.device)
 
     def key(self, shape: Shape) -> str:
         return encoding_key(self.model.config, shape)
@@ -84,7 +90,8 @@ class Echoes(Learned):
             points = query.cache.get(key, lambda: _most_alike(nearest, own, other))
             return Correspondence(nearest, overlap, echo.cpu().numpy(), points)
 
-        return MethodResult(one_way(of_a, a, b), one_way(of_b, b, a), (a.features, b.features))
+        ways = self.on_both(lambda way: one_way(*way), ((of_a, a, b), (of_b, b, a)))
+        return MethodResult(*ways, (a.features, b.features))
 
     @torch.no_grad()
     def functional_map(self, a: Encoding, b: Encoding, inside: Mask) -> Floats:
@@ -98,7 +105,7 @@ class Echoes(Learned):
         reach = next((wider for wider in range(least, MAX_NEIGHBOURS + 1) if (key, wider) in cache), least)
 
         def compute() -> tuple[EchoOutput, EchoOutput]:
-            tilings = [own.geometry.tiling(tuning.neighbourhood, reach) for own in (a, b)]
+            tilings = self.on_both(lambda own: own.geometry.tiling(tuning.neighbourhood, reach), (a, b))
             return self.model(a.surface, b.surface, *tilings, tuning.temperature)
 
         return cache.get((key, reach), lambda: within_memory(compute, self.model.device))

@@ -1,6 +1,6 @@
 """EchoMatch for any two scans: register them, and take the echo of the hypothesis that the judge likes best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.finding import Finding
 from echomatch_core.maps.quality import TRUSTED
 from echomatch_core.methods.body_plan import BodyPlan, likeness
-from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query
+from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query, S, T
 from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.methods.trained import Trained
 from echomatch_core.model.scan_model import ScanModel
@@ -67,9 +67,8 @@ class Scans(Trained[ScanModel]):
     def bodies(self) -> Method | None:
         return self._load_bodies() if self._load_bodies else None
 
-    @property
-    def prepares_in_threads(self) -> bool:
-        return True
+    def on_both(self, work: Callable[[S], T], both: Sequence[S]) -> tuple[T, T]:
+        return side_by_side(work, both)
 
     def tuning(self, settings: EchoSettings) -> Tuning:
         config = self.model.config
@@ -101,10 +100,12 @@ class Scans(Trained[ScanModel]):
         if not self._wants_body_plan(search):
             return None
         assert self.bodies is not None
-        first = likeness(self.bodies, a.shape, cache)
-        if first < _FAR_UNLIKE or (first + likeness(self.bodies, b.shape, cache)) / 2 < _UNLIKE:
+        bodies = self.bodies
+        first, second = bodies.on_both(lambda own: likeness(bodies, own.shape, cache), (a, b))
+        if first < _FAR_UNLIKE or (first + second) / 2 < _UNLIKE:
             return None
-        result = self.bodies.match(self._encoded(a, cache), self._encoded(b, cache), Query(EchoSettings(), cache))
+        encoded = bodies.on_both(lambda own: self._encoded(own, cache), (a, b))
+        result = bodies.match(*encoded, Query(EchoSettings(), cache))
         return BodyPlan.of((result.a_to_b, result.b_to_a), search)
 
     def _wants_body_plan(self, search: Search) -> bool:

@@ -13,6 +13,7 @@ from echomatch_core.model.diffusion_net import Block, DiffusionNet
 from echomatch_core.model.echo import echo
 from echomatch_core.model.features.inputs import input_width
 from echomatch_core.model.head import NoHead, OverlapHead
+from echomatch_core.model.sides import both_sides
 from echomatch_core.model.soft_maps import SoftMap
 from echomatch_core.model.surface import Surface
 from echomatch_core.model.tiling import Tiling
@@ -51,14 +52,14 @@ class EchoMatch(nn.Module):
         maps, tilings = SoftMap.both(a.unit[tiling_a.order], b.unit[tiling_b.order], tau), (tiling_a, tiling_b)
         borders = a.border[tiling_a.order], b.border[tiling_b.order]
         watchers = [Watcher(maps[side], borders[1 - side], self.config.cues) for side in (0, 1)]
-        echoes = [echo(maps[side], maps[1 - side], tilings[side], watchers[side]) for side in (0, 1)]
+        echoes = both_sides(lambda s: echo(maps[s], maps[1 - s], tilings[s], watchers[s]), (0, 1), self.device)
 
         def output(side: int) -> EchoOutput:
             watcher, rank = watchers[side], tilings[side].rank
             nearest, cues = tilings[1 - side].order[watcher.nearest[rank]], watcher.cues(watchers[1 - side], tau)
             return EchoOutput(nearest, echoes[side], cues[rank], tau)
 
-        return output(0), output(1)
+        return both_sides(output, (0, 1), self.device)
 
     def overlap_logits(self, output: EchoOutput, basis: Basis, neighbours: int) -> Tensor:
         """(m,) from the echo within so many neighbours."""

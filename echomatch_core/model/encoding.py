@@ -57,11 +57,11 @@ class Geometry:
         return 7 * self.basis.values.nbytes
 
     def tiling(self, kind: str, count: int) -> Tiling:
-        if (kind, count) not in self._tilings:
-            mesh = self.working.shape
+        if (found := self._tilings.get((kind, count))) is None:
+            found = Tiling.of(self.working.shape.vertices, self.neighbours(kind, count), self.border.device)
             self._tilings.clear()
-            self._tilings[kind, count] = Tiling.of(mesh.vertices, self.neighbours(kind, count), self.border.device)
-        return self._tilings[kind, count]
+            self._tilings[kind, count] = found
+        return found
 
     def neighbours(self, kind: str, count: int) -> Indices:
         return cached_neighbours(self.working.shape, kind, 1 << (count - 1).bit_length())[:, :count]
