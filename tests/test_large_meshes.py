@@ -16,6 +16,7 @@ from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.lifting import lifted
 from echomatch_core.shapes import grains, hidden
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.disk_cache import read_entry, write_entry
 from echomatch_core.shapes.working import working_copy
 
 from builders import grid, joined, sphere
@@ -123,3 +124,12 @@ def test_another_overlap_does_not_lift_the_map_again():
     assert second.nearest is first.nearest and second.points is first.points and second.bent is first.bent
     assert_allclose(second.overlap, first.overlap / 2)
     assert_array_equal(second.bent, onto_itself(shape).bent)
+
+
+def test_an_entry_of_the_cache_is_written_as_safetensors(tmp_path):
+    arrays = {kind: np.arange(6).reshape(2, 3).astype(kind).T for kind in ("?", "u1", "i4", "i8", "f2", "f4", "f8")}
+    write_entry(tmp_path / "a.safetensors", arrays := arrays | {"none": np.empty((0, 3))})
+    read = read_entry(tmp_path / "a.safetensors")
+    assert read.keys() == arrays.keys()
+    for name, array in arrays.items():
+        assert_array_equal(read[name], array, strict=True)

@@ -79,7 +79,7 @@ def test_ordinary_aliases_work():
 
 
 def test_an_error_lists_a_few_unknown_keys():
-    with pytest.raises(InputError, match="unknown key 'key0'.* and 295 more") as raised:
+    with pytest.raises(InputError, match=r"unknown key 'key0'.* and 295 more") as raised:
         load_preset("fast", [f"key{number}=1" for number in range(300)])
     assert len(str(raised.value)) < 300
 

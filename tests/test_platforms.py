@@ -169,13 +169,11 @@ def test_processes_that_share_a_gpu_do_without_nccl(monkeypatch, here, gpus, has
 
 
 def test_the_renderer_shows_the_front_with_no_minimum_of_64_bits(monkeypatch):
-    for name in ("scatter_reduce", "scatter_reduce_"):
+    def as_on_macos_14(tensor, *given, real=torch.Tensor.scatter_reduce_, **named):
+        assert tensor.element_size() < 8
+        return real(tensor, *given, **named)
 
-        def as_on_macos_14(tensor, *given, real=getattr(torch.Tensor, name), **named):
-            assert tensor.element_size() < 8
-            return real(tensor, *given, **named)
-
-        monkeypatch.setattr(torch.Tensor, name, as_on_macos_14)
+    monkeypatch.setattr(torch.Tensor, "scatter_reduce_", as_on_macos_14)
     ball, setting = sphere(), SETTINGS["authors"]
     points, normals = (torch.tensor(own, dtype=torch.float32) for own in (0.28 * ball.vertices, vertex_normals(ball)))
     surface = render(points, normals, torch.tensor(ball.faces), torch.eye(3)[None], setting).surface[0]

@@ -1,6 +1,7 @@
 """Operators and features on disk, keyed by the geometry. The cache is only ever a shortcut: its faults are misses."""
 
 import hashlib
+import json
 import os
 import re
 import time
@@ -12,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from echomatch_core.errors import InputError
-from echomatch_core.storage import write_bytes
+from echomatch_core.storage import replacing
 
 Arrays = dict[str, np.ndarray]
 _USUAL_LIMIT = 5.0  # gigabytes
@@ -66,8 +67,17 @@ def read_entry(path: Path) -> Arrays | None:
 
 
 def write_entry(path: Path, arrays: Arrays) -> None:
+    """As safetensors. That library's `save` copies all twice, and its `save_file` lets only the owner read."""
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    write_bytes(path, save(arrays | {"checksum": np.array([_checksum(arrays)])}))
+    arrays["checksum"] = np.array([_checksum(arrays)])
+    header, end = {}, 0
+    for name, array in sorted(arrays.items(), key=lambda entry: -entry[1].itemsize):  # so that each is aligned
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": (end, end := end + array.nbytes)}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines([len(text).to_bytes(8, "little"), text, *(arrays[name].data for name in header)])
 
 
 def _checksum(arrays: Arrays) -> int:

@@ -11,7 +11,7 @@ from echomatch_core.geometry.sorting import stable_order
 from echomatch_core.shapes.shape import Shape, per_shape
 
 _MOST_FACES = 10  # that are tried around a vertex
-_ROWS_AT_ONCE, _BLENDS_AT_ONCE = 1024, 256
+_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,32 +33,14 @@ class SurfacePoints:
 
 def at_vertices(near: Indices, mesh: Shape) -> SurfacePoints:
     """The (p,) vertices themselves."""
-    faces = np.where(near >= 0, _faces_around(mesh)[near, 0], -1)
+    faces = np.where(near >= 0, faces_around(mesh)[near, 0], -1)
     weights = (mesh.faces[faces] == near[:, None]) * (faces >= 0)[:, None]
     return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True).clip(min=1))
 
 
-def closest_blends(near: Indices, mesh: Shape, wanted: Floats, values: Floats) -> SurfacePoints:
-    """On the triangles around each of the (p,) vertices, where the (n, c) values blend most nearly to the (p, c)."""
-    around = np.where(near[:, None] >= 0, _faces_around(mesh)[near], -1)
-    faces, weights = np.empty(len(near), dtype=np.int64), np.empty((len(near), 3))
-    for start in range(0, len(near), _BLENDS_AT_ONCE):
-        rows = slice(start, start + _BLENDS_AT_ONCE)
-        vectors = values.take(mesh.faces[around[rows]], axis=0)
-        vectors -= wanted[rows, None, None]
-        gram = np.einsum("rkic,rkjc->rkij", vectors, vectors).astype(np.float64)
-        ridge = 1e-6 * gram.trace(axis1=2, axis2=3)[..., None, None].clip(min=1e-200) * np.eye(3)
-        first, second, third = np.moveaxis(gram + ridge, 2, 0)
-        blends = np.cross(second - first, third - first).clip(min=0) + 1e-300  # the rows of its adjugate, summed
-        blends /= blends.sum(axis=2, keepdims=True)
-        best = np.arange(len(gram)), np.einsum("rki,rkij,rkj->rk", blends, gram, blends).argmin(axis=1)
-        faces[rows], weights[rows] = around[rows][best], blends[best]
-    return SurfacePoints(faces, weights * (faces >= 0)[:, None])
-
-
 def projected(points: Floats, near: Indices, mesh: Shape) -> SurfacePoints:
     """The (p, 3) points, each on the triangles around the vertex that it is near; -1 there gives no point."""
-    around, table = _faces_around(mesh), _triangles(mesh.vertices, mesh.faces)
+    around, table = faces_around(mesh), _triangles(mesh.vertices, mesh.faces)
     faces, weights = _closest(points, near, around, table)
     # Among long triangles, the one under a point need not have the nearest vertex: try those of its neighbours.
     least, most = reduce(np.minimum, weights.T), reduce(np.maximum, weights.T)
@@ -124,7 +106,7 @@ def _closest(points: Floats, near: Indices, around: Indices, triangles: Floats) 
 
 
 @per_shape
-def _faces_around(mesh: Shape) -> Indices:
+def faces_around(mesh: Shape) -> Indices:
     """(n, _MOST_FACES) repeating the last where there are fewer; -1 for an unused vertex."""
     corners = mesh.faces.ravel()
     order, counts = stable_order(corners), np.bincount(corners, minlength=len(mesh))
