@@ -39,9 +39,10 @@ def seam_partners(shape: Mesh) -> Indices:
 def _border(shape: Mesh) -> tuple[Indices, Indices]:
     """(e, 2) the edges that have one face, and (e,) the third corner of that."""
     tails, heads = tails_and_heads(shape.faces)
-    first, second = edge_twins(tails, heads)
     alone = tails != heads
-    alone[first] = alone[second] = False
+    if marks(len(shape), tails).sum() < len(tails):  # in soup no vertex is shared, and so no edge
+        first, second = edge_twins(tails, heads)
+        alone[first] = alone[second] = False
     tips = np.roll(heads.reshape(-1, 3), -1, axis=1).ravel()
     return np.stack([tails[alone], heads[alone]], axis=1), tips[alone]
 
