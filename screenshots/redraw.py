@@ -4,7 +4,6 @@ The window is the real one, driven under Xvfb as in the tests; the figures come 
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,12 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from PIL import Image
 
 from echomatch_core.datasets.demo import cut_pair, demo_pair
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.geometry.mesh import even_sample
-from echomatch_core.shapes.files import save_off
+from echomatch_core.shapes.files import load_shape, save_off
 from echoviewer.document.session import FORMAT
+from echoviewer.views.poses import turn
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -28,6 +29,8 @@ from hands import hand  # noqa: E402
 from window_driver import Driver, virtual_display  # noqa: E402
 
 BOTH = ("--checkpoint", "default", "--checkpoint", "psmal-xyz")
+DEMO = {"a": "demo:a", "b": "demo:b"}
+HAUNCH = (-0.2, 0.05, -0.1)  # a place on the first pair's A
 Launch = Callable[..., Driver]
 
 
@@ -168,35 +171,60 @@ def collection(launch: Launch) -> None:
         window.screenshot(HERE / "variation.png")
 
 
-def figures(_: Launch) -> None:
+def figure(name: str, session: dict) -> Image.Image:
+    Path(f"{name}.yaml").write_text(
+        yaml.safe_dump({"format": FORMAT, "columns": [{"checkpoint": "default"}]} | session)
+    )
+    echoviewer("figure", f"{name}.yaml", "--out", f"{name}.png")
+    return Image.open(f"{name}.png")
+
+
+def demo_poses(*yaws: float) -> list:
+    return [(turn(0, 0.3) @ turn(1, yaw) @ np.diag([1, -1, -1])).tolist() for yaw in yaws]
+
+
+def teaser(_: Launch) -> None:
+    views = ["colour", "checker", "echo", "lines"]
+    titles = [{"name": view} for view in views[:2]] + [{"name": "echo", "title": "The echo"}]
+    settings = {"layout": "views", "views": views, "columns": titles, "ghost": True, "texture": "numbers"}
+    display = {"poses": demo_poses(-0.3, -0.42), "lines": 12}
+    session = {"inputs": DEMO, "display": display, "figure": settings | {"scores": False, "width": 2000}}
+    figure("teaser", session).save(HERE / "teaser.png", optimize=True)
+
+
+def looks(_: Launch) -> None:
+    cells = []
+    for look, palette in {"soft": "spectrum", "glossy": "vivid", "matte": "dusk", "sunny": "pastel"}.items():
+        columns = [{"name": "A", "hidden": True}, {"name": "B", "title": f"{look}, {palette}"}]
+        settings = {"look": look, "columns": columns, "inches": 1.7, "dpi": 240, "scores": False, "legend": False}
+        display = {"poses": demo_poses(0, -0.5), "palette": palette}
+        cells.append(np.asarray(figure(look, {"inputs": DEMO, "display": display, "figure": settings})))
+    Image.fromarray(np.concatenate(cells, axis=1)).save(HERE / "looks.png", optimize=True)
+
+
+def comparison(_: Launch) -> None:
     grid = [{"inputs": dict(zip("ab", files(seed), strict=True))} for seed in (1, 2, 3)]
-    hard = [{"inputs": dict(zip("ab", pair, strict=True))} for pair in hard_pairs()]
-    sessions = {
-        "figure-failures": {
-            "columns": [{"checkpoint": "bodies"}],
-            "figure": {"layout": "views", "views": ["colour", "echo", "hits", "error"], "pairs": hard, "width": 1400},
-        },
-        "figure-lead": {
-            "inputs": {"a": "demo:a", "b": "demo:b"},
-            "columns": [{"checkpoint": "default"}],
-            "figure": {"layout": "views", "width": 2000},
-        },
-        "figure-comparison": {
-            "columns": [{"checkpoint": name} for name in ("default", "dpfm", "fmap", "icp")],
-            "figure": {"layout": "methods", "pairs": grid, "width": 2000},
-        },
-    }
-    for name, session in sessions.items():
-        Path(f"{name}.yaml").write_text(yaml.safe_dump({"format": FORMAT} | session))
-        echoviewer("figure", f"{name}.yaml", "--out", f"{name}.png")
-        shutil.copy(f"{name}.png", HERE)
+    shape = load_shape(files(1)[0])
+    haunch = int(np.linalg.norm(shape.vertices - HAUNCH, axis=1).argmin())
+    methods = {"icp": "ICP", "fmap": "Functional map", "dpfm": "DPFM", "default": "default"}
+    settings = {"layout": "methods", "pairs": grid, "insets": [{"vertex": haunch, "reach": 0.2}], "notes": False}
+    columns = [{"checkpoint": name, "label": label} for name, label in methods.items()]
+    session = {"columns": columns, "figure": settings | {"width": 1800, "points": 8}}
+    figure("comparison", session).save(HERE / "figure-comparison.png", optimize=True)
+
+
+def hard(_: Launch) -> None:
+    pairs = [{"inputs": dict(zip("ab", pair, strict=True))} for pair in hard_pairs()]
+    settings = {"layout": "views", "views": ["colour", "echo", "hits", "error"], "pairs": pairs, "width": 1200}
+    session = {"columns": [{"checkpoint": "bodies"}], "figure": settings}
+    figure("hard", session).save(HERE / "figure-failures.png", optimize=True)
 
 
 def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
         os.chdir(folder)
         os.environ["XDG_CONFIG_HOME"] = folder  # so that your recent files stay as they are
-        for draw in (tour, maps, failures, crop, train, collection, figures):
+        for draw in (tour, maps, failures, crop, train, collection, teaser, looks, comparison, hard):
             if not names or draw.__name__ in names:
                 draw(lambda *arguments: Driver(display, folder, *arguments))
 

@@ -90,7 +90,7 @@ def test_a_grid_of_pairs_and_its_cells(session, benchmark_folder, layout, cells,
 
 
 def test_a_turntable_turns(session, tmp_path, monkeypatch):
-    monkeypatch.setattr("echoviewer.figures.export._FRAMES", 4)
+    monkeypatch.setattr("echoviewer.figures.video._LOOP_FRAMES", 4)
     export_figure(session.changed(figure=Figure(width=300)), tmp_path / "t.gif")
     with Image.open(tmp_path / "t.gif") as animation:
         assert animation.n_frames == 4
@@ -104,11 +104,11 @@ def test_no_export_loses_anything(session, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="one of the inputs"):
         export_figure(session, tmp_path / "link.png", force=True)
 
-    def fail(drawing, cells, path):
+    def fail(drawing, shot, path):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Drawing, "write_pdf", fail)
+    monkeypatch.setattr(Drawing, "save", fail)
     with pytest.raises(InputError, match="No space"):
         export_figure(session, tmp_path / "f.pdf")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["f.png", "link.png"]

@@ -81,6 +81,20 @@ def test_a_session_draws_and_is_saved_with_the_same_keys(cli):
     assert cli("figure", "session.yaml", "--out", "now.png", "--width", 400)[0] == 0
 
 
+def test_a_session_of_format_2_keeps_its_grid(cli):
+    session, changed = load_session(Path("session-2.yaml"))
+    assert not changed and session.figure.style == "slides" and session.figure.pairs[0].poses[0][1] == (0, -1, 0)
+    assert [column.refine for column in session.columns] == [None, None] and session.figure.notes
+    assert cli("figure", "session-2.yaml", "--out", "now.png")[0] == 0
+
+
+def test_a_session_of_format_3_keeps_its_light_and_its_insets(cli):
+    figure = load_session(Path("session-3.yaml"))[0].figure
+    assert (figure.look, figure.light, figure.insets[0].vertex) == ("glossy", (30, 50), 7)
+    assert figure.columns[0].title == "Ours" and Path(figure.bodies[0].file).samefile("poses/pose0.off")
+    assert cli("figure", "session-3.yaml", "--out", "now.png", "--no-ghost")[0] == 0
+
+
 def test_a_batch_is_listed_and_resumed():
     (row,) = read_batch(Path("batch"))
     assert (row.name, row.warning, row.fault) == ("a", "", "") and row.confidence == pytest.approx(0.81, abs=0.01)

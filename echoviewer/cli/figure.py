@@ -54,7 +54,8 @@ def figure(
     from echoviewer.figures.export import export_figure, is_video
 
     stored = checked_session(file, allow_changed, trust or bool(checkpoint or method))
-    given = {"inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells, "look": look}
+    given: dict[str, object] = {"look": look}
+    given |= {"inches": inches, "dpi": dpi, "style": style, "transparent": transparent, "cells": cells}
     given |= {"light": light, "ghost": ghost, "texture": texture, "motion": motion, "seconds": seconds}
     if bodies := [{"side": side, "file": str(own)} for side, own in (("a", body_a), ("b", body_b)) if own]:
         given |= {"bodies": (*stored.figure.bodies, *bodies), "ghost": ghost is not False}

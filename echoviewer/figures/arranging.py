@@ -73,15 +73,16 @@ def _moved(link: Link, places: dict[Place, Place]) -> list[Link]:
 def with_best_in_bold(board: Board, subjects: Sequence[Subject]) -> Board:
     """Among the methods of one row, by the rule of the tables, and as the scores are printed."""
     rivals: dict[object, dict] = defaultdict(dict)
+    places = {str(place): place for place in board.cells}
     for place, cell in board.cells.items():
         if (result := cell.result) and cell.caption:
             subject, side = subjects[cell.pair], cell.side
             scores = {"miou": subject.iou(result, side), "geodesic_error": subject.error(result, side)}
             shown = {key: round(100 * value, 1) for key, value in scores.items() if _SCORES[key] in cell.caption}
-            rivals[place[0], side, cell.view][place] = shown | {LEFT_OUT: 100 * subject.left_out(result, side)}
+            rivals[place[0], side, cell.view][str(place)] = shown | {LEFT_OUT: 100 * subject.left_out(result, side)}
     cells = dict(board.cells)
-    for scores in (own for own in rivals.values() if len(own) > 1):
-        for place, key in sorted(best_cells(scores)):
-            words = f"{_SCORES[key]}{scores[place][key]:.1f}"
+    for row in (own for own in rivals.values() if len(own) > 1):
+        for name, key in sorted(best_cells(row)):
+            place, words = places[name], f"{_SCORES[key]}{row[name][key]:.1f}"
             cells[place] = replace(cells[place], bold=(*cells[place].bold, words))
     return replace(board, cells=cells)

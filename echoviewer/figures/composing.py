@@ -23,6 +23,7 @@ from echoviewer.figures.grid import composed_grid
 from echoviewer.figures.layout import Posed
 from echoviewer.figures.textures import texture_picture, with_texture
 from echoviewer.views.boards import Board, Cell, CloseUp, Place, current_board, lines, methods_board, views_board
+from echoviewer.views.catalogue import TITLES
 from echoviewer.views.poses import opening_poses
 from echoviewer.views.subject import Subject
 from echoviewer.views.surfaces import form
@@ -71,10 +72,8 @@ def compose(session: Session, known: Solved | None, cache: Cache, progress: Prog
         own_display = display.changed(picked=None, poses=poses) if listed else display.changed(poses=poses)
         subjects.append(Subject(solved, own_display, cache, figure.notes))
         fixed.append(entry.changed(poses=poses))
-        files = {body.side: body.file for body in figure.bodies if body.pair in (None, name)}
-        ghosts.append(
-            [ghost_of(solved, s, files.get("ab"[s]), cache, progress) if figure.ghost else None for s in (0, 1)]
-        )  # type: ignore[call-overload]
+        files = {"ab".index(body.side): body.file for body in figure.bodies if body.pair in (None, name)}
+        ghosts.append([ghost_of(solved, s, files.get(s), cache, progress) if figure.ghost else None for s in (0, 1)])
     if listed:
         session = session.changed(figure=figure.changed(pairs=tuple(fixed)))
     else:
@@ -110,7 +109,9 @@ def _composed(
         return replace(cell, ghost=ghosts[cell.pair][cell.side], close_ups=_close_ups(cell, subject, spots[cell.pair]))
 
     cells = {place: dressed(cell) if cell.matrix is None else cell for place, cell in board.cells.items()}
-    board = _with_lines_in_sight(replace(board, cells=cells), subjects)
+    renamed = {} if picture is None else {TITLES["checker"]: "Texture transfer"}
+    titles = tuple(renamed.get(title, title) for title in board.column_titles)
+    board = _with_lines_in_sight(replace(board, cells=cells, column_titles=titles), subjects)
     own = own_headings(board, None if figure.layout == "sheet" else names)
     board = arranged(board, own, (figure.rows, figure.columns))
     return Composition(

@@ -58,7 +58,7 @@ def _complete(session: Session, known: Solved | None, cache: Cache, progress: Pr
         and not any(g is not None for own in composition.ghosts for g in own)
     ):
         raise InputError(
-            "The figure is to have ghosts, and no piece's complete shape is known. Name its file, or turn the ghost off."
+            "The figure is to have ghosts, and no complete shape is known. Name its file, or turn the ghost off."
         )
     return composition
 
@@ -91,7 +91,7 @@ def export_figure(
             f"{out}: a figure's name must end in .png or .pdf; a video's in .mp4, .gif or .webp, or be a folder for "
             "its frames; and a scene's in .glb."
         )
-    beside = out / "session.yaml" if is_numbered and video.numbered(out, 1).parent == out else Path(f"{out}.yaml")
+    beside = Path(f"{out}.yaml") if suffix else out / "session.yaml"
     records = [] if source and beside.exists() and beside.samefile(source) else [beside]
     if not records and not as_stored:
         raise InputError(f"{source}: would no longer describe {out}, and is an input. Give the figure another name.")
@@ -99,7 +99,7 @@ def export_figure(
     if is_numbered:
         outputs = [*(video.numbered(out, number + 1) for number in range(count)), *video.beyond(out, count)]
     check_outputs([*outputs, *records], input_paths(session), force)
-    if suffix == ".mp4" and not is_numbered:
+    if suffix == ".mp4":
         video.encoder()
     if not is_video(out):
         _width(session)

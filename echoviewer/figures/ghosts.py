@@ -1,5 +1,7 @@
 """The complete body that a piece was cut from."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from echomatch_core.errors import InputError
@@ -7,7 +9,7 @@ from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.loading import load_file
-from echoviewer.compute.solved import Request, Solved
+from echoviewer.compute.solved import Request, Result, Solved
 from echoviewer.compute.solving import solve
 from echoviewer.document.inputs import Inputs
 from echoviewer.document.session import DEMO, Column
@@ -30,9 +32,14 @@ def ghost_of(solved: Solved, side: int, file: str | None, cache: Cache, progress
         return cache.get("demo bodies", demo_bodies)[DEMO.index(name)]
     if piece.used.sum() < solved.files[side].used.sum():
         return solved.files[side]
-    if _is_closed(other) and not _is_closed(piece) and not solved.results[0].fault:
-        return _bent(solved, 1 - side)
-    return None
+    if not _is_closed(other) or _is_closed(piece):
+        return None
+    if _lies_on(piece, other):
+        return other
+    for result in filter(None, (solved.truth_as_result(), *solved.results)):
+        with suppress(InputError):  # its map may run the other way only
+            return _bent(solved, result, 1 - side)
+    return _laid_under(name, solved.request.inputs.shown[1 - side], cache, progress)
 
 
 def _is_closed(shape: Shape) -> bool:
@@ -45,15 +52,15 @@ def _lies_on(piece: Shape, body: Shape) -> bool:
     return bool(np.quantile(gaps, 0.9) < _ON_IT * base.radius)
 
 
-def _bent(solved: Solved, side: int) -> Shape:
+def _bent(solved: Solved, result: Result, side: int) -> Shape:
     shape = solved.shapes[side]
-    return Shape(solved.registered(solved.results[0], side, 0.5), shape.faces, name=shape.name, cropped=shape.cropped)
+    return Shape(solved.registered(result, side, 0.5), shape.faces, name=shape.name, cropped=shape.cropped)
 
 
 def _laid_under(piece: str, file: str, cache: Cache, progress: Progress) -> Shape:
     """A body in another frame or pose is matched with the piece, and bent onto it."""
     solved = solve(Request(Inputs(a=piece, b=file), (Column(checkpoint="default"),)), cache, progress, posed=False)
     try:
-        return _bent(solved, 1)
+        return _bent(solved, solved.results[0], 1)
     except InputError as error:
         raise InputError(f"{file}: cannot be the ghost of {piece}, since no part of it matches that.") from error

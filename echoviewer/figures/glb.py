@@ -17,7 +17,16 @@ from echomatch_core.geometry.raster import facing
 from echomatch_core.io.gltf import Gltf
 from echoviewer.figures.drawing import Drawing, Moment
 from echoviewer.figures.render.camera import BORDER
-from echoviewer.figures.render.model import GAMMA, GHOST, GHOST_OPACITY, Model, albedo, has_border, vertex_places
+from echoviewer.figures.render.model import (
+    GAMMA,
+    GHOST,
+    GHOST_OPACITY,
+    Model,
+    albedo,
+    has_border,
+    has_texture,
+    vertex_places,
+)
 from echoviewer.figures.render.studio import fill_bearing, floor_axes, toward
 from echoviewer.figures.styles import LOOKS, STYLES
 from echoviewer.views.boards import Cell
@@ -154,7 +163,7 @@ class _Builder:
         if id(model.texture) not in self._textures:
             self._textures[id(model.texture)] = scene.texture(Image.fromarray(model.texture))
         pictured = scene.material("texture", roughness=self._roughness, texture=self._textures[id(model.texture)])
-        has = ~np.isnan(model.places).any(axis=(1, 2))
+        has = has_texture(model)
         corners, places = faces[has].ravel(), model.places[has].reshape(-1, 2) * (1, -1) + (0, 1)
         own = {"POSITION": points[corners], "NORMAL": normals[corners], "TEXCOORD_0": places}
         rest = scene.part(plain, faces[~has], POSITION=points, NORMAL=normals, COLOR_0=colours)
@@ -207,7 +216,8 @@ class _Builder:
 
     def _lamps(self) -> None:
         """glTF has no sky, so the fill and a lamp overhead share its light. A low fill would throw a long shadow."""
-        look, bearing, lights = self._look, self._drawing.figure.light, []
+        look, bearing = self._look, self._drawing.figure.light
+        lights: list[dict[str, Any]] = []
         lamps = {
             "key": (bearing, look.key),
             "fill": ((2 * fill_bearing(bearing)[0], 55), look.fill + 0.2 * look.sky),
@@ -223,7 +233,7 @@ class _Builder:
 def _normals(model: Model, turn: Floats) -> Floats:
     """glTF allows none of length 0."""
     normals = model.surface.normals @ turn.T
-    return np.where(normals.any(axis=1)[:, None], normals, (0, 1, 0))
+    return np.where(normals.any(axis=1, keepdims=True), normals, (0, 1, 0))
 
 
 def figure_glb(drawing: Drawing) -> bytes:

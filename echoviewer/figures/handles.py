@@ -36,5 +36,7 @@ def _dots(cell: Cell, model: Model, count: int, numbers: np.ndarray | None) -> D
     used = form(cell.shape).used
     used = used[:: len(used) // (2 * _DOTS) + 1]
     vertices = used[KDTree(vertex_places(cell.shape, cell.painting, used)).query(points)[1]]
-    arrays = (own.astype(np.float32) for own in (points, unit(normals), colours))
-    return Dots(*arrays, vertices if numbers is None else numbers[vertices], float(np.sqrt(areas[-1] / count)))
+    points, normals, colours = (own.astype(np.float32) for own in (points, unit(normals), colours))
+    return Dots(
+        points, normals, colours, vertices if numbers is None else numbers[vertices], float(np.sqrt(areas[-1] / count))
+    )

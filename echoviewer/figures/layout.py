@@ -16,7 +16,7 @@ from echoviewer.views.placement import Rect, fitting_scales, shared_scales
 
 CAPTION_LINE, TITLE_LINE = 1.0, 1.1  # in heights of the type
 CAPTION_ROOM = 0.97  # of a cell's width
-_TALLEST = 1.45  # of a cell, over its width
+_TALLEST, _TALLEST_OF_A_SHEET = 1.45, 1.05  # of a cell, over its width
 _VIDEO_WIDTH = 0.96  # of its frame
 _MOST_BESIDE = 2  # with more columns, close-ups go under their shapes
 
@@ -71,12 +71,14 @@ def lay_out(
         height: if given, the shapes shrink until all fits within it.
     """
     board, text = boards[0], type_.size
-    found = defaultdict(list)
+    found: dict[tuple[int, int], list[Floats]] = defaultdict(list)
     for cell in (cell for own in boards for cell in own.cells.values()):
         found[cell.pair, cell.side] += list(bounds_of(cell))
     bounds = {key: np.stack([np.min(own, axis=0), np.max(own, axis=0)]) for key, own in found.items()}
     rows = [{at: cell for at, cell in board.cells.items() if at[0] == row} for row in range(len(board.row_titles))]
     columns, row_titles = len(board.column_titles), [title * figure.labels for title in board.row_titles]
+
+    tallest = _TALLEST_OF_A_SHEET if figure.layout == "sheet" else _TALLEST
 
     def fitted(shrink: float, title_lines: int) -> Page:
         used = 1 if height is None else min(_VIDEO_WIDTH, max(1.3 * shrink, 0.6))  # smaller shapes stand closer
@@ -88,7 +90,7 @@ def lay_out(
         gap = round(0.3 * text)
         side = int(shrink * min(0.13 * width, (0.94 * cell_width + gap) / max(*counts, 1.8) - gap))
         room = cell_width - (side + 2 * gap) * (is_beside and any(counts))
-        scales = _scales(pairs, bounds, room * min(0.98, shrink / used), room * _TALLEST * shrink / used)
+        scales = _scales(pairs, bounds, room * min(0.98, shrink / used), room * tallest * shrink / used)
         titles = type_.headings([title * figure.labels for title in board.column_titles], [0.96 * cell_width] * columns)
         lines = max(map(len, titles[0]))
         top, slots, heights = round(text * (0.55 + TITLE_LINE * lines)) * bool(lines), {}, []

@@ -43,7 +43,7 @@ class Staging:
         return floor_normal(cell.shape, self._pairs[cell.pair].poses[cell.side])
 
     def _studio(self, cell: Cell) -> Studio:
-        """Its floor meets the feet of the shape at rest, or of its ghost. A turntable's is level, or it would wobble."""
+        """Its floor meets the feet of the shape at rest, or of its ghost. A turntable's must be level."""
         sheet, figure, up = self._sheet, self._figure, self.level(cell)
 
         def resting() -> Floats:
@@ -116,7 +116,8 @@ class Staging:
             picture = model_picture(model, placement, stand.studio, light.result(), back, line, quality)
             return ghostly(picture) if is_ghost else picture
 
-        shadows, layers = [], []
+        shadows: list[Future] = []
+        layers: list[Future] = []
         for stand, model in zip(stands, (self.model(cell), self.ghost(cell)), strict=False):
             if stand.studio.look:
                 stand.solid.prepare()

@@ -34,11 +34,11 @@ def frame_count(session: Session) -> int:
 
 def is_numbered(out: Path) -> bool:
     """Whether it stands for PNG files: as their folder, or as their names with a %04d."""
-    return not out.suffix or out.is_dir() or (out.suffix.lower() == ".png" and bool(_NUMBER.search(out.name)))
+    return not out.suffix or (out.suffix.lower() == ".png" and bool(_NUMBER.search(out.name)))
 
 
 def numbered(out: Path, number: int) -> Path:
-    if out.suffix and not out.is_dir():
+    if out.suffix:
         return out.with_name(_NUMBER.sub(lambda found: found[0] % number, out.name, count=1))
     return out / f"{number:04d}.png"
 
@@ -60,7 +60,7 @@ class Frames:
     def __init__(self, out: Path, session: Session) -> None:
         decided = [__version__, session.model_dump(mode="json"), sorted(checksums(session).items())]
         self._key = hashlib.sha256(json.dumps(decided).encode()).hexdigest()[:12]
-        self._folder = Path(f"{out.resolve()}.frames")
+        self._folder = Path(f"{out}.frames") if out.suffix else out / "unfinished"
         self._files = [self._folder / f"{self._key}-{number:05d}.png" for number in range(frame_count(session))]
 
     def draw(self, drawing: Drawing, film: Film, progress: Progress) -> None:

@@ -8,7 +8,8 @@ import polyscope.imgui as im
 
 from echomatch_core.shapes.files import MESH_SUFFIXES
 from echoviewer.document.figure import NUMBERS, Motion, Palette
-from echoviewer.document.session import Figure
+from echoviewer.document.inputs import SideName
+from echoviewer.document.session import Figure, View
 from echoviewer.figures.styles import LOOKS, STYLES
 from echoviewer.panels import widgets as ui
 from echoviewer.panels.chooser import Question
@@ -146,12 +147,12 @@ class FigureSettings:
         for index, (name, found) in enumerate(zip(preview.names, preview.has_ghosts, strict=False)):
             if len(preview.names) > 1:
                 ui.text(ui.elided(name, im.GetContentRegionAvail()[0]), MUTED)
-            for side, has_ghost in zip(("a", "b"), found, strict=True):
+            for side, has_ghost in zip(get_args(SideName), found, strict=True):
                 self._body(f"{side.upper()}##body {index}", name, side, has_ghost)
 
-    def _body(self, key: str, pair: str, side: Any, has_ghost: bool) -> None:
+    def _body(self, key: str, pair: str, side: SideName, has_ghost: bool) -> None:
         def take(file: Path | None) -> None:
-            self._take(editing.with_body(self.figure, pair, side, file and str(file)))
+            self._take(editing.with_body(self.figure, pair, side, str(file) if file else None))
 
         file = next((own.file for own in self.figure.bodies if own.side == side and own.pair in (None, pair)), None)
         hint = "Its complete shape. One in another frame or pose is matched with the piece, and bent onto it."
@@ -203,7 +204,7 @@ class FigureSettings:
         if self._bench.session.display.view != "carried" or not inputs or inputs.attribute != "texture":
             self._show("checker")
 
-    def _show(self, view: Any) -> None:
+    def _show(self, view: View) -> None:
         """So that a setting's effect is seen."""
         if self.figure.layout != "views":
             self._bench.show(view)

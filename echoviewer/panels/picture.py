@@ -3,7 +3,6 @@
 import numpy as np
 import polyscope as ps
 import polyscope.imgui as im
-from PIL import Image
 
 from echoviewer.panels.theme import MUTED, packed
 from echoviewer.views.placement import Rect
@@ -16,6 +15,8 @@ class Picture:
 
     def draw(self, picture: np.ndarray, room: Rect, framed: bool = True) -> Rect:
         """RGB or RGBA, as large as it fits. Returns where that is."""
+        from PIL import Image  # the window starts without it
+
         scale = min(room.width / picture.shape[1], room.height / picture.shape[0])
         size = max(1, int(picture.shape[1] * scale)), max(1, int(picture.shape[0] * scale))
         if self._uploaded[0] is not picture or self._uploaded[1] != size:

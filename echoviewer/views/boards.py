@@ -213,10 +213,13 @@ def _cell(view: View, subject: Subject, result: Result, side: int, painter: Pain
     if view == "fmap":
         matrix = result.functional_maps[side] if result.functional_maps else np.zeros((1, 1))
         return Cell(side, shape, PLAIN, "" if result.functional_maps else "it has none", matrix, result=column)
-    caption = "" if result.fault else ", ".join(_scores(view, subject, result, side))
-    return Cell(
-        side, shape, painter(view, subject, result, side), caption, result=column, view=view, is_truth=not column
-    )
+    painting = painter(view, subject, result, side)
+    words = "" if view == "bent" and painting.finished else caption(view, subject, result, side)  # a sketch has none
+    return Cell(side, shape, painting, words, result=column, view=view, is_truth=not column)
+
+
+def caption(view: View, subject: Subject, result: Result, side: int) -> str:
+    return "" if result.fault else ", ".join(_scores(view, subject, result, side))
 
 
 def _scores(view: View, subject: Subject, result: Result, side: int) -> Iterator[str]:

@@ -64,15 +64,15 @@ class GridSubject:
     def names(self) -> list[str]:
         return distinct_names([Path(shape.name) for shape in self.gathered.shapes])
 
-    def carried(self, landmarks: Sequence[Landmark]) -> "Landmarks":
+    def carried(self, landmarks: Sequence[Landmark], onto: tuple[int, ...] | None = None) -> "Landmarks":
         from echomatch_core.collection.landmarks import carry_landmarks
 
         given = {landmark.name: dict(landmark.placed) for landmark in landmarks}
-        return self._cache.get(tuple(landmarks), lambda: carry_landmarks(self.collection, given))
+        return self._cache.get((tuple(landmarks), onto), lambda: carry_landmarks(self.collection, given, onto=onto))
 
-    def picked(self, point: tuple[int, int]) -> "Landmarks":
+    def picked(self, point: tuple[int, int], onto: tuple[int, ...] | None = None) -> "Landmarks":
         """A shape's vertex, as a landmark with no name."""
-        return self.carried([Landmark(name=" ", placed=(point,))])
+        return self.carried([Landmark(name=" ", placed=(point,))], onto)
 
     def on_file(self, index: int, shown: Shape, vertex: int) -> int:
         """From a vertex of the shape that stands for a member."""
@@ -95,7 +95,8 @@ class GridSubject:
             return _grid(cells, poses, [1.0] * len(cells), members, ())
         is_coarse = len(members) > 1 and sum(len(self.gathered.shapes[i]) for i in members) > _MOST_AS_THEY_ARE
         cells = [self._cache.get(("cell", i, is_coarse), lambda: self._cell(i, is_coarse)) for i in members]  # noqa: B023
-        poses = [self._poses(display)[index] for index in members]
+        every = self._poses(display)
+        poses = [every[index] for index in members]
         grid = _grid(cells, poses, [self._sizes[index] for index in members], members, (self._legend(many),))
         return replace(grid, board=replace(grid.board, links=tuple(self._dots(many, grid))))
 
@@ -162,7 +163,8 @@ class GridSubject:
     def _dots(self, many: Many, grid: Grid) -> list[Link]:
         marks = [(self.carried(many.landmarks), landmark_colours(len(many.landmarks)))] if many.landmarks else []
         if many.display.picked:
-            marks.append((self.picked(many.display.picked), [colours.MARK]))
+            members = tuple(index for index in grid.members if index is not None)
+            marks.append((self.picked(many.display.picked, members), [colours.MARK]))
         dots = []
         for place, cell in grid.board.cells.items():
             index = grid.members[cell.pair]

@@ -1,6 +1,7 @@
 """The picture of one model, and of its shadow."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -9,7 +10,16 @@ from echomatch_core.arrays import Floats
 from echomatch_core.geometry.mesh import lengths, unit
 from echoviewer.figures.render.kernels import shade
 from echoviewer.figures.render.light import Lattice, Stand, floor_shadow, surface_light
-from echoviewer.figures.render.model import GAMMA, GHOST, GHOST_OPACITY, Model, albedo, seen_faces, turned_away
+from echoviewer.figures.render.model import (
+    GAMMA,
+    GHOST,
+    GHOST_OPACITY,
+    Model,
+    albedo,
+    has_texture,
+    seen_faces,
+    turned_away,
+)
 from echoviewer.figures.render.studio import Studio
 from echoviewer.views.colours import MARK, Colour, rgb
 from echoviewer.views.placement import Placement
@@ -79,17 +89,16 @@ def model_picture(
     every = np.concatenate([faces, np.arange(len(own), len(turned)).reshape(-1, 3)])
     inks = np.repeat([back, BORDER, MARK], [1, *(len(part) // 3 for part in strokes)], axis=0) ** GAMMA
 
-    texture, is_textured = np.zeros((1, 1, 3), dtype=np.float32), np.zeros(len(faces), dtype=bool)
-    if model.texture is not None:
-        texture, is_textured = _fitted_texture(model, scale * quality.samples), ~np.isnan(model.places).any(axis=(1, 2))
+    blank = np.zeros((1, 1, 3), dtype=np.float32)
+    texture = blank if model.texture is None else _fitted_texture(model, scale * quality.samples)
     linear = albedo(surface.colours) if studio.look else surface.colours**GAMMA
     normals, colours = (np.ascontiguousarray(x, dtype=float) for x in (surface.normals @ rotation.T, linear))
-    painted = (
+    painted: tuple[Any, ...] = (
         faces,
         turned_away(own, faces),
         normals,
         colours,
-        is_textured,
+        has_texture(model),
         np.array(model.places, dtype=float),
         texture,
         inks,

@@ -19,6 +19,7 @@ GAMMA = 2.2
 GHOST: Colour = (0.42, 0.55, 0.74)
 GHOST_OPACITY = 0.3
 _EVENING = 0.02  # in radii: the furthest that a vertex of the border is moved
+_UNSEEN = 0.001  # in radii: smaller teeth are left
 _TEXTURE_RANGE = 64  # texture coordinates travel as colours, of which 0 to 1 spans so many pictures
 _TORN = 6  # times the usual stretch of the texture
 _GLANCE = 240  # pixels across the picture that tells what shows
@@ -54,6 +55,13 @@ def albedo(colours: Floats) -> Floats:
     return linear * (1 - 0.3 * linear.min(axis=-1, keepdims=True) ** 1.5)
 
 
+def has_texture(model: Model) -> Mask:
+    """(f,)"""
+    if model.texture is None:
+        return np.zeros(len(model.surface.faces), dtype=bool)
+    return np.asarray(~np.isnan(model.places).any(axis=(1, 2)))
+
+
 def textured(shape: Shape, inside: Mask, places: Floats) -> Painting:
     """A painting that holds (m, 2) texture coordinates, so that they are cut at a region's border as colours are."""
     return masked(shape, inside, np.column_stack([0.5 + places / _TEXTURE_RANGE, np.zeros(len(places))]))
@@ -68,13 +76,15 @@ def _border(shape: Shape) -> tuple[Indices, Floats | None]:
         return pairs, None
     ends, local = np.unique(pairs, return_inverse=True)
     steps = smoothed(shape.vertices[ends], local.reshape(-1, 2), 3) - shape.vertices[ends]
+    if np.median(lengths(steps)) < _UNSEEN * form(shape).radius:
+        return pairs, None
     moves = np.zeros_like(shape.vertices)
     moves[ends] = unit(steps) * lengths(steps).clip(max=_EVENING * form(shape).radius)[:, None]
     return pairs, moves[welded]
 
 
 def has_border(shape: Shape) -> bool:
-    return _border(shape)[1] is not None
+    return len(_border(shape)[0]) > 0
 
 
 def _outlined(shape: Shape, painting: Painting) -> Painting:
@@ -95,13 +105,15 @@ def vertex_places(shape: Shape, painting: Painting, vertices: Indices) -> Floats
 
 
 def model_of(shape: Shape, painting: Painting, outline: bool, texture: np.ndarray | None = None) -> Model:
-    border = ring = np.empty((0, 2, 3))
+    border: Floats = np.empty((0, 2, 3))
+    ring: Floats = border
+    places: Floats = np.empty((0, 3, 2))
     if outline:
         painting, pairs = _outlined(shape, painting), _border(shape)[0]
         if painting.laid:
             pairs = pairs[~painting.laid.covered[pairs].any(axis=1)]
         border = vertex_places(shape, painting, pairs)
-    surface, places = painted_surface(shape, painting), np.empty((0, 3, 2))
+    surface = painted_surface(shape, painting)
     if surface.outline:
         ring = surface.outline[0][surface.outline[1]]
     if texture is not None:
@@ -135,7 +147,9 @@ def turned_away(turned: Floats, faces: Indices) -> Mask:
     return np.asarray((x[:, 1] - x[:, 0]) * (y[:, 2] - y[:, 0]) < (y[:, 1] - y[:, 0]) * (x[:, 2] - x[:, 0]))
 
 
-def seen_faces(turned: Floats, faces: Indices, corner: Floats, step: float, size: tuple[int, int]) -> tuple:
+def seen_faces(
+    turned: Floats, faces: Indices, corner: Floats, step: float, size: tuple[int, int]
+) -> tuple[Indices, Floats, Floats]:
     """As `rasterised`, of a picture of (rows, columns) whose first point is at that x and y, with nearness in steps."""
     places = np.column_stack([corner[1] - turned[:, 1], turned[:, 0] - corner[0], turned[:, 2]]) / step
     return rasterised(places, np.ascontiguousarray(faces, dtype=np.int64), *size)

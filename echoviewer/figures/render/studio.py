@@ -53,7 +53,8 @@ class Studio:
         """(2, 2) the lowest and the highest x and y of the shadow of (p, 3) points, as if none were over `height`."""
         heights = (turned @ self.up - floor)[:, None]
         under = turned - heights * self.up
-        slant = self.key / max(self.key @ self.up, 0.5) - self.up * min(1, 2 * self.key @ self.up)
+        rise = float(self.key @ self.up)
+        slant = (self.key - rise * self.up) / max(rise, 0.5)
         cast = np.concatenate([under, under - heights.clip(max=height) * slant])[:, :2]
         around = margin * np.array([0.7, 0.12 + self.up[2]])
         return np.stack([cast.min(axis=0) - around, cast.max(axis=0) + around])
@@ -86,7 +87,7 @@ def floor_normal(shape: Shape, pose: Floats) -> Floats:
 
 
 def resting_normal(turned: Floats, up: Floats) -> Floats:
-    """Of the floor on which (p, 3) points would come to rest, if that is near level: then more than one foot touches."""
+    """Of the floor on which (p, 3) points would come to rest, if that is near level: then several feet touch."""
     right, _, near = floor_axes(up)
     normals = unit(up + _SLOPES[0][:, None, None] * right + _SLOPES[1][:, None] * near)
     points = turned[:: len(turned) // 8000 + 1]
