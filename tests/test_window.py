@@ -241,9 +241,32 @@ def test_train_stop_and_resume(launch, poses_folder, pair_files, tmp_path):
     assert json.loads((run.path / "status.json").read_text())["state"] == "stopped"
 
 
+def test_banners_leave_the_shapes_in_place_and_go_with_their_cause(launch, pair_files, tmp_path):
+    (tmp_path / "mine.py").write_text("def mine(a, b):\n    return [7 * row % len(b) for row in range(len(a))]\n")
+    window = launch(*pair_files, "--method", "mine.py:mine")
+    shown = window.until(lambda state: state["cells"])["cells"]
+    warned = window.matched()
+    assert any("Do not trust" in text for text in warned["texts"])
+    assert [cell["rect"] for cell in warned["cells"]] == [cell["rect"] for cell in shown]
+    state = window.key("f")
+    assert "two columns" in state["error"] and state["cells"] == warned["cells"]
+    assert window.click("Checker")["error"]
+
+    window.until(lambda state: state["at rest"])
+    before = cell_pixels(window, 0)
+    window.xdotool("mousedown", 1)  # for which Polyscope would draw the scene again
+    window.frames()
+    window.xdotool("mouseup", 1)
+    assert np.array_equal(cell_pixels(window, 0), before) and coloured_share(before) > 0.1
+
+    window.click("Compare")
+    window.click("##bundled")
+    assert window.click("icp")["error"] is None
+
+
 def test_ctrl_c_leaves_no_worker(launch, pair_files):
     window = launch(*pair_files)
-    (worker,) = window.matched()["workers"]
+    (worker,) = window.state["workers"]
     window.process.send_signal(signal.SIGINT)
     window.process.wait(60)
     with pytest.raises(ProcessLookupError):

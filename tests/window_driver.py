@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -17,7 +18,7 @@ PATIENCE = 180
 
 
 @contextmanager
-def virtual_display(size=(1366, 768)):
+def virtual_display(size=(1366, 768), *options):
     read, write = os.pipe()
     command = [
         "Xvfb",
@@ -29,6 +30,7 @@ def virtual_display(size=(1366, 768)):
         "-nolisten",
         "tcp",
         "-noreset",
+        *options,
     ]
     server = subprocess.Popen(command, pass_fds=[write], stderr=subprocess.DEVNULL)
     os.close(write)
@@ -41,10 +43,10 @@ def virtual_display(size=(1366, 768)):
 
 
 class Driver:
-    def __init__(self, display, folder, *arguments):
+    def __init__(self, display, folder, *arguments, **variables):
         self.display, self._probe, self.log = (display, Path(folder) / "probe.json", Path(folder) / "window.log")
         self._probe.unlink(missing_ok=True)
-        self._environment = os.environ | {"DISPLAY": display, "PROBE_FILE": str(self._probe)}
+        self._environment = os.environ | {"DISPLAY": display, "PROBE_FILE": str(self._probe)} | variables
         with self.log.open("wb") as log:
             command = [sys.executable, Path(__file__).with_name("window_probe.py"), *map(str, arguments)]
             self.process = subprocess.Popen(command, env=self._environment, cwd=folder, stdout=log, stderr=log)
@@ -68,13 +70,18 @@ class Driver:
         while time.monotonic() < deadline and self.process.poll() is None:
             if self._probe.exists() and condition(state := self.state):
                 return state
-            time.sleep(0.03)
+            time.sleep(0.015)
         said = self.state["error"] if self._probe.exists() else None
         raise AssertionError(f"The window did not get there. It says: {said}\n{self.log.read_text()}")
 
     def frames(self, count=2):
+        """An idle window draws next to none, so they are asked for."""
         start = self.state["frame"]
-        return self.until(lambda state: state["frame"] >= start + count)
+
+        def drawn(state):
+            return state["frame"] >= start + count or self.process.send_signal(signal.SIGUSR1)
+
+        return self.until(drawn)
 
     def settled(self):
         self.frames()

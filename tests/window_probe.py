@@ -2,12 +2,13 @@
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
 WIDGETS = (
     *("Button", "SmallButton", "Checkbox", "SliderInt", "SliderFloat", "Selectable", "MenuItem", "BeginMenu"),
-    *("BeginCombo", "InputTextWithHint", "InputInt"),
+    *("BeginCombo", "InputTextWithHint", "InputInt", "InputDouble", "InvisibleButton"),
 )
 
 
@@ -20,7 +21,9 @@ def state_of(window):
     return {
         "session": bench.session.model_dump(mode="json"),
         "current": bench.pair.is_current or bench.many.is_current,
-        "busy": any(worker.busy for worker in bench.workers) or window.canvas.is_turning,
+        "busy": any(worker.busy for worker in bench.workers) or window.canvas.is_turning or window.canvas.is_unfinished,
+        "at rest": window.is_at_rest,
+        "ahead": len(bench.pair.ahead.ready),
         "improving": bool(solved and any(result.improving for result in solved.results)),
         "error": bench.error,
         "notice": bench.notice,
@@ -46,10 +49,14 @@ def state_of(window):
 
 
 def install(out):
+    import polyscope as ps
     import polyscope.imgui as im
     import polyscope.implot as ip
 
+    from echoviewer.panels import pacing
     from echoviewer.panels.window import Window
+
+    pacing._IDLE_GLANCE = 0.01  # so that the driver's request for a frame is soon seen
 
     widgets, texts, plots, frames, typed = {}, [], {}, [0], [""]
 
@@ -82,6 +89,7 @@ def install(out):
 
     def probed_frame(window):
         widgets.clear(), texts.clear(), headings.clear()
+        signal.signal(signal.SIGUSR1, lambda *_: window.pacing.stir(1))
         frame(window)
         frames[0] += 1
         found = state_of(window) | {
@@ -91,6 +99,8 @@ def install(out):
             "plots": plots,
             "headings": headings,
             "typed": typed[0],
+            "size": list(im.GetIO().DisplaySize),
+            "scale": ps.get_ui_scale(),
         }
         out.with_suffix(".new").write_text(json.dumps(found))
         out.with_suffix(".new").replace(out)

@@ -49,7 +49,7 @@ class Parts:
     def python(self) -> Iterator[Row]:
         """In this process, after its imports."""
         from echomatch_core import EchoSettings, Matcher, match_all
-        from echoviewer import picture
+        from echoviewer.notebook import picture
 
         found: list[Any] = []
 
@@ -79,12 +79,12 @@ class Parts:
         yield self._command("match, the same pair again", *match, target=rows.AGAIN)
 
     def window(self) -> Iterator[Row]:
-        self.runner = Runner(self.material.folder)
+        self.runner, is_large = Runner(self.material.folder), self.material.is_large
         yield from self._window(
             self.runner.window("use", self.repeats, *self.material.pair),
             window=("Typed to the window", None),
-            shapes=("Typed to both shapes", rows.SHAPES_SHOWN),
-            first_match=("Typed to the first match", rows.FIRST_MATCH),
+            shapes=("Typed to both shapes", None if is_large else rows.SHAPES_SHOWN),
+            first_match=("Typed to the first match", None if is_large else rows.FIRST_MATCH),
             match=("Typed to the final match", None),
             click=("A click", rows.FRAME),
             view=("A change of view", rows.FRAME),
@@ -103,6 +103,7 @@ class Parts:
             self.runner.window("dataset", min(3, self.repeats), self.material.dataset),
             scored=(f"Typed to the scores of {count} pairs", None),
             next=("The next pair", rows.NEXT_PAIR),
+            sheet=(f"The contact sheet of {count}", None),
         )
 
     def collection(self) -> Iterator[Row]:
@@ -128,7 +129,7 @@ class Parts:
         """The matches are kept, so this is the drawing."""
         a, b = self.material.pair
         self.runner.command("match", a, b, "--out", "match.npz")
-        views = ("colour", "checker", "lines", "echo", "overlap", "features")
+        views = ("colour", "checker", "lines", "echo", "overlap", "bent")
         grid = Figure(layout="views", views=views, inches=6.875, dpi=300)
         yield self._figure("figure, 12 cells at 300 dpi", grid, "grid.png", rows.FIGURE)
         yield self._figure("figure, as a GLB", Figure(), "scene.glb")
@@ -145,6 +146,12 @@ class Parts:
         a, b = self.material.pair
         save_session(Session(inputs=Inputs(a=str(a), b=str(b)), figure=figure), file := self.material.folder / "s.yaml")
         return self._command(work, "figure", file, "--out", out, "--force", target=target)
+
+
+def compiled_rows(material: Material) -> Iterator[Row]:
+    """This goes first, so that no other row pays for compiling the loops, as a first run after installing does."""
+    cost = Runner(material.folder).command(*material.pair, "--screenshot", "first.png")
+    yield Row("--screenshot, which compiles what is not yet", "command", material.vertices, cost)
 
 
 def cloud_rows(material: Material, points: int) -> Iterator[Row]:

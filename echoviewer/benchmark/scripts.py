@@ -121,6 +121,10 @@ class Script:
             by = -1 if bench.is_open(bench.failures.entries()[-1]) else 1
             steps.append((yield from self.timed(lambda by=by: bench.step_entry(by), lambda: pair.is_current)))  # type: ignore[misc]
         self.times["next"] = statistics.median(steps)
+        self.times["sheet"] = yield from self.timed(
+            lambda: setattr(self.window.dataset, "showing_sheet", True),
+            lambda: all(bench.sheet.tiles(bench.failures.sheet(bench.session))),
+        )
 
     def collection(self) -> Steps:
         from echoviewer.document.session import as_pose
@@ -130,6 +134,7 @@ class Script:
         yield from self.reached("shown", lambda: many.is_current)
         yield from self.repeated("frame", lambda _: None)
         yield from self.repeated("turn", lambda number: many.display(turn=as_pose(turn(1, 0.05 * (number + 1)))))
+        yield from self.waiting(_LOOK)
         yield from self.repeated("click", lambda _: many.display(picked=(0, 37 * next(numbers) % 500)))
         yield from self.at_rest()
         self.times["page"] = yield from self.timed(lambda: many.step(1))

@@ -104,7 +104,7 @@ def _cells(line: "Line") -> list[str]:
         ]
 
     ratio = f"{line.dense.seconds / line.ours.seconds:.1f}" if line.dense else "-"
-    return [line.work, *both(line.ours), *both(line.dense), ratio, getattr(line, "target", "") or "-"]
+    return [line.work, *both(line.ours), *both(line.dense), ratio, line.target or "-"]
 
 
 def _waits(
@@ -117,10 +117,12 @@ def _waits(
     dataset: Path | None,
 ) -> "dict[str, Callable[[], Iterable[Row]]]":
     from echoviewer.benchmark.material import Material
-    from echoviewer.benchmark.parts import Parts, cloud_rows, evaluation_rows
+    from echoviewer.benchmark.parts import Parts, cloud_rows, compiled_rows, evaluation_rows
     from echoviewer.benchmark.running import Runner
 
     waits: dict[str, Callable[[], Iterable[Row]]] = {}
+    if set(chosen) & set(_BY_SIZE):
+        waits["compiling"] = partial(compiled_rows, Material(folder / "first", _SIZES[0], seed + 1))
     for count in counts:
         parts = Parts(Material(folder / str(count), count, seed), repeats)
         waits |= {f"{part}, {count:,} vertices": getattr(parts, part) for part in chosen if part in _BY_SIZE}

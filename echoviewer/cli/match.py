@@ -52,9 +52,10 @@ def match(
         many.refuse("--all", features_a=features_a, features_b=features_b, threshold=threshold != 0.5)
         return many.match_folder(a, out, checkpoint, device, refine, simplify)
     with collector_paused():
-        from echomatch_core import Hints, load_shape, with_features
+        from echomatch_core import Hints
         from echomatch_core.datasets.clicks import read_clicks
         from echomatch_core.matching.batch import MatchOptions, folder_pairs, listed_pairs, match_batch, save_found
+        from echomatch_core.threads import side_by_side
         from echoviewer.compute.kept import Named
 
     settings = options.echo_settings(neighbours, temperature, geodesic)
@@ -70,9 +71,7 @@ def match(
     if not listed and a and b:
         if out.suffix.lower() != ".npz":
             raise InputError(f"{out}: one pair's match is an .npz file. Give a name that ends so.")
-        shapes = [
-            with_features(load_shape(p), own) if own else load_shape(p) for p, own in ((a, features_a), (b, features_b))
-        ]
+        shapes = side_by_side(_read, ((a, features_a), (b, features_b)))
         if fix:
             how = replace(how, hints=Hints(tuple(read_clicks(fix, *shapes)), mirror))
         figures = save_found(partial(_found, method, how), shapes[0], shapes[1], out, how)
@@ -99,8 +98,17 @@ def match(
         raise Exit(1)
 
 
+def _read(files: tuple[Path, Path | None]) -> "Shape":
+    from echomatch_core import load_shape, with_features
+
+    shape = load_shape(files[0])
+    return with_features(shape, files[1]) if files[1] else shape
+
+
 def _found(method: "Named", how: "MatchOptions", a: "Shape", b: "Shape") -> "tuple[Match, Notes]":
     from echomatch_core.shapes.cache import Cache
+    from echomatch_core.shapes.working import working_copy
+    from echomatch_core.threads import meanwhile
     from echoviewer.compute.kept import Found, Question, find
 
     question = Question((a, b), how.settings, how.hints)
@@ -108,7 +116,9 @@ def _found(method: "Named", how: "MatchOptions", a: "Shape", b: "Shape") -> "tup
     def compute() -> Found:
         from echoviewer.compute.solving import keep_for_the_window
 
-        found = find(method.loaded(cache := Cache()), question)
+        cache = Cache()
+        matcher = meanwhile(partial(method.loaded, cache), partial(working_copy, frame="centred"), question.shapes)
+        found = find(matcher, question)
         if method.has_weights and method.simplify and not method.device:
             keep_for_the_window(question.shapes, found.match, cache)
         return found

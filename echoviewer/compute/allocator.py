@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for these settings
 
 
 def keep_freed_memory() -> None:
@@ -17,6 +17,7 @@ def keep_freed_memory() -> None:
         with suppress(OSError, AttributeError):
             ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 32 << 20)
             ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 256 << 20)
+            ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)  # what one thread has freed serves the others
 
 
 def share_cores() -> None:

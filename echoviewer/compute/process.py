@@ -44,8 +44,8 @@ class Worker:
 
     @property
     def has_news(self) -> bool:
-        """Whether `poll` would find anything."""
-        return bool(self._link and not self._link.answers.empty())
+        """Whether `poll` would find more than progress."""
+        return bool(self._link and self._link.news.is_set())
 
     def warm_up(self) -> None:
         """Start the process now, and have it import what matching a pair needs, ahead of its first job."""
@@ -65,6 +65,8 @@ class Worker:
         if self.inline and self._waiting:
             job, self._waiting = self._waiting, None
             _run(self.latest, job, answers.append, self._cache)
+        if self._link:
+            self._link.news.clear()
         while self._link and not self._link.answers.empty():
             answer = self._link.answers.get()
             if answer is None:
@@ -108,6 +110,7 @@ class _Link:
         theirs.close()
         self.jobs: queue.SimpleQueue[tuple[int, Job] | None] = queue.SimpleQueue()
         self.answers: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()  # None: the process has ended
+        self.news = threading.Event()
         for carry in (self._send, self._receive):
             threading.Thread(target=carry, daemon=True).start()
 
@@ -122,9 +125,12 @@ class _Link:
         receiver = Receiver()
         try:
             while True:
-                self.answers.put(receiver.value(self._pipe.recv_bytes()))
+                self.answers.put(answer := receiver.value(self._pipe.recv_bytes()))
+                if answer.kind != "progress":
+                    self.news.set()
         except (EOFError, OSError):
             self.answers.put(None)
+            self.news.set()
 
     def close(self) -> None:
         self.jobs.put(None)

@@ -141,6 +141,7 @@ class _Asking:
 
     def computed(self, question: Question, preview: Preview) -> Found:
         cache, matcher = self.cache, matcher_of(self.column, self.cache, self.request.dataset)
+        matcher.shares_arrays = True  # a slider then lifts only the echo and the overlap
         method, shapes = matcher.method, map(cache.known, self.hints.shapes(*question.shapes))
         for shape, side in zip(shapes, "BA" if self.request.inputs.swapped else "AB", strict=True):
             matcher.encode(shape, partial(_of_side, self.progress, side))

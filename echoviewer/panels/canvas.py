@@ -73,7 +73,7 @@ class Canvas:
         self.placements = self._place(board, area)
         shapes = {place: cell for place, cell in board.cells.items() if cell.matrix is None}
         is_moving = self.is_turning or time.monotonic() - self._dragged_at < _HELD_STILL
-        surfaces = self._detail.surfaces(list(shapes.values()), is_moving)
+        surfaces = self._detail.surfaces(list(shapes.values()), is_moving, is_final=not self._bench.pair.worker.busy)
         self._stage.show(list(zip(surfaces, map(self.placements.__getitem__, shapes), strict=True)), size, px(1.3))
         self._label(board)
         self._draw_links(board)
@@ -160,7 +160,7 @@ class Canvas:
                 centred(title, rect.centre[0], rect.y - px(15), rect.width, INK)
             if column == 0 and board.row_titles[row]:
                 centred(board.row_titles[row], rect.x - px(12), rect.centre[1], px(24), INK)
-            caption = ":  ".join(filter(None, (alone if cell.matrix is None else "", cell.caption)))
+            caption = ":  ".join(filter(None, (alone if cell.matrix is None else "", self._detail.caption(cell))))
             if cell.result and cell.result.improving:
                 centred("still improving…", rect.centre[0], rect.bottom + px(10), rect.width, ACCENT)
             else:

@@ -94,10 +94,12 @@ class CollectionPanels:
     def _hint(self) -> None:
         state = self._bench.many
         display = state.many.display
-        if display.view == "shapes" and display.picked and state.subject:
-            found = state.subject.picked(display.picked)
+        if display.view == "shapes" and display.picked and state.subject and state.grid:
+            shown = tuple(index for index in state.grid.members if index is not None)
+            found = state.subject.picked(display.picked, shown).vertices[list(shown)]
             ui.heading(f"Vertex {display.picked[1]} of {ui.elided(state.subject.names[display.picked[0]], px(200))}")
-            having = f"{(found.vertices >= 0).sum()} of the {len(found.vertices)} shapes have this point."
+            here = " shown" * (len(shown) < len(state.many.members.files))
+            having = f"{(found >= 0).sum()} of the {len(found)} shapes{here} have this point."
             ui.note(f"{having} Where it is out of sight, it is a ring.")
             return
         ui.heading("The mouse")

@@ -16,20 +16,26 @@ class Detail:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "finishing")
         self._quick: dict[Cell, Surface] = {}
-        self._finishing: dict[Cell, Future[Surface] | None] = {}
+        self._finishing: dict[Cell, Future[tuple[Surface, str]] | None] = {}
         self._changed_at = 0.0
         self.is_unfinished = False
 
-    def surfaces(self, cells: Sequence[Cell], is_moving: bool) -> list[Surface]:
+    def surfaces(self, cells: Sequence[Cell], is_moving: bool, is_final: bool) -> list[Surface]:
+        """Unless the cells are final, no time is spent on finishing them."""
         if self._quick.keys() != set(cells):
             self._take(cells)
-        if not is_moving and time.monotonic() - self._changed_at > _REST:
+        if is_final and not is_moving and time.monotonic() - self._changed_at > _REST:
             for cell in (cell for cell, future in self._finishing.items() if future is None):
                 self._finishing[cell] = self._thread.submit(_finished, cell)
-        full = {cell: future.result() for cell, future in self._finishing.items() if future and future.done()}
+        full = {cell: future.result()[0] for cell, future in self._finishing.items() if future and future.done()}
         too_many = is_moving and sum(len(surface.faces) for surface in full.values()) > _MOST_WHILE_MOVING
         self.is_unfinished = too_many or len(full) < len(self._finishing)
         return [self._quick[cell] if self.is_unfinished else full.get(cell, self._quick[cell]) for cell in cells]
+
+    def caption(self, cell: Cell) -> str:
+        """One that is slow to work out comes with the finished painting."""
+        future = self._finishing.get(cell)
+        return cell.caption or (future.result()[1] if future and future.done() else "")
 
     def _take(self, cells: Sequence[Cell]) -> None:
         paintings = {cell: sketched(cell.shape, cell.painting) for cell in cells}
@@ -40,5 +46,6 @@ class Detail:
         self._changed_at = time.monotonic()
 
 
-def _finished(cell: Cell) -> Surface:
-    return painted_surface(cell.shape, cell.painting.finished() if cell.painting.finished else cell.painting)
+def _finished(cell: Cell) -> tuple[Surface, str]:
+    painting, caption = cell.painting.finished() if cell.painting.finished else (cell.painting, "")
+    return painted_surface(cell.shape, painting), caption

@@ -1,16 +1,21 @@
 """A collection's shapes in their cells, which turn as one; and the clicks that pick a point or place a landmark."""
 
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import polyscope.imgui as im
 
 from echomatch_core.arrays import Floats
-from echoviewer.document.session import as_pose
+from echomatch_core.shapes.floor import find_floor
+from echomatch_core.shapes.shape import Shape
+from echoviewer.document.session import Many, as_pose
 from echoviewer.panels.overlay import CLICK_SLOP, centred, dragged_spin, draw_link, is_clicked, zoomed
 from echoviewer.panels.theme import MUTED, packed, px
 from echoviewer.scene.stage import Stage
-from echoviewer.views.boards import Link, Place
+from echoviewer.views.boards import Cell, Link, Place
 from echoviewer.views.colours import INK
-from echoviewer.views.grid import Grid
+from echoviewer.views.grid import PAGE, Grid, GridSubject
 from echoviewer.views.links import placed_links
 from echoviewer.views.painting import Painting
 from echoviewer.views.placement import Placement, Rect, framed_extent, shared_scales
@@ -25,7 +30,9 @@ class GridCanvas:
     def __init__(self, bench: Workbench, stage: Stage) -> None:
         self._bench, self._stage = bench, stage
         self.placements: dict[Place, Placement] = {}
-        self._surfaces: dict[Painting | tuple[Painting, int], Surface] = {}
+        self._surfaces: WeakKeyDictionary[Painting, WeakKeyDictionary[Shape, Surface]] = WeakKeyDictionary()
+        self._prepared: object = None
+        self.chores: Iterator[None] = iter(())  # small pieces of work, for when the window has nothing to do
         self._framing: tuple[Grid | None, list[tuple[Floats, Floats]]] = None, []
         self._dots: tuple[object, list[tuple[Link, Floats, list[bool]]]] = None, []
         self._grabbed: Place | None = None
@@ -39,17 +46,33 @@ class GridCanvas:
             self._stage.show([], size)
             return
         self.placements = self._place(grid, area)
-        keys = {place: (cell.painting, id(cell.shape)) for place, cell in grid.board.cells.items()}
-        self._surfaces = {
-            keys[place]: self._surfaces.get(keys[place]) or painted_surface(cell.shape, cell.painting)
-            for place, cell in grid.board.cells.items()
-        }
-        self._stage.show([(self._surfaces[keys[at]], placed) for at, placed in self.placements.items()], size, px(1.3))
-        for place, cell in grid.board.cells.items():
+        cells, state = grid.board.cells, self._bench.many
+        self._stage.show([(self._surface(cells[at]), placed) for at, placed in self.placements.items()], size, px(1.3))
+        if state.subject and state.collection and self._prepared != (now := (state.subject, state.many.display.page)):
+            self._prepared, self.chores = now, self._preparing(state.subject, state.many)
+        for place, cell in cells.items():
             rect = self.placements[place].rect
-            centred(cell.caption, rect.centre[0], rect.bottom + px(9), rect.width, MUTED if len(keys) > 1 else INK)
+            centred(cell.caption, rect.centre[0], rect.bottom + px(9), rect.width, MUTED if len(cells) > 1 else INK)
         self._draw_dots(grid)
         self._follow_mouse(grid, marking)
+
+    def _surface(self, cell: Cell) -> Surface:
+        made = self._surfaces.setdefault(cell.painting, WeakKeyDictionary())
+        if cell.shape not in made:
+            made[cell.shape] = painted_surface(cell.shape, cell.painting)
+        return made[cell.shape]
+
+    def _preparing(self, subject: GridSubject, many: Many) -> Iterator[None]:
+        """What drawing and clicking need of each shape, on this page and on those beside it."""
+        now, last = many.display.page, (len(many.members.files) - 1) // PAGE
+        for page in (page for page in (now, now + 1, now - 1) if 0 <= page <= last):
+            display = many.display.changed(page=page, only=None, picked=None)
+            grid = subject.shapes(many.changed(display=display, landmarks=()), paged=True)
+            for cell, member in zip(grid.board.cells.values(), grid.members, strict=True):
+                yield
+                self._surface(cell)
+                find_floor(cell.shape)
+                subject.picked((0, 0), onto=(member or 0,))
 
     def _place(self, grid: Grid, area: Rect) -> dict[Place, Placement]:
         """The framing is that of the opening view, so a drag does not change it."""

@@ -1,7 +1,7 @@
 """When the next frame is drawn: at once after input or an answer, and seldom while nothing happens."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 _EAGER_FRAMES = 3  # after input: ImGui takes one event of a button in each, and lays out a new pane in two
@@ -36,12 +36,17 @@ class Pacing:
         """Something has changed or is moving, so that so many frames follow at once."""
         self._eager, self._stirred_at = max(self._eager, frames), time.monotonic()
 
-    def pause(self, workers: Sequence[Source], is_watching: bool) -> None:
-        """Returns when a frame is due. `is_watching` something else that may change, such as a run or a dialog."""
+    def pause(self, workers: Sequence[Source], is_watching: bool, chores: Iterator[None]) -> None:
+        """Returns when a frame is due. Until then it takes steps of the `chores`, or sleeps.
+
+        Args:
+            is_watching: something else that may change, such as a run.
+        """
         is_working = any(worker.busy for worker in workers)
         due = time.monotonic() + self._longest(is_working or is_watching)
         while not self._eager and (left := due - time.monotonic()) > 0:
-            if self._events.wait(min(left, _GLANCE if is_working else _IDLE_GLANCE)):
+            is_done = next(chores, True)
+            if self._events.wait(min(left, _GLANCE if is_working else _IDLE_GLANCE) if is_done else 0):
                 self.stir()
             elif any(worker.has_news for worker in workers):
                 self.stir(1)

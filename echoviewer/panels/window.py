@@ -55,12 +55,12 @@ class Window:
         self.canvas, self._export = Canvas(bench, self._tools, stage), ExportPanel(bench, opening)
         self.collection = CollectionPanels(bench, opening, stage, self._export)
         self._match, self._sheet = MatchPanel(bench, opening), ViewSheet()
-        self._dataset = DatasetPanel(bench, opening)
+        self.dataset = DatasetPanel(bench, opening)
         self._tabs: dict[str, tuple[Callable[[], None], str]] = {
             "Match": (self._match.draw, "Scores, threshold and the echo's settings"),
             "Map": (MapPanel(bench, opening, self._tools).draw, "Refine, fix, measure and use the map"),
             "Compare": (ComparePanel(bench, opening).draw, "Checkpoints and other methods side by side"),
-            "Dataset": (self._dataset.draw, "Find the failures"),
+            "Dataset": (self.dataset.draw, "Find the failures"),
             "Edit": (EditPanel(bench, opening, self._tools).draw, "Crop, and click true pairs"),
             "Train": (TrainPanel(bench, opening).draw, "Start or watch a run"),
             "Export": (self._export.draw, "Figures and data"),
@@ -89,10 +89,11 @@ class Window:
                     watcher(self)
                 if self.canvas.is_turning or self._dropped:
                     self.pacing.stir(1)
-                if is_unfinished := self.canvas.is_unfinished:
+                if (is_unfinished := self.canvas.is_unfinished) or bench.pair.worker.busy:
                     self._smoothing.wait()
                 is_watching = bench.training.running or bench.pair.ahead.worker.busy or self._smoothing.is_pending
-                self.pacing.pause(bench.workers, is_watching or is_unfinished)
+                with self._guarded():
+                    self.pacing.pause(bench.workers, is_watching or is_unfinished, self.collection.canvas.chores)
         finally:
             bench.close()
             ps.clear_user_callback()
@@ -176,8 +177,8 @@ class Window:
 
     def _main_area(self, area: Rect) -> None:
         bench, subject = self.bench, self.bench.pair.subject
-        if self.tab == "Dataset" and self._dataset.showing_sheet:
-            self._dataset.draw_sheet(area)
+        if self.tab == "Dataset" and self.dataset.showing_sheet:
+            self.dataset.draw_sheet(area)
         elif subject is None:
             self.canvas.draw(area)
             messages.draw_welcome(bench, self._opening, area, self._recent)

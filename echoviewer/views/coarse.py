@@ -22,6 +22,7 @@ class StandIn:
 def draw_coarsely(shape: Shape, faces: Indices | None) -> None:
     """From now on this process draws the shape with those triangles, if it has any. Figures never do."""
     if faces is not None and draw_coarsely not in shape.derived:
+        shape.derived.clear()  # it may have been drawn in full meanwhile
         shape.derived[draw_coarsely] = Shape(shape.vertices, faces)
 
 

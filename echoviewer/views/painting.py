@@ -21,7 +21,7 @@ class Painting:
     moved: Floats | None = None  # (m, 3) how far each vertex is drawn from its place
     laid: "Laid | None" = None
     stand_in: Shape | None = None  # in the window: a sketch lies on this, in the place of a large shape
-    finished: "Callable[[], Painting] | None" = None  # gives what a sketch stands for
+    finished: "Callable[[], tuple[Painting, str]] | None" = None  # gives what a sketch stands for, and its caption
 
     def vertex_colours(self, count: int) -> Floats:
         stacked = np.stack([np.broadcast_to(layer, (count, 3)) for layer in self.layers])

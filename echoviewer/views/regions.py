@@ -53,8 +53,11 @@ def split(count: int, faces: Indices, fields: tuple[Floats, ...]) -> Split:
         faces = np.concatenate([faces[~crossed], *(np.stack(part, axis=1) for part in parts)])
         region = np.concatenate([region[~crossed], *[region[crossed]] * 3]) | (positive << bit)
     regions = 1 << len(fields)
-    keys, renumbered = np.unique(faces * regions + region[:, None], return_inverse=True)
-    return Split(blend[keys // regions], renumbered.reshape(-1, 3), keys % regions)
+    corners, is_used = faces * regions + region[:, None], np.zeros(blend.shape[0] * regions, dtype=bool)
+    is_used[corners] = True
+    keys, renumbered = np.flatnonzero(is_used), np.empty(len(is_used), dtype=np.int64)
+    renumbered[keys] = np.arange(len(keys))
+    return Split(blend[keys // regions], renumbered[corners], keys % regions)
 
 
 def contour(shape: Shape, field: Floats) -> tuple[Floats, Indices]:

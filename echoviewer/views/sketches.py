@@ -1,6 +1,5 @@
 """A large pair's views, painted at once on its stand-ins. Each such sketch can be finished later, on any thread."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,12 +15,11 @@ from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
 from echoviewer.compute.solved import Attribute, Result, Solved
 from echoviewer.document.session import View
+from echoviewer.views.boards import Painter, caption
 from echoviewer.views.coarse import stand_in
 from echoviewer.views.painting import Painting
 from echoviewer.views.paintings import paint
 from echoviewer.views.subject import Subject
-
-Painter = Callable[[View, Subject, Result, int], Painting]
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +109,11 @@ class Sketcher:
             is_truth = result is subject.truth
             quick, slow = (small.truth, finishing.truth) if is_truth else (restricted[result], result)
             assert quick and slow
-            painting = paint(view, small, quick, side)
-            return replace(
-                painting, stand_in=self._sides[side].shape, finished=lambda: paint(view, finishing, slow, side)
-            )
+
+            def finished() -> tuple[Painting, str]:
+                return paint(view, finishing, slow, side), caption(view, finishing, slow, side)
+
+            return replace(paint(view, small, quick, side), stand_in=self._sides[side].shape, finished=finished)
 
         return sketch
 
@@ -167,4 +166,6 @@ def sketched(shape: Shape, painting: Painting) -> Painting:
         return values[small.rows] if isinstance(values, np.ndarray) else values
 
     layers, fields = tuple(map(taken, painting.layers)), tuple(map(taken, painting.fields))
-    return Painting(layers, fields, taken(painting.outline), taken(painting.moved), None, small.shape, lambda: painting)
+    return Painting(
+        layers, fields, taken(painting.outline), taken(painting.moved), None, small.shape, lambda: (painting, "")
+    )

@@ -18,8 +18,8 @@ class _Task:
 
 
 class Ahead:
-    def __init__(self, worker: Worker) -> None:
-        self.worker = worker
+    def __init__(self, worker: Worker, is_wanted: bool = True) -> None:
+        self.worker, self.is_wanted = worker, is_wanted
         self._running: _Task | None = None
         self._done: dict[_Task, Solved | None] = {}  # None for one that failed, which says so when it is opened
 

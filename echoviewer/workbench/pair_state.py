@@ -44,7 +44,7 @@ def _same(first: Request | None, second: Request | None) -> bool:
 class PairState:
     def __init__(self, session: Session, worker: Worker) -> None:
         self.session, self.worker = session, worker
-        self.ahead = Ahead(Worker(worker.inline))
+        self.ahead = Ahead(Worker(), is_wanted=not worker.inline)
         self.solved: Solved | None = None
         self._warm: object = None  # what the worker has been readied for
         self._around: tuple[object, list[Request]] = None, []
@@ -130,7 +130,7 @@ class PairState:
 
     def work_ahead(self, entries: Sequence[Entry]) -> None:
         """On the rows around the open pair's, while nothing is being waited for."""
-        if self.worker.inline or self.worker.busy:
+        if self.worker.busy or not self.ahead.is_wanted:
             return
         now = self.session
         if self._around[0] != (key := (entries, now.inputs, now.edited, now.columns, now.echo, now.dataset)):
