@@ -30,7 +30,7 @@ from window_driver import Driver, virtual_display  # noqa: E402
 
 BOTH = ("--checkpoint", "default", "--checkpoint", "psmal-xyz")
 DEMO = {"a": "demo:a", "b": "demo:b"}
-HAUNCH = (-0.2, 0.05, -0.1)  # a place on the first pair's A
+HAUNCH = (-0.2, 0, -0.1)  # a place on the first pair's A
 Launch = Callable[..., Driver]
 
 
@@ -206,9 +206,9 @@ def comparison(_: Launch) -> None:
     grid = [{"inputs": dict(zip("ab", files(seed), strict=True))} for seed in (1, 2, 3)]
     shape = load_shape(files(1)[0])
     haunch = int(np.linalg.norm(shape.vertices - HAUNCH, axis=1).argmin())
-    methods = {"icp": "ICP", "fmap": "Functional map", "dpfm": "DPFM", "default": "default"}
     settings = {"layout": "methods", "pairs": grid, "insets": [{"vertex": haunch, "reach": 0.2}], "notes": False}
-    columns = [{"checkpoint": name, "label": label} for name, label in methods.items()]
+    columns = [{"checkpoint": name} for name in ("icp", "fmap", "dpfm", "default")]
+    columns[-1]["label"] = "default (refined)"
     session = {"columns": columns, "figure": settings | {"width": 1800, "points": 8}}
     figure("comparison", session).save(HERE / "figure-comparison.png", optimize=True)
 

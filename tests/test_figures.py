@@ -34,6 +34,7 @@ from echoviewer.views.surfaces import form
 from echoviewer.workbench import figure_editing as editing
 
 from builders import sphere
+from window_driver import MISSING, Driver, virtual_display
 
 BALL = sphere(3)
 FRONT = as_pose(turn(0, TILT))
@@ -282,6 +283,44 @@ def test_a_scene_is_seen_through_its_camera_as_the_figure_is(balls, tmp_path):
     lights = file.description["extensions"]["KHR_lights_punctual"]["lights"]
     assert len(lights) == 3 and nodes["key"]["matrix"][8] < 0 < nodes["key"]["matrix"][9]  # above, to the left
     assert {"floor", "words", "lines"} <= nodes.keys() and len(trimesh.load_scene(tmp_path / "f.glb").geometry) > 6
+
+
+@pytest.mark.skipif(bool(MISSING), reason="needs Xvfb and xdotool")
+def test_the_preview_is_turned_and_clicked_and_a_video_is_saved(balls, tmp_path):
+    save_session(session_of(balls, seconds=0.1, video_width=320), tmp_path / "s.yaml")
+    with virtual_display() as display, Driver(display, tmp_path, "s.yaml") as window:
+        window.matched()
+        window.click("Export")
+        window.until(lambda state: state["preview"])
+        window.settled()
+        poses = window.drag((1100, 380), (1160, 380))["session"]["display"]["poses"]
+        assert_allclose(poses, [turn(0, TILT) @ turn(1, 0.48)] * 2, atol=0.02)
+        window.settled()
+        (spot,) = window.click_at(1100, 380)["session"]["figure"]["insets"]
+        assert spot["side"] == "b" and np.array(poses[1])[2] @ BALL.vertices[spot["vertex"]] > 0.8
+        window.click("Video")
+        window.click("Save frames…")
+        window.answer("film")
+        window.until(lambda state: "Wrote" in (state["notice"] or ""))
+    assert len(list((tmp_path / "film").glob("*.png"))) == 3
+
+
+def test_a_texture_follows_the_meshs_own_coordinates(tmp_path):
+    visual = trimesh.visual.TextureVisuals(uv=0.5 + 0.45 * BALL.vertices[:, [1, 0]])  # its u runs upward
+    trimesh.Trimesh(BALL.vertices, BALL.faces, visual=visual, process=False).export(tmp_path / "a.obj")
+    save_off(BALL, tmp_path / "b.off")
+    np.savetxt(tmp_path / "map.txt", np.arange(len(BALL)), "%d")
+    halves = np.array([[(255, 0, 0), (0, 0, 255)]], dtype=np.uint8)
+    Image.fromarray(halves.repeat(32, axis=0).repeat(32, axis=1)).save(tmp_path / "mine.png")
+    session = Session(
+        inputs={"a": str(tmp_path / "a.obj"), "b": str(tmp_path / "b.off"), "cargo": "texture"},
+        columns=[Column(map=str(tmp_path / "map.txt"), map_back=str(tmp_path / "map.txt"), base=0)],
+        display={"view": "carried", "poses": (FRONT, FRONT)},
+        figure={"width": 400, "style": "flat", "texture": str(tmp_path / "mine.png")},
+    )
+    picture = np.asarray((drawing := drawing_of(session)).picture())
+    for x, y in (own.origin for own in drawing.placements(Moment(drawing.board)).values()):
+        assert_array_equal(picture[[int(y) + 50, int(y) - 50], int(x), :3], halves[0])
 
 
 def test_a_picture_leaves_the_users_own_polyscope_alone(tmp_path):

@@ -133,6 +133,8 @@ class Lettering:
     def _stroke(self, stroke: Stroke) -> None:
         weight, colour = self._type.size * self._point, stroke.colour
         strength, width = 1.0 if all(stroke.seen) else 0.75, weight * (0.07 if stroke.bold else 0.05)
+        if stroke.bold:  # it may be black, and the page dark
+            self._axes.plot(*np.array(stroke.path).T, color="white", linewidth=2 * width, alpha=0.8)
         self._axes.plot(*np.array(stroke.path).T, color=colour, linewidth=width, alpha=strength, solid_capstyle="round")
         for (x, y), seen in zip((stroke.path[0], stroke.path[-1]), stroke.seen, strict=False):
             face, edge = (colour, "white") if seen else ("none", colour)

@@ -136,7 +136,11 @@ def _trip(composition: Composition) -> Film:
             is_home = cell.side == (subjects[cell.pair].picked or (0,))[0]
             caption = captions.get(place, "") * (arrived == 1)
             cells[place] = replace(cell, painting=tinted(cell, arrived if is_home else there), caption=caption)
-        links = [replace(link, drawn=out, arc=_ARC) for link in board.links if out or not link.end]
+        links = [
+            replace(link, drawn=out, arc=_ARC if link.colour == MARK else 1.5 * _ARC)
+            for link in board.links
+            if out or not link.end
+        ]
         links += [replace(link, drawn=back) for link in returns if back]
         return Moment(
             replace(board, cells=cells, links=tuple(links)), 0, subtitles[(out > 0) + (back > 0) + (arrived == 1)]
