@@ -112,6 +112,15 @@ def test_among_rigid_scans_a_rigid_link_is_believed_before_a_bent_one():
     assert found[1, 2] < 0.5 < found[0, 3]
 
 
+def test_a_doubtful_link_is_believed_if_it_is_thin_and_not_if_it_is_wide():
+    def link(overlap, confidence):
+        own = Correspondence.of_map(np.arange(100), (np.arange(100) < 100 * overlap).astype(float))
+        return Link(own, own, confidence, False, False, np.empty((0, 2)))
+
+    found = trusts({(0, 1): link(0.15, 0.35), (2, 3): link(0.8, 0.35), (4, 5): link(0.15, 0.1)}, [sphere(3)] * 6)
+    assert found[0, 1] > 0.5 > found[2, 3] > found[4, 5]
+
+
 def test_groups_are_joined_by_their_fused_surfaces():
     oracle = Oracle.of(((0, 0.45), (0.15, 0.58), (0.42, 0.85), (0.55, 1)), posed=False)
     whole = animal(0, 2400).posed(0).vertices

@@ -39,9 +39,9 @@ def test_tiles_and_slabs_equal_the_dense_product_in_value_and_gradient(m, n, siz
         for x in (unit(rng.normal(size=(m, 5))), unit(rng.normal(size=(n, 5))), [0.1])
     ]
     weights, near = torch.tensor(rng.normal(size=(len(rows), size))), euclidean_neighbours(points, size)
-    around = (lambda _, wanted: (slice(None), len(wanted))) if as_a_gpu else Tiling.around
+    add = (lambda *given: Tiling.add_all_products(*given[:-1])) if as_a_gpu else Tiling.add_products
 
-    with patch.dict(slabs.slab_entries, cpu=5000), patch.object(Tiling, "around", around):
+    with patch.dict(slabs.slab_entries, cpu=5000), patch.object(Tiling, "add_products", add):
         tiled = echoes(*given, Tiling.of(points, near[rows], CPU, rows))
         ours = torch.autograd.grad((tiled * weights).sum(), given)
     dense = dense_echoes(*given, torch.from_numpy(near))[rows]

@@ -12,15 +12,18 @@ from echomatch_core.benchmark.stages import PaperPair
 from echomatch_core.datasets.demo import cut_pair
 from echomatch_core.evaluation.metrics import score
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
+from echomatch_core.geometry.searches import columns, k_nearest
 from echomatch_core.matching.match import ARRAY_NAMES
 from echomatch_core.model import echo as echo_module
 from echomatch_core.model.diffusion_net import Dropout
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.losses import pair_contrast
 from echomatch_core.model.products import Linear, product
+from echomatch_core.model.sides import both_sides
 from echomatch_core.model.slabs import slab_entries
 from echomatch_core.model.surface import Surface
 from echomatch_core.model.tiling import Tiling
+from echomatch_core.registration.echoes import nearest_on
 from echomatch_core.shapes.remeshing import subdivided
 from echomatch_core.training.preset import load_preset
 
@@ -58,6 +61,27 @@ def test_a_step_reads_nothing_back_from_its_device(small_pair):
     ]
     own.our_loss().backward()
     assert all(weight.grad.is_meta for weight in own.model.parameters())
+
+
+def test_a_gpus_search_for_a_registered_vertexs_like_finds_what_the_cpus_does():
+    queries, among = (np.random.default_rng(count).random((count, 6), dtype=np.float32) for count in (300, 500))
+    with patch.dict(slab_entries, cpu=40_000):
+        found, gaps = nearest_on(CPU, queries, among, 12)
+    expected = k_nearest(columns(queries), columns(among), 12)
+    assert (found == expected[0]).all() and np.allclose(gaps, expected[1], atol=1e-6)
+
+
+def test_both_sides_leave_torchs_threads_as_they_were():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        with torch.no_grad():
+            assert both_sides(lambda side: (side, torch.get_num_threads()), "ab", CPU) == (("a", 2), ("b", 2))
+            with pytest.raises(ZeroDivisionError):
+                both_sides(lambda side: 1 / side, (1, 0), CPU)
+        assert torch.get_num_threads() == 4
+    finally:
+        torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="module")

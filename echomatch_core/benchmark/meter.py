@@ -26,7 +26,8 @@ class Meter:
         works = [ours] if dense is None else [ours, dense]
         memories = [self.once(work).memory for work in works]
         times = [[self._timed(work) for work in works] for _ in range(self.repeats)]
-        return Line(title, *map(Cost, map(statistics.median, zip(*times, strict=True)), memories))
+        costs = list(map(Cost, map(statistics.median, zip(*times, strict=True)), memories))
+        return Line(title, costs[0], None if dense is None else costs[1])
 
     def once(self, work: Work) -> Cost:
         if self.device.type == "cuda":

@@ -12,24 +12,25 @@ from torch import Tensor
 from echomatch_core.benchmark import dense
 from echomatch_core.benchmark.costs import Line
 from echomatch_core.benchmark.meter import Meter
+from echomatch_core.datasets.demo import sized_pair
 from echomatch_core.datasets.truth import Pair
-from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
 from echomatch_core.geometry.operators import gradient_matrices
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.model.echomatch import EchoMatch
+from echomatch_core.model.encoding import encode
 from echomatch_core.model.surface import Surface
-from echomatch_core.model.tiling import Tiling
 from echomatch_core.shapes.operators import compute_operators
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.training.optimisers import make_optimisers
 from echomatch_core.training.pair_objective import ReadyShape, pair_terms
 from echomatch_core.training.preset import load_preset
 
-MOST_DENSE = 10_000  # vertices; beyond, the dense products take minutes and gigabytes
+MOST_DENSE = 5000  # vertices; beyond, the dense products take minutes and gigabytes
+_UNSIMPLIFIED = 25_000
 
 
 class PaperPair:
-    """A pair, ready for both ways of computing. The weights are random: the time does not depend on them."""
+    """A pair, ready for both ways of computing. The weights are random, which is the worst case for ours."""
 
     def __init__(self, pair: Pair, device: torch.device) -> None:
         preset = load_preset("paper")
@@ -101,9 +102,10 @@ def matching_lines(own: PaperPair, meter: Meter) -> Iterator[Line]:
         lambda: dense_head([output.echo for output in outputs]),
     )
     yield meter.line("A match, operators cached", whole, lambda: dense_head(dense_echoes(*dense_features())))
-    yield meter.line(
+    products = meter.line(
         "The same, against the two dense products alone", whole, lambda: dense.echoes(*maps, own.neighbours)
     )
+    yield replace(products, target="3 times as fast")
 
 
 def training_line(own: PaperPair, meter: Meter) -> Line:
@@ -116,20 +118,31 @@ def training_line(own: PaperPair, meter: Meter) -> Line:
         optimiser.step()
         own.model.keep_times_positive()
 
-    return meter.line("A training step of 'paper'", lambda: step(own.our_loss()), lambda: step(own.dense_loss()))
+    line = meter.line("A training step of 'paper'", lambda: step(own.our_loss()), lambda: step(own.dense_loss()))
+    return replace(line, target="4 times as fast")
 
 
 @torch.no_grad()
 def echo_line(count: int, meter: Meter) -> Line:
-    """Two spheres of so many points, not simplified, with random features."""
-    config, rng = load_preset("paper").model, np.random.default_rng(0)
-    model, points = EchoMatch(config).to(meter.device), rng.normal(size=(count, 3))
-    points /= np.linalg.norm(points, axis=1, keepdims=True)
-    near = euclidean_neighbours(points, config.neighbours)
-    a, b = torch.tensor(rng.normal(size=(2, count, config.features)), dtype=torch.float32, device=meter.device)
-    tiling, neighbours = Tiling.of(points, near, meter.device), [torch.from_numpy(near).to(meter.device)] * 2
-    ours = meter.once(lambda: model(Surface(a, a[:, 0]), Surface(b, b[:, 0]), tiling, tiling))
-    title = f"Soft maps and echoes, {count:,} against {count:,}"
+    """Of two cuts that are not simplified, with the features of `psmal-xyz` and all its cues, at the paper's l."""
+    pair, matcher = sized_pair(count, count), Matcher("psmal-xyz", str(meter.device), simplify=False)
+    model, size = matcher.model, load_preset("paper").model.neighbours
+    assert isinstance(model, EchoMatch)
+    a, b = (encode(model, shape, simplify=False) for shape in (pair.a, pair.b))
+    tilings = [own.geometry.tiling("euclidean", size) for own in (a, b)]
+    ours = meter.once(lambda: model(a.surface, b.surface, *tilings))
+    title, target = f"Soft maps and echoes, {count:,} against {count:,}", "3 s" * (count == _UNSIMPLIFIED)
     if count > MOST_DENSE:
-        return Line(title, ours)
-    return Line(title, ours, meter.once(lambda: dense.echoes(*dense.soft_maps(a, b, model.temperature), neighbours)))
+        return Line(title, ours, target=target)
+    near = [torch.from_numpy(own.geometry.neighbours("euclidean", size)).long().to(meter.device) for own in (a, b)]
+    features = a.surface.features, b.surface.features
+    return Line(title, ours, meter.once(lambda: dense.echoes(*dense.soft_maps(*features, model.temperature), near)))
+
+
+def unsimplified_line(meter: Meter) -> Line:
+    """A whole match, with nothing cached."""
+    matcher, warming = Matcher("default", str(meter.device), simplify=False), sized_pair(1000, 1000)
+    matcher.match(warming.a, warming.b)
+    pair = sized_pair(_UNSIMPLIFIED, _UNSIMPLIFIED)
+    cost = meter.once(lambda: matcher.match(pair.a, pair.b))
+    return Line(f"A match by default, unsimplified, {_UNSIMPLIFIED:,} against {_UNSIMPLIFIED:,}", cost, target="3 s")

@@ -98,8 +98,7 @@ def both_ways(links: dict[Pair, Link]) -> dict[Pair, Link]:
 
 def _on_copies(given: Correspondence, source: WorkingCopy, target: WorkingCopy) -> Correspondence:
     """A vertex that subdividing has made has no match of its own, and so no overlap."""
-    rough, rows = given.restricted(source, target), source.to_file
-    points = None if given.points is None else ((given.points[rows] - target.origin) / target.unit).astype(np.float32)
-    overlap = (np.nan_to_num(rough.overlap) * source.of_the_file).astype(np.float32)
-    echo = None if given.echo is None else given.echo[rows].astype(np.float32)
-    return Correspondence(rough.nearest.astype(np.int32), overlap, echo, points)
+    own = given.on_copies(source, target)
+    overlap = (np.nan_to_num(own.overlap) * source.of_the_file).astype(np.float32)
+    echo, points = (None if array is None else array.astype(np.float32) for array in (own.echo, own.points))
+    return Correspondence(own.nearest.astype(np.int32), overlap, echo, points)

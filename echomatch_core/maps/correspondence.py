@@ -84,6 +84,12 @@ class Correspondence:
         """From one between two files to its vertices and overlap between their working copies."""
         return Correspondence(self.pulled_back(target.from_file, -1)[source.to_file], self.overlap[source.to_file])
 
+    def on_copies(self, source: WorkingCopy, target: WorkingCopy) -> "Correspondence":
+        """As `restricted`, with its echo and its points between the vertices."""
+        rows, rough = source.to_file, self.restricted(source, target)
+        points = None if self.points is None else (self.points[rows] - target.origin) / target.unit
+        return replace(rough, echo=None if self.echo is None else self.echo[rows], points=points)
+
     def moved(self, change: Callable[[Floats], Floats]) -> "Correspondence":
         """With `change` applied to all that lies in the target's frame."""
         points, bent = (None if places is None else change(places) for places in (self.points, self.bent))

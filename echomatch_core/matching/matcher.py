@@ -176,7 +176,7 @@ class Matcher:
         a, b = map(self.encode, shapes)
         pairs = hints.on_copies(a.working, b.working)
 
-        def refine() -> list[Refinement]:
+        def refine() -> tuple[Refinement, Refinement]:
             is_usual = self.method.tuning(settings) == self.method.tuning(EchoSettings())
             usual = (
                 result if is_usual else self.method.match(a, b, Query(EchoSettings(), self._cache, rank, pairs=pairs))

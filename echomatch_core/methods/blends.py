@@ -17,7 +17,7 @@ def closest_blends(near: Indices, mesh: Shape, wanted: Floats, values: Floats) -
 def _closest(around: Indices, faces: Indices, wanted: Floats, values: Floats) -> tuple[Indices, Floats]:
     found, weights = np.full(len(around), -1), np.zeros((len(around), 3))
     for row in range(len(around)):
-        least, last = np.inf, -1
+        least, last = np.float64(np.inf), -1
         for face in around[row]:
             if face == last:
                 break
@@ -33,7 +33,7 @@ def _closest(around: Indices, faces: Indices, wanted: Floats, values: Floats) ->
             # The rows of the adjugate of their Gram matrix, summed.
             u, v, w = max(py * qz - pz * qy, 1e-300), max(pz * qx - px * qz, 1e-300), max(px * qy - py * qx, 1e-300)
             u, v, w = u / (u + v + w), v / (u + v + w), w / (u + v + w)
-            miss = u * u * aa + v * v * bb + w * w * cc + 2 * (u * v * ab + u * w * ac + v * w * bc)
+            miss = np.float64(u * u * aa + v * v * bb + w * w * cc + 2 * (u * v * ab + u * w * ac + v * w * bc))
             if miss < least:
                 least, found[row] = miss, face
                 weights[row, 0], weights[row, 1], weights[row, 2] = u, v, w

@@ -12,6 +12,7 @@ from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.finding import Finding
+from echomatch_core.maps.lifting import lifted
 from echomatch_core.maps.quality import TRUSTED
 from echomatch_core.methods.body_plan import BodyPlan, likeness
 from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query, S, T
@@ -106,7 +107,8 @@ class Scans(Trained[ScanModel]):
             return None
         encoded = bodies.on_both(lambda own: self._encoded(own, cache), (a, b))
         result = bodies.match(*encoded, Query(EchoSettings(), cache))
-        return BodyPlan.of((result.a_to_b, result.b_to_a), search)
+        there, back = _on_scans(result.a_to_b, (a, b), encoded), _on_scans(result.b_to_a, (b, a), encoded[::-1])
+        return BodyPlan.of((there, back), search)
 
     def _wants_body_plan(self, search: Search) -> bool:
         has_floor = any(subject.floor.any() for subject in search.subjects)
@@ -133,8 +135,8 @@ class Scans(Trained[ScanModel]):
     def _encoded(self, scan: Scan, cache: Cache) -> Prepared:
         bodies = self.bodies
         assert bodies is not None
-        key = ("prepared", bodies.identity, scan.simplify, bodies.key(scan.shape))
-        return cache.get(key, lambda: bodies.prepare(scan.shape, silent, scan.simplify))
+        key = ("prepared", bodies.identity, True, bodies.key(scan.shape))
+        return cache.get(key, lambda: bodies.prepare(scan.shape, silent, True))
 
     def _result(self, overlap: "_Overlap", finding: Finding, query: Query) -> MethodResult:
         tuning = self.tuning(query.settings)
@@ -178,6 +180,14 @@ class _Overlap:
         overlap = expit(self._logits[side] + _ECHO_SAY * (now - usual)) * ~subject.floor
         nearest, points, bent = self._matches[side]
         return Correspondence(nearest, overlap.astype(np.float32), echo, points, bent)
+
+
+def _on_scans(own: Correspondence, scans: Sequence[Scan], encoded: Sequence[Prepared]) -> Correspondence:
+    """A body plan is only a guide, so it is found on simplified copies also where the scans are not."""
+    (a, b), copies = scans, (encoded[0].working, encoded[1].working)
+    if all(len(copy.shape) == len(scan.working.shape) for copy, scan in zip(copies, scans, strict=True)):
+        return own
+    return lifted(own, (a.shape, b.shape), copies, True).on_copies(a.working, b.working)
 
 
 def _neighbours(mesh: Shape, tuning: Tuning) -> Indices:

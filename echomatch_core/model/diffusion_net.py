@@ -1,5 +1,7 @@
 """DiffusionNet (Sharp, Attaiki, Crane and Ovsjanikov, 2022), computed on spectral coefficients."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -53,9 +55,10 @@ class Block(nn.Module):
         coefficients = decay * product(basis.project, normed.mT)
         gradients = self._compared(coefficients * _NORMED_GRADIENT_SCALE if self.normed else coefficients, basis)
         # The first layer takes the diffused values while they are still coefficients, which are few.
-        on_own, on_diffused, on_gradients = self.mlp[0].weight.chunk(3, dim=1)
+        first = cast(Linear, self.mlp[0])
+        on_own, on_diffused, on_gradients = first.weight.chunk(3, dim=1)
         hidden = product(basis.values, on_diffused @ coefficients.mT)
-        hidden += product(normed, on_own, self.mlp[0].bias)
+        hidden += product(normed, on_own, first.bias)
         hidden += product(gradients, on_gradients)
         x = x + self.mlp[1:](hidden)
         return x if self.regions is None else self.regions(x, basis.mass)

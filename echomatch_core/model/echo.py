@@ -18,7 +18,7 @@ from echomatch_core.model.tiling import Tiling
 class Slab:
     """A soft map from those vertices that reach some vertices of the other shape."""
 
-    rows: Tensor | slice
+    rows: Tensor
     columns: slice
     logits: Tensor
     chances: Tensor
@@ -61,11 +61,10 @@ class _Echo(torch.autograd.Function):
             if not count:
                 continue
             logits = product(scaled if count == len(scaled) else scaled.index_select(0, rows), other[some])
-            reaching = rows if count == len(scaled) else rows[:count]
-            going = chances(logits[:count], log_sum[reaching, None])
+            going = chances(logits[:count], log_sum[rows[:count], None])
             tiling.add_products(total, going, chances(logits, back_log_sum[some]), rows)
             if watcher:
-                watcher(Slab(reaching, some, logits[:count], going))
+                watcher(Slab(rows[:count], some, logits[:count], going))
         ctx.save_for_backward(scaled, other, log_sum, back_log_sum, total)
         ctx.tiling = tiling
         return total

@@ -4,7 +4,7 @@ import platform
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.nn import functional, grad
 
 # torch sends float32 products to MKL, and convolutions to oneDNN, which is up to twice as fast on AMD's.
 _AS_CONVOLUTION = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
@@ -27,7 +27,7 @@ def inner(x: Tensor, y: Tensor) -> Tensor:
     if not _suits_a_convolution(x, y.shape[1]):
         return x.T @ y
     shape = x.shape[1], y.shape[1], 1, 1
-    return nn.grad.conv2d_weight(_pixels(y), shape, _pixels(x), dilation=_DILATION)[:, :, 0, 0]
+    return grad.conv2d_weight(_pixels(y), shape, _pixels(x), dilation=_DILATION)[:, :, 0, 0]
 
 
 def _suits_a_convolution(x: Tensor, outputs: int) -> bool:

@@ -8,10 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from echomatch_core.model.products import product
+from echomatch_core.model.sides import both_sides
 from echomatch_core.model.slabs import slabs, tile_size
 
 DROPPED = 1e-4  # of a row's mass, at most
 _FLOOR = -40  # bits; products of smaller probabilities are denormal, which is very slow on a CPU
+_MOST_BITS = 110  # the powers of logits within this, and their sums, fit a float32 as they are
+_CACHED = 1 << 18  # entries of a slab that stay in a core's own cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +56,26 @@ def _sums_by_tile(scaled: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     """(tiles, m) and (tiles, n): the logarithm of each vertex's sum over each tile of the other shape."""
     (m, n), device = (len(scaled), len(other)), scaled.device
     height, width = tile_size(m, device), tile_size(n, device)
-    padded = functional.pad(other, (0, 0, 0, -n % width))
-    of_rows, of_columns = scaled.new_empty(m, len(padded) // width), scaled.new_full((-(-m // height), n), -math.inf)
-    for rows in slabs(m, n, device, height):
-        logits, tile = product(scaled[rows], padded), rows.start // height
-        logits[:, n:] = -1e9
-        of_rows[rows] = _log_sum(logits.unflatten(1, (-1, width)), 2)
-        sums = _log_sum(logits, 0)[:n]
-        of_columns[tile] = torch.logaddexp2(of_columns[tile], sums) if rows.start % height else sums
-    return of_rows.T.contiguous(), of_columns
+    padded = functional.pad(scaled, (0, 0, 0, -m % height))
+    of_rows, of_columns = scaled.new_full((-(-n // width), m), -math.inf), scaled.new_empty(n, len(padded) // height)
+    is_in_range = scaled.is_cpu and bool(scaled.norm(dim=1).max() < _MOST_BITS)
+    step = height * max(1, _CACHED // (height * width))
+
+    def fill(parts: list[slice]) -> None:
+        for some, start in ((some, start) for some in parts for start in range(0, m, step)):
+            logits, tile = product(padded[start : start + step], other[some]), some.start // width
+            logits[m - start :] = -1e9
+            if is_in_range:
+                by_row, by_tile = (
+                    logits.exp2_().sum(dim=1).log2_(),
+                    logits.unflatten(0, (-1, height)).sum(dim=1).log2_(),
+                )
+            else:
+                by_row, by_tile = _log_sum(logits, 1), _log_sum(logits.unflatten(0, (-1, height)), 1)
+            of_columns[some, start // height : (start + step) // height] = by_tile.T
+            so_far = of_rows[tile, start : start + step]
+            so_far[:] = torch.logaddexp2(so_far, by_row[: m - start]) if some.start % width else by_row[: m - start]
+
+    parts = slabs(n, step, device, width)
+    both_sides(fill, [[some for some in parts if some.start // width % 2 == side] for side in (0, 1)], device)
+    return of_rows, of_columns.T.contiguous()

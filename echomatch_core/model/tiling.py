@@ -34,17 +34,21 @@ class Tiling:
         first, second, third = (torch.from_numpy(own).to(device) for own in (order, rank[:-1], asked))
         return cls(first, second, third, near)
 
-    def around(self, wanted: Tensor) -> tuple[Tensor | slice, int]:
+    def around(self, wanted: Tensor) -> tuple[Tensor, int]:
         """The rows of an (m,) mask and then their other neighbours, and how many the first are. On a GPU, all."""
         if not wanted.is_cpu:
-            return slice(None), len(wanted)
+            return torch.arange(len(wanted), device=wanted.device), len(wanted)
         rows, count = _around(wanted.numpy(), self.neighbours)
         return torch.from_numpy(rows), count
 
-    def add_products(self, total: Tensor, own: Tensor, others: Tensor, rows: Tensor | slice) -> None:
+    def add_products(self, total: Tensor, own: Tensor, others: Tensor, rows: Tensor) -> None:
         """To the (m, l) total, each row of `own` times its neighbours' rows of `others`. Both are as `around` lists."""
-        if isinstance(rows, Tensor):
-            return _add_products(total.numpy(), own.numpy(), others.numpy(), rows.numpy(), self.neighbours)
+        if total.is_cpu:
+            _add_products(total.numpy(), own.numpy(), others.numpy(), rows.numpy(), self.neighbours)
+        else:
+            self.add_all_products(total, own, others)
+
+    def add_all_products(self, total: Tensor, own: Tensor, others: Tensor) -> None:
         near, present = self._on_device
         for some in slabs(len(own), near.shape[1] * own.shape[1], own.device):
             total[some] += (others[near[some]] @ own[some, :, None])[..., 0] * present[some]

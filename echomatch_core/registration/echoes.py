@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import torch
 
 from echomatch_core.arrays import Floats, Indices
+from echomatch_core.geometry.compiled import compiled
 from echomatch_core.geometry.mesh import edges, groups, half_edges, lengths, smoothed
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
 from echomatch_core.geometry.searches import columns, k_nearest
+from echomatch_core.model.slabs import slabs
 from echomatch_core.registration.contact import Contact
 from echomatch_core.registration.hypothesis import Fit, Hypothesis
 from echomatch_core.registration.subject import Subject
@@ -40,11 +42,26 @@ class Laid:
         features = np.column_stack([self.points, _FACING * self.normals, 30.0 * self.subject.floor])
         return (features * np.sqrt(_USUAL_TEMPERATURE) / self.width).astype(np.float32)
 
-    def most_alike(self, other: "Laid", count: int) -> tuple[Indices, Floats]:
+    def most_alike(self, other: "Laid", count: int, device: torch.device) -> tuple[Indices, Floats]:
         """(w, count) of the other's vertices, and their distances."""
         kept = np.flatnonzero(~other.subject.floor)
-        found, gaps = k_nearest(columns(self.features[:, :6]), columns(other.features[kept, :6]), min(count, len(kept)))
+        own, others, count = self.features[:, :6], other.features[kept, :6], min(count, len(kept))
+        if device.type == "cpu":
+            found, gaps = k_nearest(columns(own), columns(others), count)
+        else:
+            found, gaps = nearest_on(device, own, others, count)
         return kept[found], gaps
+
+
+def nearest_on(device: torch.device, queries: Floats, among: Floats, count: int) -> tuple[Indices, Floats]:
+    """As `k_nearest`, for rows."""
+    own, others = (torch.tensor(rows, device=device) for rows in (queries, among))
+    parts = [
+        torch.cdist(own[rows], others, compute_mode="donot_use_mm_for_euclid_dist").topk(count, largest=False)
+        for rows in slabs(len(own), len(others), device)
+    ]
+    gaps, found = (torch.cat(part).cpu().numpy() for part in zip(*parts, strict=True))
+    return found, gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,26 +84,27 @@ class Overlay:
         )
         return cls(hypothesis, sides)
 
+    @property
+    def device(self) -> torch.device:
+        return self.hypothesis.proposals.device
+
     @cached_property
     def _alike(self) -> tuple[tuple[Indices, Floats], ...]:
-        return side_by_side(lambda both: both[0].most_alike(both[1], _REACHED), (self.sides, self.sides[::-1]))
+        return side_by_side(
+            lambda both: both[0].most_alike(both[1], _REACHED, self.device), (self.sides, self.sides[::-1])
+        )
 
     def echo(self, side: int, neighbours: Indices, temperature: float) -> Floats:
         """(w, l) the chance that each vertex comes back to each of its (w, l) neighbours, which are padded with -1."""
         count = min(_MOST_REACHED, int(np.ceil(_REACHED * temperature / _USUAL_TEMPERATURE)))
-        maps = []
-        for index in (side, 1 - side):
+
+        def soft_map(index: int) -> tuple[Indices, Floats]:
             own, other = self.sides[index], self.sides[1 - index]
-            found, gaps = self._alike[index] if count <= _REACHED else own.most_alike(other, count)
+            found, gaps = self._alike[index] if count <= _REACHED else own.most_alike(other, count, self.device)
             chances = np.exp((gaps[:, :1] ** 2 - gaps**2) / (2 * temperature))
-            chances /= chances.sum(axis=1, keepdims=True)
-            starts = np.arange(len(found) + 1) * found.shape[1]
-            maps.append(sparse.csr_array((chances.ravel(), found.ravel(), starts), (len(found), len(other.points))))
-        trips = maps[0] @ maps[1]
-        trips.sort_indices()
-        rows = np.repeat(np.arange(len(neighbours)), neighbours.shape[1])
-        echo = trips[rows, neighbours.ravel()].reshape(neighbours.shape)
-        return (echo * (neighbours >= 0) * ~self.sides[side].subject.floor[:, None]).astype(np.float32)
+            return found, chances / chances.sum(axis=1, keepdims=True)
+
+        return _returns(*soft_map(side), *soft_map(1 - side), neighbours) * ~self.sides[side].subject.floor[:, None]
 
     def matches(self, side: int) -> tuple[Indices, Floats, Floats]:
         """Each vertex's vertex of the other mesh; and (w, 3) in that mesh's frame, its point there and itself, bent."""
@@ -142,3 +160,19 @@ class Overlay:
 
     def usual_echo(self, side: int, neighbours: int, temperature: float) -> Floats:
         return self.echo(side, euclidean_neighbours(self.sides[side].subject.mesh.vertices, neighbours), temperature)
+
+
+@compiled
+def _returns(there: Indices, going: Floats, back: Indices, arriving: Floats, neighbours: Indices) -> Floats:
+    """The product of two soft maps, each as its rows' few vertices and their chances, at each row's neighbours."""
+    echo, arrived = np.empty(neighbours.shape, dtype=np.float32), np.zeros(len(there) + 1, dtype=np.float32)
+    for row in range(len(there)):
+        for first, via in enumerate(there[row]):
+            for second in range(back.shape[1]):
+                arrived[back[via, second]] += going[row, first] * arriving[via, second]
+        for rank in range(neighbours.shape[1]):
+            echo[row, rank] = arrived[neighbours[row, rank]]  # the padding reads the last, which stays 0
+        for via in there[row]:
+            for second in range(back.shape[1]):
+                arrived[back[via, second]] = 0
+    return echo

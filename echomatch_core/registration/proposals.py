@@ -16,6 +16,7 @@ from echomatch_core.shapes.samples import Pyramid
 _CHOICES = 3  # different places that each point may propose
 _APART = 3.0  # in spacings, as are all lengths in this package's scan registration
 _ASKING = 220  # points that propose
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Proposals:
     logs: Floats  # (m, n) float32: the logarithm of the chance that two middle points match
     shared: tuple[Floats, Floats]  # (m,) and (n,): the chance that a point has a partner
     known: Indices = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))  # middle points that do match
+    device: torch.device = _CPU  # where the network ran, and where all vertices are compared
 
     @classmethod
     @torch.no_grad()
@@ -41,7 +43,7 @@ class Proposals:
         device = next(net.parameters()).device
         affinity = net(ScanInputs.of(source, device), ScanInputs.of(target, device)).affinity
         own, other = (logits.sigmoid().cpu().numpy() for logits in affinity.shared)
-        return cls(source, target, affinity.log_chances().cpu().numpy(), (own, other))
+        return cls(source, target, affinity.log_chances().cpu().numpy(), (own, other), device=device)
 
     def told(self, known: Indices) -> "Proposals":
         """Given some true pairs, a match must be as far along the surface from each as its point is."""

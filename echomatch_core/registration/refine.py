@@ -15,6 +15,7 @@ from echomatch_core.registration.rounding import untangled
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.surface_points import projected
 from echomatch_core.shapes.working import WorkingCopy
+from echomatch_core.threads import side_by_side
 
 # Lengths are in the centred frame, where an edge is about 0.015 long.
 _PULL = 0.2  # of a trusted match, where an edge's stiffness is 1
@@ -43,7 +44,7 @@ def refined(
     copies: tuple[WorkingCopy, WorkingCopy],
     pairs: Indices,
     features: tuple[Floats, Floats] | None = None,
-) -> list[Refinement]:
+) -> tuple[Refinement, Refinement]:
     """All on the working copies. `pairs` are (p, 2) true ones, and any `features` help to bend the maps to them."""
     frames = [copy.centring for copy in copies]
     meshes = [Shape((c.shape.vertices - at) * by, c.shape.faces) for c, (at, by) in zip(copies, frames, strict=True)]
@@ -53,8 +54,8 @@ def refined(
         maps, overlaps = _guided_both(maps, meshes, pairs, features)
         trusts = [np.where(np.isnan(new), old, new + 1e-3) for new, old in zip(overlaps, trusts, strict=True)]
 
-    refinements = []
-    for own, other in ((0, 1), (1, 0)):
+    def one_way(own: int) -> Refinement:
+        other = 1 - own
         votes = sparse.csr_array(
             (trusts[other], (maps[other], np.arange(len(meshes[other])))), (len(meshes[own]), len(meshes[other]))
         )
@@ -67,8 +68,9 @@ def refined(
         bent = _bent(meshes[own], goals, weights, pairs[:, own])
         nearest, points = _projected(Shape(bent, meshes[own].faces), meshes[other], inside)
         at, by = frames[other]
-        refinements.append(Refinement(nearest, points / by + at, overlaps[own]))
-    return refinements
+        return Refinement(nearest, points / by + at, overlaps[own])
+
+    return side_by_side(one_way, (0, 1))
 
 
 def _trust(own: Correspondence) -> Floats:
