@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 
 python=${PYTHON:-python3}
 target='.[video]'
-packages=(libgl1 libegl1 libx11-6 libgl1-mesa-dri)
+packages=(libgl1 libx11-6 libgl1-mesa-dri)
 if [[ ${1:-} == dev ]]; then
     target='.[dev]'
     packages+=(xvfb xdotool)

@@ -29,6 +29,17 @@ def test_one_piece_of_work_keeps_all_that_it_uses_until_the_next():
     assert cache.size == 1000
 
 
+def test_reading_drops_nothing_and_what_has_grown_is_counted_later():
+    cache = Cache(1000)
+    with cache.holding():
+        cache.get("a", kilobyte), cache.get("b", kilobyte)
+    cache.get("b", kilobyte)["more"] = kilobyte()
+    assert "a" in cache
+    cache.limit = 3000
+    cache.get("c", kilobyte)
+    assert "a" not in cache and "b" in cache and cache.size == 3000
+
+
 def test_a_known_shape_brings_what_was_derived_from_it_and_a_pickle_does_not(small_pair):
     cache, shape = Cache(), Shape(small_pair.a.vertices, small_pair.a.faces)
     working, copy = working_copy(cache.known(shape), "centred"), pickle.loads(pickle.dumps(shape))

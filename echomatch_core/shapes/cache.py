@@ -21,6 +21,7 @@ class Cache:
         self._values: OrderedDict[Hashable, Any] = OrderedDict()
         self._sizes: dict[Hashable, int] = {}
         self._in_use: set[Hashable] | None = None
+        self._used_lately: set[Hashable] = set()  # since the sizes were taken; they may have grown
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._values
@@ -41,7 +42,7 @@ class Cache:
 
     @contextmanager
     def holding(self) -> Iterator[set[Hashable]]:
-        """One piece of work. All that it uses stays, even past the limit, until other work needs the room."""
+        """One piece of work. All that it uses stays, even past the limit, until other work makes something new."""
         if self._in_use is not None:
             yield self._in_use
             return
@@ -51,11 +52,16 @@ class Cache:
             yield in_use
         finally:
             self._in_use = None
-            self._sizes |= {key: _bytes_in((key, self._values[key]), set()) for key in in_use}  # they may have grown
-            excess = self.size - self.limit
-            while excess > 0 and (oldest := next(iter(self._values))) not in in_use:
-                del self._values[oldest]
-                excess -= self._sizes.pop(oldest)
+            self._used_lately |= in_use
+            if not in_use <= self._sizes.keys():
+                self._make_room(in_use)
+
+    def _make_room(self, in_use: set[Hashable]) -> None:
+        self._sizes |= {key: _bytes_in((key, self._values[key]), set()) for key in self._used_lately}
+        self._used_lately, excess = set(), self.size - self.limit
+        while excess > 0 and (oldest := next(iter(self._values))) not in in_use:
+            del self._values[oldest]
+            excess -= self._sizes.pop(oldest)
 
     def known(self, shape: "Shape") -> "Shape":
         """An equal shape that is here already, with all that has been derived from it; or else this one."""

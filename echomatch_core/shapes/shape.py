@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
+from inspect import unwrap
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -147,6 +148,11 @@ def per_shape(function: Callable[Concatenate[Shape, P], T]) -> Callable[Concaten
         return shape.derived[key]
 
     return once
+
+
+def remember(shape: Shape, function: Callable[[Shape], T], value: T) -> None:
+    """What a `per_shape` function gives, where another process has worked that out."""
+    shape.derived[unwrap(function), ()] = value
 
 
 @per_shape
