@@ -185,7 +185,7 @@ class Lettering:
     def _line(self, runs: Line, middle: float, y: float, size: float, room: float) -> None:
         """Smaller, if it would not fit the room."""
         widths = np.array([self._type.width(text, size, bold) for text, bold in runs])
-        shrink = min(1, room / widths.sum())
+        shrink = room / max(widths.sum(), room)
         starts = middle + shrink * (widths.cumsum() - widths - widths.sum() / 2)
         for (text, bold), x in zip(runs, starts, strict=True):
             self._write(text, x, y, size * shrink, "left", bold)
