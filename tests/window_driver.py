@@ -154,6 +154,9 @@ class Driver:
 
     def screenshot(self, path=None):
         self.move(700, 755)
+        if path:
+            self.until(lambda state: state["at rest"] or state["busy"])
+            self.frames()
         picture = ImageGrab.grab(xdisplay=self.display)
         if path:
             picture.save(path, optimize=True)

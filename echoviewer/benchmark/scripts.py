@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Generator
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +53,7 @@ class Script:
         yield from self.at_rest()
         times = []
         for number in range(self._repeats):
-            times.append((yield from self.timed(lambda number=number: act(number), shown)))  # type: ignore[misc]
+            times.append((yield from self.timed(partial(act, number), shown)))
         self.times[name] = statistics.median(times)
 
     def start(self) -> Steps:
@@ -70,7 +71,7 @@ class Script:
         yield from self.start()
         pair, views = self.pair, []
         for view in ("checker", "lines", "echo", "overlap", "features", "bent", "colour"):
-            views.append((yield from self.timed(lambda view=view: self.bench.show(view))))  # type: ignore[misc]
+            views.append((yield from self.timed(partial(self.bench.show, view))))
             yield from self.at_rest()
         self.times |= {"view": statistics.median(views), "slowest view": max(views)}
 
@@ -119,12 +120,10 @@ class Script:
             yield from self.waiting(_LOOK)
             yield from self.until(lambda: not pair.ahead.worker.busy)
             by = -1 if bench.is_open(bench.failures.entries()[-1]) else 1
-            steps.append((yield from self.timed(lambda by=by: bench.step_entry(by), lambda: pair.is_current)))  # type: ignore[misc]
+            steps.append((yield from self.timed(partial(bench.step_entry, by), lambda: pair.is_current)))
         self.times["next"] = statistics.median(steps)
-        self.times["sheet"] = yield from self.timed(
-            lambda: setattr(self.window.dataset, "showing_sheet", True),
-            lambda: all(bench.sheet.tiles(bench.failures.sheet(bench.session))),
-        )
+        tiles = partial(bench.sheet.tiles, bench.failures.sheet(bench.session))
+        self.times["sheet"] = yield from self.timed(tiles, lambda: all(tiles()))
 
     def collection(self) -> Steps:
         from echoviewer.document.session import as_pose

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from echomatch_core.arrays import Floats
+from echomatch_core.arrays import Floats, Indices
 from echomatch_core.datasets.truth import SideTruth, Truth
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.match import Match
 from echomatch_core.matching.transfer import Transfer
 from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.floor import Floor
 from echomatch_core.shapes.landmarks import Landmarks
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
@@ -112,6 +113,15 @@ class Attribute:
 
 
 @dataclass(frozen=True, eq=False)
+class Survey:
+    """What drawing a point cloud needs, and is slow to find."""
+
+    faces: Indices  # among some of its points
+    area: float
+    floor: Floor | None
+
+
+@dataclass(frozen=True, eq=False)
 class Solved:
     request: Request
     shapes: tuple[Shape, Shape]  # cropped
@@ -121,6 +131,7 @@ class Solved:
     results: tuple[Result, ...] = ()  # fewer than the columns while they are still being computed
     ups: tuple[Floats, Floats] | None = None  # by a model's compass
     attribute: Attribute | None = None
+    surveys: tuple[Survey | None, Survey | None] = (None, None)  # of clouds, for a window
 
     @property
     def is_whole(self) -> bool:
@@ -176,5 +187,6 @@ class Solved:
             results=tuple(result.swapped() for result in self.results),
             ups=self.ups[::-1] if self.ups else None,
             copies=self.copies[::-1],
+            surveys=self.surveys[::-1],
             attribute=self.attribute and replace(self.attribute, side=1 - self.attribute.side),
         )

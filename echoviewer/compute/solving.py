@@ -20,6 +20,8 @@ from echomatch_core.methods.settings import EchoSettings, Tuning
 from echomatch_core.model.features.own import supplied_features
 from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
+from echomatch_core.shapes.clouds import area_of, as_mesh
+from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 from echomatch_core.threads import side_by_side
@@ -28,7 +30,7 @@ from echoviewer.compute.kept import Found, Question, content, find, kept, kept_c
 from echoviewer.compute.labels import labels
 from echoviewer.compute.loading import Loaded, load_attribute, load_inputs, truth_digest
 from echoviewer.compute.methods import identity, matcher_of, named
-from echoviewer.compute.solved import Request, Result, Solved, Usual
+from echoviewer.compute.solved import Request, Result, Solved, Survey, Usual
 from echoviewer.compute.upright import compass_ups, recorded_ups
 from echoviewer.document.session import COLLECTION, Column, Session, column_names
 
@@ -54,6 +56,7 @@ def solve(
         solved = Solved(
             request, loaded.shapes, loaded.files, loaded.truth, _centred(loaded, cache), attribute=attribute
         )
+        solved = replace(solved, surveys=(_survey(loaded.shapes[0], cache), _survey(loaded.shapes[1], cache)))
 
         def with_result(label: str, result: Result) -> Solved:
             more = replace(solved, results=(*solved.results, replace(result, label=label)))
@@ -184,12 +187,24 @@ def keep_for_the_window(shapes: tuple[Shape, Shape], match: Match, cache: Cache)
     """Beside a kept match, the rest of what showing it needs, so that a window can do that without torch."""
     for shape in shapes:
         kept_copy(shape)
+        _survey(shape, cache)
     if match.ups is None:
         _kept_ups(shapes, cache)
 
 
 def _kept_ups(shapes: tuple[Shape, Shape], cache: Cache) -> tuple[Floats, Floats] | None:
     return kept(lambda: ("ups", [*map(content, shapes)]), lambda: compass_ups(shapes, cache))
+
+
+def _survey(shape: Shape, cache: Cache) -> Survey | None:
+    def survey() -> Survey:
+        return Survey(as_mesh(shape).faces, area_of(shape), find_floor(shape))
+
+    return (
+        cache.get(("survey", shape), lambda: kept(lambda: ("survey", content(shape)), survey))
+        if shape.is_cloud
+        else None
+    )
 
 
 def _centred(loaded: Loaded, cache: Cache) -> tuple[WorkingCopy, WorkingCopy]:

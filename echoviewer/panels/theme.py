@@ -42,6 +42,7 @@ def packed(colour: Colour, alpha: float = 1.0) -> int:
 def apply_theme() -> None:
     im.StyleColorsLight()
     ip.StyleColorsLight()
+    im.GetIO().ConfigInputTextCursorBlink = False  # an idle window draws too few frames for that
     style = im.GetStyle()
     for colour, names in _COLOURS.items():
         for name in names.split():

@@ -55,12 +55,12 @@ class Window:
         self.canvas, self._export = Canvas(bench, self._tools, stage), ExportPanel(bench, opening)
         self.collection = CollectionPanels(bench, opening, stage, self._export)
         self._match, self._sheet = MatchPanel(bench, opening), ViewSheet()
-        self.dataset = DatasetPanel(bench, opening)
+        self._dataset = DatasetPanel(bench, opening)
         self._tabs: dict[str, tuple[Callable[[], None], str]] = {
             "Match": (self._match.draw, "Scores, threshold and the echo's settings"),
             "Map": (MapPanel(bench, opening, self._tools).draw, "Refine, fix, measure and use the map"),
             "Compare": (ComparePanel(bench, opening).draw, "Checkpoints and other methods side by side"),
-            "Dataset": (self.dataset.draw, "Find the failures"),
+            "Dataset": (self._dataset.draw, "Find the failures"),
             "Edit": (EditPanel(bench, opening, self._tools).draw, "Crop, and click true pairs"),
             "Train": (TrainPanel(bench, opening).draw, "Start or watch a run"),
             "Export": (self._export.draw, "Figures and data"),
@@ -177,8 +177,8 @@ class Window:
 
     def _main_area(self, area: Rect) -> None:
         bench, subject = self.bench, self.bench.pair.subject
-        if self.tab == "Dataset" and self.dataset.showing_sheet:
-            self.dataset.draw_sheet(area)
+        if self.tab == "Dataset" and self._dataset.showing_sheet:
+            self._dataset.draw_sheet(area)
         elif subject is None:
             self.canvas.draw(area)
             messages.draw_welcome(bench, self._opening, area, self._recent)

@@ -27,7 +27,7 @@ class Probe:
                 env=os.environ | {"PYGLFW_LIBRARY_VARIANT": "x11"},  # as Polyscope is, also on Wayland
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
             )
 
     @property
@@ -40,11 +40,13 @@ class Probe:
         assert self._child and self._child.stdout
         (watchdog := threading.Timer(_PATIENCE, self._child.kill)).start()
         try:
-            line = next((line for line in self._child.stdout if line.startswith(b'{"')), None)
+            said = "it crashed, or did not answer"
+            while (line := self._child.stdout.readline()) and not line.startswith(b'{"'):
+                said = line.decode(errors="replace").strip() or said
         finally:
             watchdog.cancel()
-        if line is None:
-            raise NoDisplay("The display's OpenGL driver crashed, or did not answer")
+        if not line:
+            raise NoDisplay(f"A trial of the display's OpenGL failed ({said})")
         if fault := (found := json.loads(line)).get("fault"):
             raise NoDisplay(fault)
         return (found["room"][0], found["room"][1]) if found["room"] and min(found["room"]) > 0 else None

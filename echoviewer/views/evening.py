@@ -5,9 +5,8 @@ import numpy as np
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.mesh import edges, lengths, neighbour_means, vertex_areas
 from echomatch_core.geometry.seams import seam_partners
-from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.shape import Shape, per_shape
-from echoviewer.views.coarse import drawn_mesh
+from echoviewer.views.coarse import drawn_area, drawn_mesh
 
 _ROUNDS = 4
 _REACH = 0.8  # spacings that a point may move from its vertex, so that a noisy map still looks noisy
@@ -40,5 +39,5 @@ def _links(shape: Shape) -> tuple[Indices, Indices]:
 def _spacings(shape: Shape) -> Floats:
     """(n,) about how far each vertex is from the next."""
     if shape.is_cloud:
-        return np.full(len(shape), np.sqrt(area_of(shape) / shape.used.sum()))
+        return np.full(len(shape), np.sqrt(drawn_area(shape) / shape.used.sum()))
     return np.sqrt(vertex_areas(shape))

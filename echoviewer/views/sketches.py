@@ -16,24 +16,20 @@ from echomatch_core.shapes.working import WorkingCopy
 from echoviewer.compute.solved import Attribute, Result, Solved
 from echoviewer.document.session import View
 from echoviewer.views.boards import Painter, caption
-from echoviewer.views.coarse import stand_in
+from echoviewer.views.coarse import StandIn, stand_in
 from echoviewer.views.painting import Painting
 from echoviewer.views.paintings import paint
 from echoviewer.views.subject import Subject
 
 
-@dataclass(frozen=True, eq=False)
-class _Side:
+class _Side(StandIn):
     """From a shape's vertices to its stand-in's. One that has none stands for itself."""
 
-    shape: Shape
-    rows: Indices  # (w,) of the file
-    of_file: Indices  # (m,) the stand-in's vertex for each of the file's; -1 if it is cropped
-
     @classmethod
-    def of(cls, shape: Shape, copy: WorkingCopy) -> "_Side":
-        small, every = stand_in(shape), np.arange(len(shape))
-        return cls(small.shape, small.rows, copy.from_file) if small else cls(shape, every, every)
+    def of(cls, shape: Shape) -> "_Side":
+        if small := stand_in(shape):
+            return cls(small.shape, small.rows, small.of_file)
+        return cls(shape, np.arange(len(shape)), np.arange(len(shape)))
 
     def taken(self, values: Any) -> Any:
         return None if values is None else values[self.rows]
@@ -119,7 +115,7 @@ class Sketcher:
 
     def _restricted(self) -> Solved:
         solved = self.solved
-        self._sides = a, b = _Side.of(solved.shapes[0], solved.copies[0]), _Side.of(solved.shapes[1], solved.copies[1])
+        self._sides = a, b = _Side.of(solved.shapes[0]), _Side.of(solved.shapes[1])
         self._pairs = of_a, of_b = a.true_pairs(solved.side_truth(0)), b.true_pairs(solved.side_truth(1))
         truth, own = solved.truth, solved.attribute
         return replace(

@@ -8,11 +8,10 @@ import numpy as np
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.mesh import area_vectors, sum_at_vertices, unit
 from echomatch_core.geometry.seams import seam_partners
-from echomatch_core.shapes.clouds import area_of
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.mending import faces_to_reverse
 from echomatch_core.shapes.shape import Shape, per_shape
-from echoviewer.views.coarse import drawn_mesh, whole
+from echoviewer.views.coarse import drawn_area, drawn_mesh, whole
 from echoviewer.views.colours import MARK
 from echoviewer.views.painting import Laid, Painting
 from echoviewer.views.regions import averaging, contour, split
@@ -58,7 +57,7 @@ def form(shape: Shape) -> Form:
         return base
     every = np.flatnonzero(shape.used)
     used = np.union1d(base.used, every[:: len(every) // _MOST_DOTS + 1])
-    spacing = np.sqrt(area_of(shape) / len(used)) / base.radius
+    spacing = np.sqrt(drawn_area(shape) / len(used)) / base.radius
     return replace(base, used=used, dot=float(min(0.7 * spacing, 0.03)))
 
 

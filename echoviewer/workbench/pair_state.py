@@ -17,7 +17,7 @@ from echoviewer.document.inputs import Inputs
 from echoviewer.document.recent import remember
 from echoviewer.document.session import DEMO, MOST_COLUMNS, Column, Session, as_pose
 from echoviewer.views.boards import Board, current_board
-from echoviewer.views.coarse import draw_coarsely, give_stand_in
+from echoviewer.views.coarse import draw_coarsely, give_stand_in, take_survey
 from echoviewer.views.poses import opening_poses
 from echoviewer.views.sketches import Sketcher
 from echoviewer.views.subject import Subject
@@ -250,7 +250,9 @@ class PairState:
     def _shared(self, solved: Solved) -> Solved:
         with self.cache.holding():
             solved = solved.sharing(self.cache)
-        for shape, copy in zip(solved.shapes, solved.copies, strict=True):
+        for shape, copy, survey in zip(solved.shapes, solved.copies, solved.surveys, strict=True):
+            if survey:
+                take_survey(shape, survey)
             draw_coarsely(shape, copy.drawn)
             give_stand_in(shape, copy)
         return solved
