@@ -13,12 +13,13 @@ from PIL import Image
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.evaluation.sweep import SIZES, Sweep
 from echomatch_core.evaluation.worst import worst_pairs
-from echoviewer.document.files import load_session
+from echoviewer.document.files import load_session, save_session
 from echoviewer.document.members import holds_shapes
 from echoviewer.document.session import Column, Session
 from echoviewer.figures.plots import plot_pck, plot_sweeps
 
 from builders import write_map
+from window_driver import MISSING, Driver, virtual_display
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +113,28 @@ def test_the_echos_scale_stays_until_it_is_fitted_again(pair_files):
     assert settle(bench).pair.board.legends[0].bars[0].high == top
     bench.fit_echo_scale()
     assert float(bench.pair.board.legends[0].bars[0].high) < float(top) / 2
+
+
+@pytest.mark.skipif(bool(MISSING), reason=f"needs {' and '.join(MISSING)}")
+def test_from_the_sheet_to_a_brushed_pair_in_the_window(bench, benchmark_folder, maps, tmp_path):
+    save_session(Session(columns=(Column(map=str(maps)),), dataset=str(benchmark_folder)), tmp_path / "s.yaml")
+    with virtual_display() as display, Driver(display, tmp_path, "s.yaml") as window:
+        window.until(lambda state: len(state["entries"]) == 6)
+        assert "Coverage" in window.click("##measure")["widgets"]
+        assert "Coverage" not in window.key("Escape")["widgets"]
+        assert "1. overlap too small" in window.click("Worst 12")["texts"]
+        window.click("##sheet 1")
+        assert "3.off" in window.matched()["session"]["inputs"]["a"]
+        points = window.click("By confidence")["plots"]["##3"]
+        window.click_at(*max(points, key=lambda point: point[1]))
+        assert "2.off" in window.matched()["session"]["inputs"]["a"]
+
+        window.click("Map")
+        window.click("Add overlap")
+        window.drag(window.point_on(0, 0.2), window.point_on(0, 0.8))
+        state = window.matched()
+        assert state["session"]["inputs"]["overlap_a"]["added"] and "Added on A##0" in state["widgets"]
+        assert {"true map", "ideal"} <= set(state["texts"])
+        window.key("v")
+        assert len(window.matched()["cells"]) == 4
+    assert "Traceback" not in window.log.read_text()

@@ -43,14 +43,15 @@ CAUSES = {
     "torn map": Cause("Neighbours are sent far apart.", "Refine the map, or try another method."),
     "overlap too large": Cause(
         "The map is right, but the overlap runs on where there is no partner.",
-        "Raise the threshold, lower ℓ, or brush the excess out.",
+        "Brush the excess out, or try a higher threshold.",
     ),
     "overlap too small": Cause(
         "The map is right, but some of what it matches is left out of the overlap.",
-        "Lower the threshold, raise ℓ, or brush the rest in.",
+        "Brush the rest in, or try a lower threshold.",
     ),
     "ragged border": Cause(
-        "The map is right, but the overlap's border errs both ways.", "No threshold helps: brush the overlap."
+        "The map is right, but the overlap's border errs both ways.",
+        "Brush it: a threshold only trades one error for the other.",
     ),
     "too little shared": Cause(
         "The shapes truly share too little to go by.",

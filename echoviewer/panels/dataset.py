@@ -99,7 +99,7 @@ class DatasetPanel:
         with ui.child("remedy", px(40)):
             if entry and (cause := CAUSES.get(entry.failure)):
                 ui.note(f"{entry.failure.capitalize()}. {cause.remedy}")
-                ui.tip(f"{cause.meaning} The fixes are under Map, and the threshold and ℓ under Match.")
+                ui.tip(f"{cause.meaning} The fixes are under Map, and the threshold under Match.")
             else:
                 ui.note("Click a row, or step with ↑ and ↓. A pair that fails has its remedy here.")
 
@@ -152,9 +152,9 @@ class DatasetPanel:
         titles = {"name": ("pair", 0), "confidence": ("conf.", 48), "failure": ("note", 84)}
         if scored:
             measure = "conf." if failures.measure == "confidence" else _MEASURES[failures.measure].lower()[:5]
-            titles = {"name": ("pair", 0), "iou": ("IoU", 36), "error": ("error", 40)}
+            titles = {"name": ("pair", 0), "iou": ("IoU", 36), "error": ("error", 42)}
             titles |= {"left_out": ("left out", 60)} if failures.figures(failures.method)[LEFT_OUT] > 0 else {}
-            titles |= {failures.measure: (measure, 40), "failure": ("cause", 100)}
+            titles |= {failures.measure: (measure, 42), "failure": ("cause", 96)}
         keys, widths = list(titles), dict(titles.values())
         ui.push_type(15)
         with ui.table(f"pairs {len(keys)}", widths, _TABLE, im.GetContentRegionAvail()[1] + height) as shown:

@@ -168,7 +168,8 @@ class TrainPanel:
                 for key, hint in _COUNTS.items():
                     im.TableNextColumn()
                     if hasattr(stage, key) and not (key == "pieces" and preset.model.scans):
-                        self._set(f"{name}.{key}", ui.integer(f"##{title} {key}", getattr(stage, key), 2, 10**6, hint))
+                        count = self._values[f"{name}.{key}"]  # it may just have followed the steps
+                        self._set(f"{name}.{key}", ui.integer(f"##{title} {key}", count, 2, 10**6, hint))
                     else:
                         ui.text("–", MUTED)
                         ui.tip(f"This stage prepares no {key}.")

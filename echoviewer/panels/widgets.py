@@ -120,7 +120,7 @@ def curve(label: str, xs: object, ys: object, colour: Colour, weight: float = 2,
 def scatter(points: np.ndarray, marked: np.ndarray, names: Sequence[str]) -> int | None:
     """Within a plot: (p, 2) points, of which some are marked. Returns the one that is clicked."""
     for rows, colour, size in ((~marked, ACCENT, 3), (marked, INK, 5)):
-        ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(size), rgba(colour, 0.7), 1, rgba(WHITE))
+        ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(size), rgba(colour, 0.55), 1, rgba(colour))
         ip.PlotScatter(f"##{size}", doubles(points[rows, 0]), doubles(points[rows, 1]))
     if len(points) and ip.IsPlotHovered():
         gaps = np.linalg.norm(np.array([ip.PlotToPixels(*point) for point in points]) - im.GetIO().MousePos, axis=1)

@@ -59,7 +59,7 @@ def opening_poses(solved: Solved, up: Axis | None) -> tuple[Floats, Floats]:
         rising = np.abs(
             views[:, 1] @ stands[side] @ principal_axes(*_middles(shape))[:, 0]
         )  # seen from above, a body lies across the screen
-        merits[side] *= _favour(views) * (1 - 0.5 * views[:, 2, 1] ** 2 * rising)
+        merits[side] *= _favour(views) * (1 - 0.5 * np.abs(views[:, 2, 1]) * rising)
     shared = int(np.argmax(merits[0] + merits[1] + np.minimum(*merits)))
     a, b = (views[shared if linked else own.argmax()] @ stand for own, stand in zip(merits, stands, strict=True))
     return a, b
