@@ -54,13 +54,12 @@ class _Loader(yaml.SafeLoader):
         self._source, self._above, self._repeated = source, 0, 0
         self._extents: dict[yaml.Node, tuple[int, int]] = {}  # each finished node's levels and values, aliases and all
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         is_alias = self.check_event(yaml.AliasEvent)
         check_depth(self._above, self._source)
         self._above += 1
         node = super().compose_node(parent, index)
         self._above -= 1
-        assert node is not None
         if not is_alias:
             self._extents[node] = self._extent(node)
         elif node not in self._extents:

@@ -5,7 +5,7 @@ import numpy as np
 from echomatch_core.arrays import Floats, Indices, blocks
 
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
-_SPREAD = sum(((np.arange(1024) >> bit) & 1) << (3 * bit) for bit in range(10))  # two zeros after each bit
+_SPREAD = np.array([int(f"{cell:b}", 8) for cell in range(1024)])  # two zeros between any two bits
 
 
 def stable_order(keys: Indices) -> Indices:

@@ -136,7 +136,7 @@ def _interpolated(values: Floats, places: Floats, shape: Shape, copies: Copies) 
     if not _is_simplified(shape, own):
         return values.take(near, axis=0)
     under = _on_working_copy(shape, own)
-    whole = (side_lengths(places, own.shape.faces) <= _tear(other.shape)).all(axis=1)
+    whole = side_lengths(places, own.shape.faces).max(axis=1) <= _tear(other.shape)
     result, torn = under.blend(values, own.shape), ~whole[under.faces]
     result[torn] = values[near[torn]]
     return result

@@ -78,4 +78,4 @@ def _bytes_in(value: Any, seen: set[int]) -> int:
     if isinstance(value, tuple | list):
         return sum(_bytes_in(part, seen) for part in value)
     parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-    return sum(_bytes_in(part, seen) for part in parts.values())
+    return sum(_bytes_in(part, seen) for part in list(parts.values()))  # which another thread may add to

@@ -44,8 +44,9 @@ def hidden_surface(mesh: Shape, is_sound: bool = True) -> Hidden | None:
     if not (is_layered or pieces_of(mesh).any()) or (is_sound and len(mesh) > 2 * SKETCHED and not _may_hide(mesh)):
         return None
     hidden = _inner_pieces(sight := _Sight(mesh), pieces_of(mesh))
-    sides, kept = np.where(hidden, -1.0, 1.0), np.arange(len(mesh))
+    sides = np.where(hidden, -1.0, 1.0)
     if is_layered:
+        kept: Indices = np.arange(len(mesh))
         if hidden.any() or not mesh.used.all():
             del sight  # before the next is built
             outer, kept = submesh(mesh, mesh.faces[~hidden[mesh.faces[:, 0]]])
@@ -100,8 +101,8 @@ class _Sight:
 
     def opposite(self, faces: Indices, side: int) -> tuple[Indices, Floats, Floats]:
         """The face straight ahead of each or behind it, the cosine of their normals, and how far that is."""
-        met, gaps = (own[:, 0] for own in self._hits(faces, side, 1e-5, np.zeros(1), np.zeros(1)))
-        return met, (self.normals[faces] * self.normals[met]).sum(axis=1) * (met >= 0), gaps
+        met, gaps = self._hits(faces, side, 1e-5, np.zeros(1), np.zeros(1))
+        return met[:, 0], (self.normals[faces] * self.normals[met[:, 0]]).sum(axis=1) * (met[:, 0] >= 0), gaps[:, 0]
 
     def walls(self, faces: Indices, side: int) -> tuple[Indices, Floats]:
         """The face on the other side of a thin part, or -1; and how far that is."""
