@@ -17,9 +17,8 @@ from echomatch_core.geometry.mesh import area_vectors, edges, lengths, unit
 from echomatch_core.geometry.searches import columns, farthest_first
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.registration.arap import Arap
-from echomatch_core.registration.bending import Goals
+from echomatch_core.registration.bending import Goals, bent_toward
 from echomatch_core.registration.contact import Contact
-from echomatch_core.registration.following import bent_toward
 from echomatch_core.registration.rigid import Similarity, aligned
 from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.samples import FINE, Level, Pyramid, Samples

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.compiled import compiled
 from echomatch_core.geometry.mesh import lengths, unit
-from echomatch_core.registration.rigid import Similarity
+from echomatch_core.registration.rigid import Similarity, best_motions
 from echomatch_core.shapes.samples import Level, Pyramid, blend_weights
 
 _LONGEST_EDGE = 4.3
@@ -135,6 +135,17 @@ class Bend:
             bend.nodes,
             self.scale * float(np.exp(2 * held @ bend.strain[0].clip(-0.2, 0.2) / (held.sum() + 1))),
         )
+
+
+def bent_toward(source: Pyramid, goals: tuple[Floats, Floats], chances: Floats) -> Bend:
+    """Each node starts with the rigid motion of the matches around it."""
+    middle, nodes = source.middle, source.coarse.points
+    weights = chances**2 / (1 + (source.paths[:, source.owners[0][:, 0]] / 3) ** 2) ** 4
+    turns, shifts = best_motions((middle.points, middle.normals), goals, weights)
+    bend = Bend(Graph.of(source), turns, np.einsum("nij,nj->ni", turns, nodes) + shifts)
+    for _ in range(3):
+        bend = bend.stepped(Goals(np.arange(len(middle)), *goals, 0.3 * chances, 0.3 * chances), 1.0, True)
+    return bend
 
 
 @compiled

@@ -11,11 +11,10 @@ from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.searches import columns
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.registration.attempt import Attempt
-from echomatch_core.registration.bending import Bend, Goals, Graph
+from echomatch_core.registration.bending import bent_toward
 from echomatch_core.registration.growth import grown, settled
 from echomatch_core.registration.hypothesis import Hypothesis
 from echomatch_core.registration.proposals import Proposals
-from echomatch_core.registration.rigid import best_motions
 from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.samples import Pyramid
 
@@ -57,14 +56,3 @@ def _guided(proposals: Proposals, forth: tuple[Indices, Floats], back: tuple[Ind
     logs = prior + _NETWORK * proposals.logs.clip(min=-10)
     logs += (prior.max(axis=1).clip(max=0) - logsumexp(logs, axis=1))[:, None]
     return replace(proposals, logs=logs.clip(-25, 0).astype(np.float32), shared=(forth[1], back[1]))
-
-
-def bent_toward(source: Pyramid, goals: tuple[Floats, Floats], chances: Floats) -> Bend:
-    """Each node starts with the rigid motion of the matches around it."""
-    middle, nodes = source.middle, source.coarse.points
-    weights = chances**2 / (1 + (source.paths[:, source.owners[0][:, 0]] / 3) ** 2) ** 4
-    turns, shifts = best_motions((middle.points, middle.normals), goals, weights)
-    bend = Bend(Graph.of(source), turns, np.einsum("nij,nj->ni", turns, nodes) + shifts)
-    for _ in range(3):
-        bend = bend.stepped(Goals(np.arange(len(middle)), *goals, 0.3 * chances, 0.3 * chances), 1.0, True)
-    return bend
