@@ -131,3 +131,12 @@ def test_a_map_in_one_direction_has_its_cause_too(most):
 
 def test_no_two_causes_have_one_remedy():
     assert len({cause.remedy for cause in CAUSES.values()}) == len(CAUSES)
+
+
+@pytest.mark.parametrize("matched", [0, 30])
+@pytest.mark.parametrize("as_clouds", [False, True])
+def test_a_map_of_next_to_nothing_has_a_cause(most, matched, as_clouds):
+    pair = Pair(*(Shape(own.vertices, own.faces[: 0 if as_clouds else None]) for own in most.shapes), most.pair.truth)
+    maps = [np.where(np.arange(len(own)) < matched, 0, -1) for own in most.shapes]
+    match = Match(*(Correspondence.of_map(own, own >= 0) for own in maps))
+    assert failure_kind(pair, match, score(pair, match)) in CAUSES

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
-
 from echomatch_core.errors import InputError
 from echomatch_core.nesting import parse_json
 from echomatch_core.schema import Schema, check_version, to_yaml, validated
@@ -101,6 +99,8 @@ class RunFolder:
     @contextmanager
     def claimed(self, record: RunRecord) -> Iterator[None]:
         """Hold the folder for one trainer."""
+        from filelock import FileLock, Timeout  # slow, and a window that watches no run has no use for it
+
         self.check_accepts(record)
         lock = FileLock(self.path / ".lock")
         try:
@@ -120,6 +120,8 @@ class RunFolder:
             lock.release()
 
     def is_running(self) -> bool:
+        from filelock import FileLock, Timeout
+
         try:
             if self.exists:
                 with FileLock(self.path / ".lock").acquire(blocking=False):

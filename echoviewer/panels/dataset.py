@@ -44,11 +44,12 @@ class DatasetPanel:
     @property
     def showing_sheet(self) -> bool:
         """It gives way to any pair that is opened."""
-        return self._sheet_over == [self._bench.session.inputs] and self._failures.report is not None
+        if self._sheet_over not in ([self._bench.session.inputs], [None]) or self._failures.report is None:
+            self._sheet_over = None
+        return self._sheet_over is not None
 
     def draw_sheet(self, area: Rect) -> None:
-        if self._sheet.draw(area):
-            self._sheet_over = None
+        self._sheet_over = None if self._sheet.draw(area) else [self._bench.session.inputs]
 
     def draw(self) -> None:
         self._buttons()

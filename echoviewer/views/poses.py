@@ -176,7 +176,7 @@ def facing(shape: Shape, vertex: int, pose: ArrayLike) -> Floats:
 
 def facing_both(spots: Sequence[tuple[Shape, int, ArrayLike]]) -> list[Floats]:
     """As `facing`, for each shape, vertex and pose. They turn together, unless that would hide one of the vertices."""
-    views = _views(np.radians([-75, -50, -25, 0, 12, 25, 50, 75]))
+    views = _views(np.radians([-75, -50, -25, 0, 12, 25, 50, 75]).tolist())
     stands = [turn(0, -TILT) @ np.array(pose) for *_, pose in spots]
     merits = [_exposure(shape, vertex, views @ stand) for (shape, vertex, _), stand in zip(spots, stands, strict=True)]
     merits = [own * (1 - 0.15 * np.abs(views[:, 2, 1])) for own in merits]

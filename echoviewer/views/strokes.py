@@ -11,7 +11,7 @@ _MOST_DABS = 24
 
 def _near_the_path(pixels: Floats, start: Floats, end: Floats, radius: float) -> Mask:
     offsets, path = pixels - start, end - start
-    along = (offsets @ path / max(path @ path, 1e-9)).clip(0, 1)
+    along = (offsets @ path / max(float(path @ path), 1e-9)).clip(0, 1)
     return lengths(offsets - along[:, None] * path) < radius
 
 
