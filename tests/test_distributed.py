@@ -57,7 +57,7 @@ def test_training_keeps_its_replicas_equal_and_resumes(psmal_like, tmp_path):
     first, *others = (torch.load(tmp_path / f"{name}-{rank}.pt") for name in ("whole", "broken") for rank in (0, 1))
     for other in others:
         torch.testing.assert_close(other, first, rtol=0, atol=0)
-    assert [line["step"] for line in run.log()] == [4, 8, 12, 14]
+    assert [line["step"] for line in run.log()] == list(range(1, 15))
 
 
 def test_processes_share_a_collections_pairs(tmp_path):

@@ -44,7 +44,7 @@ def test_loose_files_say_what_errors_are_divided_by(loose, benchmark_folder):
     assert "root of the target's area" in bench.pair.board.legends[0].meaning
     error = bench.pair.subject.error(bench.pair.solved.results[0], 0) * bench.pair.solved.truth.a.scale
     bench.pair.change_inputs(scale=2.0)
-    assert "2, as given by --scale" in settle(bench).pair.board.legends[0].meaning
+    assert "2, the session's own scale" in settle(bench).pair.board.legends[0].meaning
     assert bench.pair.subject.error(bench.pair.solved.results[0], 0) == pytest.approx(error / 2)
 
 
@@ -66,7 +66,8 @@ def test_every_view_has_colours_and_a_legend(bench, view, benchmark_folder):
 
 @pytest.mark.parametrize("bad", ["b.off", "truth.txt", "m.safetensors", "s.yaml"])
 def test_an_error_leaves_the_work_as_it_was(bench, bad, pair_files, tmp_path):
-    bench.pair.display(view="echo", zoom=2.0)
+    bench.show("echo")
+    bench.pair.display(zoom=2.0)
     before, solved = bench.session, bench.pair.solved
     (tmp_path / bad).write_text("1 2 oops")
     with bench.attempt():

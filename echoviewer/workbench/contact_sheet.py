@@ -10,10 +10,12 @@ from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.jobs import Send
 from echoviewer.compute.process import Worker
 from echoviewer.document.session import Figure, FigurePair, Session
+from echoviewer.views.colours import BACK
 from echoviewer.views.legends import Legend
 
 _WIDTH = 520  # pixels
-_PLAIN = Figure(layout="sheet", labels=False, scores=False, legend=False, notes=False)
+_BACK = "#" + bytes(round(255 * part) for part in BACK).hex()  # as the window's legend has it
+_PLAIN = Figure(layout="sheet", labels=False, scores=False, legend=False, notes=False, back=_BACK)
 
 
 @dataclass(frozen=True, eq=False)

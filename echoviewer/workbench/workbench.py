@@ -275,6 +275,7 @@ class Workbench:
             self.tell(reason)
         else:
             self.pair.display(view=view, only=None if view == "difference" else self.session.display.only)
+            self._pin_echo_scale()
 
     def pick(self, side: int, vertex: int, trip: bool = True) -> None:
         view, solved = self.session.display.view, self.pair.solved
@@ -327,9 +328,12 @@ class Workbench:
             self.pair.display(echo_scale=subject.fitted_echo_top)
 
     def _poll_pair(self) -> None:
-        """The echo's scale is fitted to the first echo that is shown, and then stays until the user fits it again."""
         if edit := self.editing.poll():
             self.tell(str(edit))
+        self._pin_echo_scale()
+
+    def _pin_echo_scale(self) -> None:
+        """It is fitted to the first echo that is shown, and then stays until the user fits it again."""
         solved, shown = self.pair.solved, self.session.display
         if shown.echo_scale is None and shown.view in ("echo", "both") and solved and not obstacle("echo", solved):
             self.fit_echo_scale()
