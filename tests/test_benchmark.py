@@ -16,7 +16,7 @@ def test_the_shapes_follow_the_seed_and_have_the_size(tmp_path):
     assert a.digest == same.digest != another.digest and 7000 < len(a) <= 8000
     samples = open_dataset(first.dataset).samples
     pair = samples[0].load()
-    assert len(samples) == 10 and np.mean(pair.truth.a.overlap) > 0.2
+    assert len(samples) == 2 and np.mean(pair.truth.a.overlap) > 0.2
     assert np.array_equal(pair.truth.b.as_map(len(pair.b))[pair.truth.a.targets], pair.truth.a.sources)
 
 

@@ -119,6 +119,16 @@ def test_weights_count_by_their_content(asked, tmp_path):
     assert asked(Named("bodies")) and asked(Named("dpfm"))
 
 
+def test_a_large_file_is_parsed_once_and_anew_when_it_changes(tmp_path, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(kept, "_LARGE_FILE", 100)
+    monkeypatch.setattr(kept, "load_shape", lambda path: parsed.append(path.stem) or load_shape(path))
+    for name, scale in (("a", 1), ("b", 1), ("b", 2)):
+        save_off(Shape(scale * sphere().vertices, sphere().faces), file := tmp_path / f"{name}.off")
+        assert kept.kept_shape(file) == load_shape(file)
+    assert parsed == ["a", "b"]
+
+
 def test_the_users_own_code_always_runs(asked):
     assert asked(Named("mine.py:mine")) and asked(Named("mine.py:mine")) and not cache_entries()
 

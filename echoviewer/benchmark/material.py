@@ -15,7 +15,7 @@ from echomatch_core.storage import write_text
 
 _SHARE = 0.6  # of a body's vertices, in a piece
 _MOST_GENERATED = 6000  # vertices of a body; a larger one is subdivided from there
-_LARGE = 100_000  # vertices, from which fewer shapes make a dataset or a collection
+_SMALL, _LARGE = 6000, 100_000  # vertices
 _SAME_ORDER = """import numpy as np
 
 
@@ -35,6 +35,10 @@ class Material:
     @cached_property
     def _body(self) -> Animal:
         return animal(self._seed, max(1500, round(self.vertices / _SHARE / 4**self._splits)))
+
+    @property
+    def is_small(self) -> bool:
+        return self.vertices <= _SMALL
 
     @property
     def is_large(self) -> bool:
@@ -63,12 +67,17 @@ class Material:
 
     @cached_property
     def collection(self) -> list[Path]:
-        return [self.piece(number) for number in range(3 if self.is_large else 6)]
+        return [self.piece(number) for number in range(4 if self.is_small else 3)]
+
+    @property
+    def chain(self) -> list[Path]:
+        """Each is paired with the next."""
+        return self.collection if self.is_small else list(self.pair)
 
     @cached_property
     def dataset(self) -> Path:
-        """In PSMAL's layout, with each piece of the collection against the next."""
-        folder, files = self.folder / "dataset", self.collection
+        """The chain's pairs, in PSMAL's layout."""
+        folder, files = self.folder / "dataset", self.chain
         (folder / "shapes").mkdir(parents=True)
         for number, file in enumerate(files):
             (folder / "shapes" / file.name).hardlink_to(file)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,9 @@ from echoviewer.benchmark.rows import Row, Target
 from echoviewer.benchmark.running import Runner
 from echoviewer.document.files import save_session
 from echoviewer.document.inputs import Inputs
-from echoviewer.document.session import Figure, FigurePair, Session
+from echoviewer.document.session import Figure, FigurePair, Session, View
 
-_SMALL, _CROWD, _VIDEO = 6000, 100, 1.0  # vertices of a small mesh; shapes of a large collection; seconds
+_CROWD, _FRAMES = 100, 9  # shapes of a large collection; of a video
 
 
 @dataclass
@@ -32,10 +31,6 @@ class Parts:
 
     def __post_init__(self) -> None:
         self.runner = Runner(self.material.folder)
-
-    @property
-    def _is_small(self) -> bool:
-        return self.material.vertices <= _SMALL
 
     def _command(
         self, work: str, *arguments: object, target: Target | None = None, runner: Runner | None = None
@@ -55,7 +50,8 @@ class Parts:
 
         def row(work: str, call: Callable[[], object]) -> Row:
             started = time.perf_counter()
-            found.append(call())
+            with self.runner.its_cache():
+                found.append(call())
             return Row(work, "Python", self.material.vertices, Cost(time.perf_counter() - started))
 
         files, matcher = self.material.pair, Matcher()
@@ -63,17 +59,18 @@ class Parts:
         a, b = found[0]
         yield row("Matcher.match, a new pair", lambda: matcher.match(a, b))
         yield row("The same, at another l", lambda: matcher.match(a, b, EchoSettings(neighbours=16)))
-        yield row("picture", lambda: picture(a, b, found[1]))
-        if self._is_small:
-            shapes = [load_shape(file) for file in self.material.collection]
+        if not self.material.is_large:  # the figures time that
+            yield row("picture", lambda: picture(a, b, found[1]))
+        if self.material.is_small:
+            shapes = [load_shape(file) for file in self.material.collection[:3]]
             yield row(f"match_all, of {len(shapes)}", lambda: match_all(shapes, matcher=matcher))
             yield row("Collection.fused", lambda: found[-1].fused())
 
     def commands(self) -> Iterator[Row]:
         (a, b), runner = self.material.pair, Runner(self.material.folder)
-        if self._is_small:
+        if self.material.is_small:
             yield Row("--help", "command", None, runner.command("--help"), rows.HELP)
-        yield self._command("check", "check", a, target=rows.CHECK if self._is_small else None, runner=runner)
+        yield self._command("check", "check", a, target=rows.CHECK if self.material.is_small else None, runner=runner)
         self.runner, match = Runner(self.material.folder), ("match", a, b, "--out", "match.npz")
         yield self._command("match, a new pair", *match, target=rows.LARGE_MATCH if self.material.is_large else None)
         yield self._command("match, the same pair again", *match, target=rows.AGAIN)
@@ -98,10 +95,13 @@ class Parts:
         yield from self._window(again, match=("Typed to the match, the same pair again", rows.AGAIN))
 
     def dataset(self) -> Iterator[Row]:
-        count = len(self.material.collection) - 1
+        """Not of large shapes, whose geodesic errors alone would take minutes."""
+        if self.material.is_large:
+            return
+        count = len(self.material.chain) - 1
         yield from self._window(
             self.runner.window("dataset", min(3, self.repeats), self.material.dataset),
-            scored=(f"Typed to the scores of {count} pairs", None),
+            scored=(f"Typed to the scores of a dataset of {count}", None),
             next=("The next pair", rows.NEXT_PAIR),
             sheet=(f"The contact sheet of {count}", None),
         )
@@ -112,7 +112,7 @@ class Parts:
         yield self._command("export, their fused surface", "export", "collection", "--out", "fused", "--force")
 
     def crowd(self) -> Iterator[Row]:
-        if self._is_small:
+        if self.material.is_small:
             folder, method = self.material.crowd(_CROWD)
             self.runner.command("match", folder, "--all", "--method", method, "--out", "crowded")
             yield from self._window(
@@ -126,21 +126,18 @@ class Parts:
             )
 
     def figures(self) -> Iterator[Row]:
-        """The matches are kept, so this is the drawing."""
+        """The pair's match is kept, so this is the drawing."""
         a, b = self.material.pair
         self.runner.command("match", a, b, "--out", "match.npz")
-        views = ("colour", "checker", "lines", "echo", "overlap", "bent")
+        views: tuple[View, ...] = ("colour", "checker", "lines", "echo", "overlap", "bent")
         grid = Figure(layout="views", views=views, inches=6.875, dpi=300)
         yield self._figure("figure, 12 cells at 300 dpi", grid, "grid.png", rows.FIGURE)
         yield self._figure("figure, as a GLB", Figure(), "scene.glb")
-        yield self._figure(f"figure, {_VIDEO:g} s of video at 1080p", Figure(seconds=_VIDEO), "talk.mp4")
-        pairs = self._pairs[: 1 if self.material.is_large else None]
-        sheet = Figure(layout="sheet", pairs=tuple(FigurePair(inputs=inputs) for inputs in pairs))
-        yield self._figure(f"figure, a contact sheet of {len(pairs)}", sheet, "sheet.png")
-
-    @cached_property
-    def _pairs(self) -> list[Inputs]:
-        return [Inputs(a=str(a), b=str(b)) for a, b in pairwise(self.material.collection)]
+        yield self._figure(f"figure, {_FRAMES} frames of video at 1080p", Figure(seconds=_FRAMES / 30), "talk.mp4")
+        if not self.material.is_large:  # as for the dataset
+            pairs = [Inputs(a=str(first), b=str(second)) for first, second in pairwise(self.material.chain)]
+            sheet = Figure(layout="sheet", pairs=tuple(FigurePair(inputs=inputs) for inputs in pairs))
+            yield self._figure(f"figure, a contact sheet of {len(pairs)}", sheet, "sheet.png")
 
     def _figure(self, work: str, figure: Figure, out: str, target: Target | None = None) -> Row:
         a, b = self.material.pair

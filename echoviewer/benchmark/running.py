@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -23,6 +25,16 @@ class Runner:
         self.folder = folder
         self._environment = os.environ | {"ECHOVIEWER_CACHE": str(own), "XDG_CONFIG_HOME": str(own)}
         self._environment.pop("ECHOVIEWER_CACHE_GB", None)
+
+    @contextmanager
+    def its_cache(self) -> Iterator[None]:
+        """For work in this process."""
+        before = os.environ.get("ECHOVIEWER_CACHE", "")
+        os.environ["ECHOVIEWER_CACHE"] = self._environment["ECHOVIEWER_CACHE"]
+        try:
+            yield
+        finally:
+            os.environ["ECHOVIEWER_CACHE"] = before
 
     def command(self, *arguments: object) -> Cost:
         return self._run("echoviewer", arguments, {})[0]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # the start is being timed, so nothing slow is imported here
 
 Steps = Generator[None, None, Any]
 _PATIENCE = 900  # seconds
-_LOOK = 2.5  # seconds for which a user looks at a pair, before going to the next
+_LOOK = 2.0  # seconds for which a user looks at a pair, before going to the next
 _IDLE = 4.0
 
 

@@ -99,9 +99,10 @@ def match(
 
 
 def _read(files: tuple[Path, Path | None]) -> "Shape":
-    from echomatch_core import load_shape, with_features
+    from echomatch_core import with_features
+    from echoviewer.compute.kept import kept_shape
 
-    shape = load_shape(files[0])
+    shape = kept_shape(files[0])
     return with_features(shape, files[1]) if files[1] else shape
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import echomatch_core
 from echomatch_core.arrays import Floats
 from echomatch_core.io.folders import stamp
+from echomatch_core.io.limits import MOST_BYTES
 from echomatch_core.matching.checkpoints import checkpoint_file, is_own_method, refines_by_default
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match
@@ -25,6 +26,7 @@ from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.model.features.own import supplied_features
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.disk_cache import Arrays, cached, key_of
+from echomatch_core.shapes.files import load_shape, shape_files
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
 from echomatch_core.storage import file_digest
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from echomatch_core.matching.matcher import Matcher
 
 T = TypeVar("T")
+_LARGE_FILE = 8_000_000  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +101,18 @@ def content(shape: Shape) -> tuple[str | None, ...]:
 def _digest(values: np.ndarray | Path | None) -> str | None:
     if isinstance(values, np.ndarray):
         return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
-    return values and file_digest(values)
+    return None if values is None else file_digest(values)
+
+
+def kept_shape(path: str | Path) -> Shape:
+    """As `load_shape`. A large file takes ten times as long to parse as to recognise."""
+    file = Path(path)
+    if not (file.is_file() and _LARGE_FILE < file.stat().st_size <= MOST_BYTES):
+        return load_shape(path)
+    shape = kept(
+        lambda: ("file", file.suffix.lower(), [*map(file_digest, shape_files(file))]), lambda: load_shape(path)
+    )
+    return shape if shape.name == str(path) else replace(shape, name=str(path))
 
 
 def kept_copy(shape: Shape) -> WorkingCopy:

@@ -22,7 +22,7 @@ from echomatch_core.shapes.crop import crop
 from echomatch_core.shapes.files import load_paint, load_shape, shape_files
 from echomatch_core.shapes.landmarks import read_landmarks
 from echomatch_core.shapes.shape import Shape
-from echoviewer.compute.kept import kept
+from echoviewer.compute.kept import kept, kept_shape
 from echoviewer.compute.solved import Attribute
 from echoviewer.document.inputs import AttributeKind, Inputs, unpack_mask
 from echoviewer.document.session import DEMO, DEMO_SPECIMENS, DEMO_VIEWS
@@ -127,7 +127,7 @@ def _read(name: str, side: str, cache: Cache) -> Shape:
 
         names, make = (DEMO_VIEWS, demo_views) if name in DEMO_VIEWS else (DEMO_SPECIMENS, demo_specimens)
         return cache.get(names, lambda: make(len(names)))[names.index(name)]
-    return saved_shape(Path(name), side) if Path(name).suffix.lower() == ".npz" else load_shape(name)
+    return saved_shape(Path(name), side) if Path(name).suffix.lower() == ".npz" else kept_shape(name)
 
 
 def _truth(inputs: Inputs, a: Shape, b: Shape, truth: Truth | None) -> Truth | None:

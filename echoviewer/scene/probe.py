@@ -64,7 +64,7 @@ def _try_a_window() -> dict[str, object]:
     import glfw
 
     faults: list[str] = []
-    glfw.set_error_callback(lambda _, words: faults.append(words.decode(errors="replace")))
+    glfw.set_error_callback(lambda _, words: faults.append(os.fsdecode(words)))
     glfw.init_hint(glfw.COCOA_MENUBAR, False)
     if not glfw.init():
         return {"fault": f"There is no display ({faults[-1]})"}
