@@ -90,7 +90,12 @@ def tour(launch: Launch) -> None:
         window.screenshot(HERE / "tune.png")
         window.click("Export")
         window.click("By view")
+        window.click("Error##grid")
+        window.click("Extras")
+        window.click("The complete shape behind each piece")
+        window.click("Numbered grid")
         window.until(lambda state: state["preview"])
+        window.settled()
         window.settled()
         window.screenshot(HERE / "export.png")
 
@@ -119,10 +124,17 @@ def failures(launch: Launch) -> None:
         window.screenshot(HERE / "compare.png")
     with launch(cuts(), "--checkpoint", "psmal-xyz") as window:
         window.matched()
-        window.click("##row 0")
-        window.matched()
         window.click("Hits")
+        window.click("Worst 12")
+        window.settled()
+        window.until(lambda state: "…" not in state["texts"])
         window.screenshot(HERE / "failures.png")
+
+
+def sheet(_: Launch) -> None:
+    echoviewer("evaluate", cuts(), "--checkpoint", "psmal-xyz", "--sheet", "sheet.png")
+    echoviewer("figure", "sheet.png.yaml", "--out", "small.png", "--width", 1500)
+    Image.open("small.png").save(HERE / "contact-sheet.png", optimize=True)
 
 
 def crop(launch: Launch) -> None:
@@ -224,7 +236,7 @@ def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
         os.chdir(folder)
         os.environ["XDG_CONFIG_HOME"] = folder  # so that your recent files stay as they are
-        for draw in (tour, maps, failures, crop, train, collection, teaser, looks, comparison, hard):
+        for draw in (tour, maps, failures, sheet, crop, train, collection, teaser, looks, comparison, hard):
             if not names or draw.__name__ in names:
                 draw(lambda *arguments: Driver(display, folder, *arguments))
 
