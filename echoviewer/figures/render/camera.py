@@ -114,7 +114,8 @@ def model_picture(
         first = corner + (np.array([left, start]) * quality.samples + 0.5) * (step, -step)
         seen = seen_faces(turned, every, first, step, (len(part) * quality.samples, part.shape[1] * quality.samples))
         onto = np.array([light.corner[1] - first[1], first[0] - light.corner[0], step]) / light.step
-        shade(part, *seen, *painted, np.ascontiguousarray(light.values), onto, lamps, _ENCODED)
+        lit = np.ascontiguousarray(light.values), onto, lamps, _ENCODED
+        shade(part, *seen, *painted + lit)
         picture[start : start + len(part), left:right] = part
     return picture
 

@@ -22,6 +22,7 @@ _EVENING = 0.02  # in radii: the furthest that a vertex of the border is moved
 _UNSEEN = 0.001  # in radii: smaller teeth are left
 _TEXTURE_RANGE = 64  # texture coordinates travel as colours, of which 0 to 1 spans so many pictures
 _TORN = 6  # times the usual stretch of the texture
+_SPECKS = 0.005  # of a shape's pixels: fewer back faces go unnoticed
 _GLANCE = 240  # pixels across the picture that tells what shows
 
 
@@ -162,4 +163,4 @@ def glance(surface: Surface, rotation: Floats, window: Floats) -> tuple[Floats, 
     seen = seen_faces(turned, surface.faces, window[[0, 1], [0, 1]], step, (rows, columns))[0]
     faces = surface.faces[seen[seen >= 0]]
     away = turned_away(turned, faces)
-    return surface.colours[np.unique(faces[~away])], bool(away.sum() > 0.002 * len(faces))
+    return surface.colours[np.unique(faces[~away])], bool(away.sum() > _SPECKS * len(faces))
