@@ -75,7 +75,13 @@ def slab():
 
 
 @pytest.fixture
-def slabs(slab, tmp_path, monkeypatch):
+def own_cache(tmp_path, monkeypatch):
+    """What a stand-in for a method gives must not be kept for other tests, nor take their results."""
+    monkeypatch.setenv("ECHOVIEWER_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def slabs(slab, own_cache, tmp_path, monkeypatch):
     """Every checkpoint is `TwoWays`."""
     monkeypatch.setattr("echoviewer.compute.solving.matcher_of", lambda *_: Matcher(TwoWays()))
     monkeypatch.setattr("echoviewer.compute.solving.compass_ups", lambda *_: None)
@@ -115,7 +121,7 @@ def test_with_no_rival_there_is_no_step(pair_files):
         bench.editing.next_hypothesis()
 
 
-def test_the_first_hypothesis_is_shown_as_improving_and_the_compass_comes_last(pair_files, monkeypatch):
+def test_the_first_hypothesis_is_shown_as_improving_and_the_compass_comes_last(pair_files, own_cache, monkeypatch):
     events, request = [], Request.of(Session(), Inputs(a=str(pair_files[0]), b=str(pair_files[1])))
     monkeypatch.setattr("echoviewer.compute.solving.recorded_ups", lambda _: None)
     monkeypatch.setattr("echoviewer.compute.solving.compass_ups", lambda *_: events.append("compass"))

@@ -100,6 +100,7 @@ def test_find_failures_compare_and_export(launch, benchmark_folder, tmp_path):
 
     window.click("##row 2")
     assert open_pair() == entries[2]
+    window.until(lambda state: state["ahead"])
     window.key("Down")
     assert open_pair() == entries[3]
     window.click_at(*window.state["plots"]["##3"][0])
@@ -261,7 +262,7 @@ def test_banners_leave_the_shapes_in_place_and_go_with_their_cause(launch, pair_
 
     window.click("Compare")
     window.click("##bundled")
-    assert window.click("icp")["error"] is None
+    assert window.click("fmap")["error"] is None
 
 
 def test_ctrl_c_leaves_no_worker(launch, pair_files):
