@@ -78,6 +78,8 @@ def test_an_error_leaves_the_work_as_it_was(bench, bad, pair_files, tmp_path):
 
 
 def test_a_click_and_a_slider_do_not_run_the_extractor(bench, monkeypatch):
+    bench.pair.warm_up()
+    settle(bench)
     monkeypatch.setattr("echomatch_core.methods.learned.encode", None)
     monkeypatch.setattr("echomatch_core.methods.scans.Search", None)
     before = bench.pair.solved.results[0].match.echo_a
@@ -206,7 +208,7 @@ def test_a_batch_opens_elsewhere_with_no_checkpoint_or_meshes(cli, loose, tmp_pa
     expected.pick(0, 3)
     for path in loose:
         (tmp_path / path).unlink()
-    monkeypatch.setattr("echoviewer.compute.methods.Matcher", None)
+    monkeypatch.setattr("echoviewer.compute.kept.Named.loaded", None)
     bench = opened(tmp_path / "out")
     bench.pick(0, 3)
     assert bench.error is None and bench.failures.order == ("confidence", False)

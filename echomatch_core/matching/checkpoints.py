@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from echomatch_core.errors import InputError
-from echomatch_core.methods.catalogue import UNTRAINED
+from echomatch_core.methods.catalogue import OWN_FEATURES, PROGRAMS, UNTRAINED, ProgramName
 from echomatch_core.methods.own_file import source_digest
 from echomatch_core.model.config import ModelConfig
 from echomatch_core.nesting import parse_json
@@ -25,7 +26,7 @@ def bundled_names() -> list[str]:
 
 def method_names() -> list[str]:
     """All that `Matcher` knows by name: the bundled checkpoints, and the methods that need none."""
-    return [*bundled_names(), *UNTRAINED]
+    return [*bundled_names(), *UNTRAINED, *PROGRAMS]
 
 
 def is_own_method(name: str | Path | None) -> bool:
@@ -50,15 +51,43 @@ def check_method(name: str | Path) -> None:
     if is_own_method(name):
         if not (file := own_method_parts(name)[0]).is_file():
             raise InputError(f"{file}: does not exist, so it has no method to run.")
-    elif name not in method_names():
-        checkpoint_file(name)
+    elif has_weights(name):
+        weights_of(name)
+
+
+def has_weights(name: str | Path) -> bool:
+    """Whether the method runs a checkpoint, or takes its features from one."""
+    if program := ProgramName.of(name):
+        return program.features != OWN_FEATURES
+    return name not in UNTRAINED and not is_own_method(name)
+
+
+def weights_of(name: str | Path) -> Path:
+    """Of a method that `has_weights`."""
+    program = ProgramName.of(name)
+    return checkpoint_file(program.features if program else name)
+
+
+def parts_of(name: str) -> tuple[str, str, str]:
+    """The path that a name is or holds, between what comes before and after it. It is empty if there is none."""
+    if program := ProgramName.of(name):
+        is_path = program.features not in (OWN_FEATURES, *bundled_names())
+        return (
+            (f"{program.program}:", program.features, name[len(f"{program.program}:{program.features}") :])
+            if is_path
+            else (name, "", "")
+        )
+    if is_own_method(name):
+        file, function = own_method_parts(name)
+        return "", str(file), f":{function}"
+    return (name, "", "") if name in method_names() else ("", name, "")
 
 
 def checkpoint_file(name: str | Path) -> Path:
     """From a bundled name, a checkpoint's path, or a run folder, which stands for its best weights."""
     if isinstance(name, str) and name in bundled_names():
         return _BUNDLED / f"{name}.safetensors"
-    if isinstance(name, str) and name in UNTRAINED:
+    if isinstance(name, str) and (name in UNTRAINED or ProgramName.of(name)):
         raise InputError(f"{name}: is a method that needs no training, so it has no weights.")
     if is_own_method(name):
         raise InputError(f"{name}: is a function, so it has no weights.")
@@ -106,6 +135,8 @@ def short_name(name: str | Path) -> str:
     """A bundled checkpoint's name, a function's, a folder's, or a file's stem."""
     if is_own_method(name):
         return own_method_parts(name)[1]
+    if program := ProgramName.of(name):
+        return str(replace(program, features=short_name(program.features)))
     if isinstance(name, str) and name in method_names():
         return name
     path = Path(name).expanduser().absolute()

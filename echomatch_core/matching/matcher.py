@@ -24,7 +24,7 @@ from echomatch_core.matching.checkpoints import (
 )
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match
-from echomatch_core.methods.catalogue import UNTRAINED, untrained_method
+from echomatch_core.methods.catalogue import OWN_FEATURES, UNTRAINED, ProgramName, untrained_method
 from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query
 from echomatch_core.methods.on_files import OnFiles
 from echomatch_core.methods.own import MapFunction, OwnFileFunction, OwnFunction
@@ -105,6 +105,7 @@ class Matcher:
         hints: Hints | None = None,
         rank: int = 0,
         preview: Callable[[Match], None] | None = None,
+        progress: Progress = silent,
     ) -> Match:
         """Matching a recent pair again, with other settings, reruns only the echo and the head.
 
@@ -113,6 +114,7 @@ class Matcher:
         Args:
             rank: which of the method's hypotheses; 0 is the best.
             preview: is given any early result that the method has, unrefined.
+            progress: is called often by a method that takes long. An exception from it cancels the match.
         """
         if rank < 0:
             raise InputError(f"A hypothesis's rank counts from 0, and cannot be {rank}.")
@@ -129,11 +131,12 @@ class Matcher:
                     result, shapes, (first.working, second.working), self._cache if self.shares_arrays else None
                 )
                 provenance = self._provenance(given, settings, result)
-                return hints.restored(replace(match, provenance=provenance), given).judged(*given)
+                match = hints.restored(replace(match, provenance=provenance), given).judged(*given)
+                return replace(match, warning=result.caveat) if result.caveat else match
 
             early = None if preview is None else lambda result: preview(finished(result))
             pairs = hints.on_copies(first.working, second.working)
-            result = self.method.match(first, second, Query(settings, self._cache, rank, early, pairs))
+            result = self.method.match(first, second, Query(settings, self._cache, rank, early, pairs, progress))
             if (pairs and not result.fits_pairs) or ((self.refine or hints) and not result.refined):
                 result = self._refined(result, shapes, settings, hints, rank)
             return finished(result)
@@ -230,6 +233,12 @@ def _loaded(given: "str | Path | Model | Method | MapFunction", name: str, devic
         return given
     if isinstance(given, str) and given in UNTRAINED:
         return untrained_method(given)
+    if isinstance(given, str | Path) and (program := ProgramName.of(given)):
+        from echomatch_core.methods.programs import IntegerProgram
+
+        check_method(given)
+        source = None if program.features == OWN_FEATURES else _loaded(program.features, program.features, device)
+        return IntegerProgram(program, source)
     if isinstance(given, str | Path) and is_own_method(given):
         check_method(given)
         return OwnFileFunction(*own_method_parts(given))

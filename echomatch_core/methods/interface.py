@@ -11,7 +11,7 @@ from echomatch_core.arrays import Floats, Mask
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.finding import Finding
 from echomatch_core.methods.settings import EchoSettings, Tuning
-from echomatch_core.progress import Progress
+from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy
@@ -33,6 +33,7 @@ class MethodResult:
     fits_pairs: bool = False  # it has taken in the query's true pairs
     ups: tuple[Floats | None, Floats | None] | None = None  # if the pair tells more than each shape does by itself
     noted: dict[str, Any] = field(default_factory=dict)  # for this match's provenance
+    caveat: str | None = None  # takes the place of any warning that is measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Query:
     rank: int = 0  # of the hypothesis; a method that has only one gives that
     preview: Callable[[MethodResult], None] | None = None  # takes an early result; None if nobody is watching
     pairs: tuple[tuple[int, int], ...] = ()  # true ones, which a method may take in or leave to refinement
+    progress: Progress = silent  # of a method that takes long
 
 
 class Prepared(Protocol):

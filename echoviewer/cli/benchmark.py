@@ -79,7 +79,7 @@ def _time_the_model(chosen: tuple[str, ...], vertices: int, repeats: int, device
     import torch
 
     from echomatch_core.benchmark.meter import Meter
-    from echomatch_core.benchmark.stages import PaperPair, echo_line, matching_lines, training_line
+    from echomatch_core.benchmark.stages import PaperPair, echo_line, matching_lines, training_line, unsimplified_line
     from echomatch_core.datasets.demo import sized_pair
     from echomatch_core.model.devices import choose_device
 
@@ -89,7 +89,7 @@ def _time_the_model(chosen: tuple[str, ...], vertices: int, repeats: int, device
         lines += [*matching_lines(own, meter), training_line(own, meter)]
         sizes = " against ".join(f"{len(mesh):,}" for mesh in own.meshes) + " vertices"
     if "unsimplified" in chosen:
-        lines += [echo_line(count, meter) for count in (2500, 5000, 10_000, 25_000)]
+        lines += [echo_line(count, meter) for count in (2500, 5000, 10_000, 25_000)] + [unsimplified_line(meter)]
     print(f"{sizes}, on {meter.device.type} with {torch.get_num_threads()} threads; medians of {repeats}.")
     print("The baseline is the paper's dense formulation. Memory is the peak beyond what was held before.")
     print_table(["", "ms", "MB", "dense, ms", "dense, MB", "times as fast", "target"], list(map(_cells, lines)))

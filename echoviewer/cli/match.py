@@ -119,8 +119,9 @@ def _found(method: "Named", how: "MatchOptions", a: "Shape", b: "Shape") -> "tup
 
         cache = Cache()
         matcher = meanwhile(partial(method.loaded, cache), partial(working_copy, frame="centred"), question.shapes)
-        found = find(matcher, question)
-        if method.has_weights and method.simplify and not method.device:
+        with progress_bars() as progress:
+            found = find(matcher, question, progress=progress)
+        if method.is_checkpoint and method.simplify and not method.device:
             keep_for_the_window(question.shapes, found.match, cache)
         return found
 

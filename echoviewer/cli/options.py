@@ -134,14 +134,13 @@ def collection_method(columns: "tuple[Column, ...]", is_named: bool) -> "Column 
 
 def _labelled(given: str) -> tuple[str | None, str]:
     """From `NAME=what`, or `what` alone. Either may hold `=` itself, so it is parted where the rest exists."""
-    from echomatch_core.matching.checkpoints import is_own_method, method_names, own_method_parts
+    from echomatch_core.matching.checkpoints import parts_of
 
     for at in (-1, *(at for at, letter in enumerate(given) if letter == "=")):
         rest = given[at + 1 :]
         with suppress(OSError, RuntimeError):  # the text is no path at all
             rest = str(Path(rest).expanduser()) if rest.startswith("~") else rest
-            file = own_method_parts(rest)[0] if is_own_method(rest) else Path(rest)
-            if rest and (rest in method_names() or file.exists()):
+            if rest and (not (file := parts_of(rest)[1]) or Path(file).exists()):
                 return given[: max(at, 0)].strip() or None, rest
     return None, given
 

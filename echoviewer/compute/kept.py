@@ -18,12 +18,13 @@ import echomatch_core
 from echomatch_core.arrays import Floats
 from echomatch_core.io.folders import stamp
 from echomatch_core.io.limits import MOST_BYTES
-from echomatch_core.matching.checkpoints import checkpoint_file, is_own_method, refines_by_default
+from echomatch_core.matching.checkpoints import has_weights, is_own_method, refines_by_default, weights_of
 from echomatch_core.matching.hints import Hints
 from echomatch_core.matching.match import Match
-from echomatch_core.methods.catalogue import UNTRAINED
+from echomatch_core.methods.catalogue import UNTRAINED, ProgramName
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.model.features.own import supplied_features
+from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.disk_cache import Arrays, cached, key_of
 from echomatch_core.shapes.files import load_shape, shape_files
@@ -134,8 +135,8 @@ class Named:
     simplify: bool = True
 
     @property
-    def has_weights(self) -> bool:
-        return self.name not in UNTRAINED and not is_own_method(self.name)
+    def is_checkpoint(self) -> bool:
+        return has_weights(self.name) and not ProgramName.of(self.name)
 
     def loaded(self, cache: Cache | None = None) -> "Matcher":
         with collector_paused():
@@ -150,15 +151,16 @@ class Named:
         return self._renamed(kept(lambda: self._parts(question), find), question.shapes)
 
     def _parts(self, question: Question) -> object:
-        method: object = self.name, bool(self.refine)
-        if self.has_weights:
+        method: tuple[object, ...] = () if self.is_checkpoint else (str(self.name), bool(self.refine))
+        if self.name not in UNTRAINED:
+            method += tuple(_digest(supplied_features(shape)) for shape in question.shapes)
+        if has_weights(self.name):
             dino = os.environ.get("ECHOVIEWER_DINO")
-            method = (
-                file_digest(checkpoint_file(self.name)),
+            method += (
+                file_digest(weights_of(self.name)),
                 refines_by_default(self.name) if self.refine is None else self.refine,
                 self.device or os.environ.get("ECHOVIEWER_DEVICE"),
                 dino and (dino, stamp(*sorted(Path(dino).expanduser().glob("*/*")))),
-                [_digest(supplied_features(shape)) for shape in question.shapes],
             )
         hints = replace(question.hints, pairs=tuple((int(a), int(b)) for a, b in question.hints.pairs))
         return "match", method, self.simplify, [*map(content, question.shapes)], question.settings, hints, question.rank
@@ -186,9 +188,10 @@ def find(
     question: Question,
     preview: Callable[[Match], None] | None = None,
     views: Callable[[Shape], np.ndarray | None] | None = None,
+    progress: Progress = silent,
 ) -> Found:
     """Computed now. `views` takes the place of `shown_views`."""
-    match = matcher.match(*question.shapes, question.settings, question.hints, question.rank, preview)
+    match = matcher.match(*question.shapes, question.settings, question.hints, question.rank, preview, progress)
     (a, b), tuning = question.hints.shapes(*question.shapes), matcher.method.tuning(question.settings)
     of_a, of_b = (matcher.encode(shape).working.notes for shape in (a, b))
     maps = _both(matcher.functional_map(a, b, match), matcher.functional_map(b, a, match.swapped()))

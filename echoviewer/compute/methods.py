@@ -9,10 +9,11 @@ from echomatch_core.io.folders import stamp
 from echomatch_core.matching.checkpoints import own_method_digest
 from echomatch_core.matching.imported import MapFiles, dataset_maps
 from echomatch_core.matching.matcher import Matcher
+from echomatch_core.methods.catalogue import ProgramName
 from echomatch_core.methods.interface import Method
 from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.kept import Named
-from echoviewer.document.files import column_file, is_built_in
+from echoviewer.document.files import column_file, is_built_in, paths_of
 from echoviewer.document.session import Column
 
 
@@ -27,7 +28,7 @@ def matcher_of(column: Column, cache: Cache, dataset: str | None = None) -> Matc
 def named(column: Column) -> Named:
     """Of a column that has a checkpoint or a method."""
     assert column.checkpoint is not None
-    is_file = not (column.runs_code or is_built_in(column.checkpoint))
+    is_file = not (column.runs_code or is_built_in(column.checkpoint) or ProgramName.of(column.checkpoint))
     return Named(column_file(column) if is_file else column.checkpoint, refine=column.refine)
 
 
@@ -39,8 +40,9 @@ def identity(column: Column, cache: Cache, dataset: str | None = None) -> Hashab
 
 
 def _state(column: Column) -> Hashable:
-    name = named(column).name
-    return own_method_digest(name) if column.runs_code else isinstance(name, Path) and stamp(name)
+    if column.runs_code:
+        return own_method_digest(named(column).name)
+    return bool(paths_of(column)) and stamp(column_file(column))
 
 
 def _imported(column: Column, dataset: str | None) -> Method:

@@ -154,7 +154,7 @@ class _Asking:
             return cache.get(("views", method.identity, method.key(shape)), lambda: shown_views(matcher, shape))
 
         cache.get(("has run", self.key), bool)
-        return find(matcher, question, preview, views)
+        return find(matcher, question, preview, views, self.progress)
 
 
 def _of_side(progress: Progress, side: str, task: str, done: int, total: int) -> None:
@@ -167,7 +167,7 @@ def warm_up(request: Request, cache: Cache, progress: Progress) -> None:
     with cache.holding():
         loaded = load_inputs(inputs, cache)
         for column, name, label in zip(columns, column_names(columns), labels(columns), strict=True):
-            if column.checkpoint and named(column).has_weights:
+            if column.checkpoint and named(column).is_checkpoint:
                 asking = _Asking(column, loaded, request, dict(inputs.ranks).get(name, 0), label, cache, progress)
                 if ("has run", asking.key) not in cache:
                     progress(f"Loading {label}", 0, 0)

@@ -8,8 +8,7 @@ from pathlib import Path
 import yaml
 
 from echomatch_core.errors import InputError, a_few
-from echomatch_core.matching.checkpoints import checkpoint_file, is_own_method, method_names, own_method_parts
-from echomatch_core.methods.catalogue import UNTRAINED
+from echomatch_core.matching.checkpoints import has_weights, parts_of, weights_of
 from echomatch_core.schema import check_version, read_yaml, validated
 from echomatch_core.storage import file_digest, write_text
 from echoviewer.document.inputs import Inputs
@@ -23,7 +22,7 @@ _MOST_STEPS_UP = 2  # a file further from the session than this does not travel 
 
 
 def is_built_in(name: str) -> bool:
-    return name in (*DEMO, *DEMO_VIEWS, *DEMO_SPECIMENS, COLLECTION) or name in method_names()
+    return name in (*DEMO, *DEMO_VIEWS, *DEMO_SPECIMENS, COLLECTION) or not parts_of(name)[1]
 
 
 def _named(part: Inputs | Column) -> dict[str, str]:
@@ -34,17 +33,15 @@ def _named(part: Inputs | Column) -> dict[str, str]:
 
 def paths_of(*parts: Inputs | Column) -> list[Path]:
     names = (name for part in parts for name in _named(part).values())
-    return [own_method_parts(name)[0] if is_own_method(name) else Path(name) for name in names]
+    return [Path(parts_of(name)[1]) for name in names]
 
 
 def with_paths(session: Session, change: Callable[[str], str]) -> Session:
     """With `change` applied to every path in it."""
 
     def changed(name: str) -> str:
-        if not is_own_method(name):
-            return change(name)
-        file, function = own_method_parts(name)
-        return f"{change(str(file))}:{function}"
+        before, path, after = parts_of(name)
+        return before + change(path) + after
 
     def changes(part: Inputs | Column) -> dict[str, str]:
         return {key: changed(name) for key, name in _named(part).items()}
@@ -77,7 +74,7 @@ def column_file(column: Column) -> Path:
 
     assert column.checkpoint is not None
     if column.step is None or not Path(column.checkpoint).is_dir():
-        return checkpoint_file(column.checkpoint)
+        return weights_of(column.checkpoint)
     run = RunFolder(Path(column.checkpoint))
     return run.last if column.step == "last" else run.step_file(column.step)
 
@@ -97,10 +94,11 @@ def input_paths(session: Session) -> list[Path]:
 def checksums(session: Session) -> dict[str, str]:
     """Of its files, its folders of maps and its checkpoints' weights."""
     digests = {str(path): file_digest(path) for path in input_paths(session) if path.is_file()}
-    for column in (column for column in session.methods if column.checkpoint not in UNTRAINED):
-        if column.checkpoint and (is_built_in(column.checkpoint) or Path(column.checkpoint).is_dir()):
+    for column in session.methods:
+        name = column.checkpoint
+        if name and (is_built_in(name) or paths_of(column)[0].is_dir()) and has_weights(name):
             file = column_file(column)
-            digests[column.checkpoint if is_built_in(column.checkpoint) else str(file)] = file_digest(file)
+            digests[name if is_built_in(name) else str(file)] = file_digest(file)
         elif column.map and Path(column.map).is_dir():
             each = (file_digest(path) for path in sorted(Path(column.map).glob("[!.]*")) if path.is_file())
             digests[column.map] = hashlib.sha256("".join(each).encode()).hexdigest()

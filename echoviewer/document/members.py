@@ -7,7 +7,7 @@ from pathlib import Path
 from echomatch_core.collection.store import check_count, is_collection, read_manifest, shape_file
 from echomatch_core.errors import InputError
 from echomatch_core.io.folders import absolute
-from echomatch_core.matching.checkpoints import is_own_method, method_names
+from echomatch_core.matching.checkpoints import is_own_method, parts_of
 from echomatch_core.shapes.files import MESH_SUFFIXES, mesh_files
 from echoviewer.document.session import Column, Members
 
@@ -49,6 +49,6 @@ def _saved(folder: Path, method: Column | None) -> Members:
     if method:
         return members.changed(method=method)
     name = manifest.method.get("checkpoint") or manifest.method.get("method")
-    if isinstance(name, str) and (name in method_names() or (Path(name).exists() and not is_own_method(name))):
+    if isinstance(name, str) and not is_own_method(name) and (not (file := parts_of(name)[1]) or Path(file).exists()):
         members = members.changed(method=Column(checkpoint=name, refine=bool(manifest.method.get("refined"))))
     return members.changed(folder=str(absolute(folder)))

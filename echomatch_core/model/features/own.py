@@ -39,16 +39,20 @@ def supplied_features(shape: Shape) -> Path | Floats | None:
     return next((place for place in _places(shape) if place.is_file()), None)
 
 
-def own_inputs(shape: Shape, width: int) -> Floats:
-    """(m, width) the `supplied_features`, which must be there."""
+def own_features(shape: Shape, wanted: str = "") -> Floats:
+    """(m, c) the `supplied_features`, which must be there. `wanted` says how many, for the error."""
     if (found := supplied_features(shape)) is None:
         raise InputError(
-            f"{shape.name}: this model takes {width} features for each vertex, and none were given. "
+            f"{shape.name}: this method takes {wanted}features for each vertex, and none were given. "
             f"Save them as {' or '.join(map(str, _places(shape)))}."
         )
-    source = found if isinstance(found, Path) else f"The features of {shape.name}"
-    features = np.asarray(with_features(shape, found).features)
-    if features.shape[1] != width:
+    return np.asarray(with_features(shape, found).features)
+
+
+def own_inputs(shape: Shape, width: int) -> Floats:
+    """(m, width)."""
+    if (features := own_features(shape, f"{width} ")).shape[1] != width:
+        source = found if isinstance(found := supplied_features(shape), Path) else f"The features of {shape.name}"
         raise InputError(f"{source}: has the wrong width: {features.shape[1]} channels, where the model takes {width}.")
     return features
 

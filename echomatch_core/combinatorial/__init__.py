@@ -1,0 +1,1 @@
+"""Matching as an integer program over pairs of triangles."""
