@@ -12,7 +12,7 @@ from echomatch_core.geometry.mesh import unit
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours, geodesic_neighbours
 from echomatch_core.maps.embedding import round_trip
 from echomatch_core.model import slabs, soft_maps
-from echomatch_core.model.echo import echo
+from echomatch_core.model.echo import echoes as both_echoes
 from echomatch_core.model.soft_maps import SoftMap
 from echomatch_core.model.tiling import Tiling
 
@@ -22,7 +22,8 @@ CPU = torch.device("cpu")
 
 
 def echoes(a, b, temperature, tiling):
-    return echo(*SoftMap.both(a[tiling.order], b, temperature), tiling)
+    other = Tiling.of(np.zeros((len(b), 3)), np.zeros((len(b), 1), dtype=int), CPU)
+    return both_echoes(SoftMap.both(a[tiling.order], b[other.order], temperature), (tiling, other))[0]
 
 
 def dense_echoes(a, b, temperature, near):
@@ -64,7 +65,7 @@ def test_the_mass_that_is_dropped_is_bounded_and_so_is_the_loss_to_the_echo(temp
     whole = (a[tilings[0].order] @ there.other.T / temperature).softmax(dim=1)
     is_kept = there.reaches.T.repeat_interleave(slabs.tile_size(len(b), CPU), dim=1)[:, : len(b)]
     assert (whole * ~is_kept).sum(dim=1).max() <= bound and kept[0] <= is_kept.double().mean() <= kept[1]
-    lost = dense_echoes(a, b, temperature, torch.from_numpy(near[0])) - echo(there, back, tilings[0])
+    lost = dense_echoes(a, b, temperature, torch.from_numpy(near[0])) - both_echoes((there, back), tilings)[0]
     assert lost.min() > -1e-8 and lost.sum(dim=1).max() <= bound
 
 

@@ -173,7 +173,7 @@ def test_a_smaller_l_gives_the_same_from_the_kept_echo(matcher, small_pair, monk
     settings = EchoSettings(neighbours=20)
     fresh = Matcher("bodies", "cpu").match(small_pair.a, small_pair.b, settings)
     matcher.match(small_pair.a, small_pair.b, EchoSettings(neighbours=200))
-    monkeypatch.setattr("echomatch_core.model.echomatch.echo", None)
+    monkeypatch.setattr("echomatch_core.model.echomatch.echoes", None)
     np.testing.assert_allclose(
         matcher.match(small_pair.a, small_pair.b, settings).overlap_a, fresh.overlap_a, atol=1e-3
     )

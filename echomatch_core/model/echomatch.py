@@ -10,7 +10,7 @@ from echomatch_core.model.config import ModelConfig
 from echomatch_core.model.cross_attention import CrossAttention
 from echomatch_core.model.cues import Watcher
 from echomatch_core.model.diffusion_net import Block, DiffusionNet
-from echomatch_core.model.echo import echo
+from echomatch_core.model.echo import echoes
 from echomatch_core.model.features.inputs import input_width
 from echomatch_core.model.head import NoHead, OverlapHead
 from echomatch_core.model.sides import both_sides
@@ -52,12 +52,12 @@ class EchoMatch(nn.Module):
         maps, tilings = SoftMap.both(a.unit[tiling_a.order], b.unit[tiling_b.order], tau), (tiling_a, tiling_b)
         borders = a.border[tiling_a.order], b.border[tiling_b.order]
         watchers = [Watcher(maps[side], borders[1 - side], self.config.cues) for side in (0, 1)]
-        echoes = both_sides(lambda s: echo(maps[s], maps[1 - s], tilings[s], watchers[s]), (0, 1), self.device)
+        found = echoes(maps, tilings, watchers)
 
         def output(side: int) -> EchoOutput:
             watcher, rank = watchers[side], tilings[side].rank
             nearest, cues = tilings[1 - side].order[watcher.nearest[rank]], watcher.cues(watchers[1 - side], tau)
-            return EchoOutput(nearest, echoes[side], cues[rank], tau)
+            return EchoOutput(nearest, found[side], cues[rank], tau)
 
         return both_sides(output, (0, 1), self.device)
 

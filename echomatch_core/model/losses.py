@@ -13,6 +13,7 @@ from echomatch_core.model.soft_maps import chances, in_bits
 
 CONTRAST_TEMPERATURE = 0.07
 _SPREAD = 0.025  # of soft labels
+_SMALLER = 4  # times, than other slabs, since each is read five times
 
 
 def overlap_loss(logits: Tensor, overlap: Tensor) -> Tensor:
@@ -44,16 +45,16 @@ class _LogSums(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, scaled: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
-        total, d_scaled, d_keys = scaled.new_zeros(()), torch.empty_like(scaled), torch.zeros_like(keys)
-        for rows in slabs(len(scaled), 4 * len(keys), keys.device):
-            logits = product(scaled[rows], keys)
-            weights = chances(logits, peak := logits.amax(dim=1, keepdim=True))
-            sums, share = weights.sum(dim=1, keepdim=True), shares[rows, None]
-            total += ((peak + sums.log2()) * share).sum()
-            d_scaled[rows] = product(weights, keys.T) * (share / sums)
-            d_keys += inner(weights, scaled[rows] * (share / sums))
+        d_scaled, d_keys, totals = torch.empty_like(scaled), torch.zeros_like(keys), torch.empty_like(shares)
+        for rows in slabs(len(scaled), _SMALLER * len(keys), keys.device):
+            logits = product(keys, scaled[rows])
+            weights = chances(logits, peak := logits.amax(dim=0))
+            sums = weights.sum(dim=0)
+            totals[rows], factors = peak + sums.log2(), (shares[rows] / sums)[:, None]
+            d_scaled[rows] = inner(weights, keys) * factors
+            d_keys += product(weights, (scaled[rows] * factors).T)
         ctx.save_for_backward(d_scaled, d_keys)
-        return total
+        return totals @ shares
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:

@@ -15,9 +15,10 @@ def main() -> None:
 
     from echomatch_core import __version__
     from echomatch_core.errors import explained
-    from echoviewer.compute.allocator import keep_freed_memory
+    from echoviewer.compute.allocator import keep_freed_memory, share_cores
 
     keep_freed_memory()
+    share_cores()
     arguments = sys.argv[1:]
     if arguments == ["--version"]:
         print(f"echoviewer {__version__}")

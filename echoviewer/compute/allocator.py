@@ -23,7 +23,7 @@ def keep_freed_memory() -> None:
 def share_cores() -> None:
     """Threads that wait for work soon sleep, here and in child processes. Call this before NumPy is imported.
 
-    The window and its workers compute at once, and threads that spin would starve one another.
+    The two sides of a pair compute at once, as do the window and its workers, and threads that spin would starve them.
     """
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("KMP_BLOCKTIME", "1")
