@@ -29,12 +29,18 @@ class SoftMap:
     @classmethod
     def both(cls, a: Tensor, b: Tensor, temperature: Tensor | float) -> tuple["SoftMap", "SoftMap"]:
         """Of unit features. Only `scaled` and `other` pass gradients on: the echo allows for the sums by itself."""
+        if _precedence(b) > _precedence(a):  # one product serves both, and must round alike in either order
+            return cls.both(b, a, temperature)[::-1]
         scaled = in_bits(a, temperature), in_bits(b, temperature)
         maps = []
         for own, other, sums in zip(scaled, (b, a), _sums_by_tile(scaled[0], b), strict=True):
             log_sum = _log_sum(sums, 0)
             maps.append(cls(own, other, log_sum, ~(sums < log_sum + math.log2(DROPPED / len(sums)))))
         return maps[0], maps[1]
+
+
+def _precedence(unit: Tensor) -> tuple[int, float]:
+    return len(unit), unit.sum().item() if unit.is_cpu else 0
 
 
 def in_bits(unit: Tensor, temperature: Tensor | float) -> Tensor:
