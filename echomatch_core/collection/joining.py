@@ -13,7 +13,7 @@ from echomatch_core.collection.cycles import JOINING, SURE, own_logit, rigid_mem
 from echomatch_core.collection.links import Link, Pair, both_ways
 from echomatch_core.collection.pieces import Piece
 from echomatch_core.geometry.axes import best_rotation
-from echomatch_core.geometry.mesh import area_vectors, edges, lengths, unit
+from echomatch_core.geometry.mesh import area_vectors, edges, lengths, spans, unit
 from echomatch_core.geometry.searches import columns, farthest_first
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.registration.arap import Arap
@@ -322,7 +322,7 @@ def _robust(goals: Goals, points: Floats, reach: float, say: float = 1.0) -> Goa
 def _stretch(rest: Floats, ends: Floats, pairs: Indices, weights: Floats) -> float:
     """Of a map, along the edges that it holds, so that a change of pose does not count."""
     pairs = pairs[weights[pairs].min(axis=1) > 0]
-    before, after = (lengths(np.subtract(*own[pairs.T])) for own in (rest, ends))
+    before, after = spans(rest, pairs), spans(ends, pairs)
     return float(np.median(after / before)) if len(pairs) else 1.0
 
 

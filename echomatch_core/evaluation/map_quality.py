@@ -7,7 +7,15 @@ import numpy as np
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.datasets.truth import Truth
 from echomatch_core.geometry.geodesics import distances_from
-from echomatch_core.geometry.mesh import area_vectors, face_areas, lengths, sum_at_vertices, unit, vertex_areas
+from echomatch_core.geometry.mesh import (
+    area_vectors,
+    face_areas,
+    lengths,
+    side_lengths,
+    sum_at_vertices,
+    unit,
+    vertex_areas,
+)
 from echomatch_core.matching.match import Match
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import CENTRED_AREA, WorkingCopy
@@ -74,8 +82,7 @@ def true_quality(a: WorkingCopy, b: WorkingCopy, truth: Truth) -> dict[str, floa
 
 def _slivers(mesh: Shape) -> Mask:
     """(f,) too thin or too small to measure: rounding their corners' images to vertices stretches them without end."""
-    corners = mesh.vertices[mesh.faces]
-    longest = lengths(corners - np.roll(corners, 1, axis=1)).max(axis=1)
+    longest = side_lengths(mesh.vertices, mesh.faces).max(axis=1)
     return 2 * face_areas(mesh) <= _SLIVER * longest * np.maximum(longest, np.median(longest))
 
 

@@ -16,6 +16,7 @@ from echomatch_core.geometry.mesh import (
     face_areas,
     groups,
     lengths,
+    marks,
     smoothed,
     sum_at_vertices,
     unit,
@@ -97,7 +98,7 @@ class Missteps:
         beside = matched[KDTree(own.shape.vertices[own.from_file[matched]]).query(own.shape.vertices[here])[1]]
         rightful = np.where(given >= 0, self._true_back[given], -1)  # the true partner of the vertex that it took
         ways = _ways(own.shape, here, np.where(rightful >= 0, own.from_file[rightful], here), self._own_unit)
-        is_shared = np.bincount(own.from_file[matched], minlength=len(own.shape)) > 0
+        is_shared = marks(len(own.shape), own.from_file[matched])
         is_apart = distance_to(own.shape, is_shared)[here] * self._own_unit > _FAR
         pairs = edges(own.shape.faces)
         patch = groups(len(own.shape), pairs[self._inside[own.to_file][pairs].all(axis=1)])

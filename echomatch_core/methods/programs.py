@@ -14,7 +14,7 @@ from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import edges, smoothed
 from echomatch_core.geometry.nearest import nearest_rows
 from echomatch_core.maps.correspondence import Correspondence
-from echomatch_core.methods.catalogue import ProgramName
+from echomatch_core.methods.catalogue import OWN_FEATURES, ProgramName
 from echomatch_core.methods.interface import Method, MethodResult, Prepared, Query
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.model.features.own import own_features
@@ -42,7 +42,9 @@ class IntegerProgram(Method):
     @property
     def provenance(self) -> dict[str, Any]:
         features = (
-            {key: own for key, own in self._source.provenance.items() if key != "training"} if self._source else "own"
+            {key: own for key, own in self._source.provenance.items() if key != "training"}
+            if self._source
+            else OWN_FEATURES
         )
         return {"method": str(self._name), "features": features}
 

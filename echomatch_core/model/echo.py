@@ -25,11 +25,11 @@ class Slab:
     chances: Tensor
 
 
-Watcher = Callable[[Slab], None]
+OnSlab = Callable[[Slab], None]
 
 
 def echoes(
-    maps: Sequence[SoftMap], tilings: Sequence[Tiling], watchers: Sequence[Watcher | None] = (None, None)
+    maps: Sequence[SoftMap], tilings: Sequence[Tiling], watchers: Sequence[OnSlab | None] = (None, None)
 ) -> list[Tensor]:
     """For each shape, (r, l) the entries of the two soft maps' product at each row's neighbours, without forming any.
 
@@ -52,7 +52,7 @@ def _columns(scaled: Tensor, other: Tensor) -> list[tuple[int, slice]]:
     return [(some.start // tile, some) for some in slabs(len(other), len(scaled), other.device, tile)]
 
 
-def _returns(there: SoftMap, back_log_sum: Tensor, tiling: Tiling, is_exact: bool, watcher: Watcher | None) -> Tensor:
+def _returns(there: SoftMap, back_log_sum: Tensor, tiling: Tiling, is_exact: bool, watcher: OnSlab | None) -> Tensor:
     scaled, total = there.scaled, there.scaled.new_zeros(tiling.neighbours.shape)
     for tile, some in _columns(scaled, there.other):
         rows, count = tiling.around(there.reaches[tile] | is_exact)

@@ -8,7 +8,7 @@ import torch
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.compiled import compiled
-from echomatch_core.geometry.mesh import edges, groups, half_edges, lengths, smoothed
+from echomatch_core.geometry.mesh import edges, lengths, smoothed
 from echomatch_core.geometry.neighbourhoods import euclidean_neighbours
 from echomatch_core.geometry.searches import columns, k_nearest
 from echomatch_core.model.slabs import slabs
@@ -16,6 +16,7 @@ from echomatch_core.registration.contact import Contact
 from echomatch_core.registration.hypothesis import Fit, Hypothesis
 from echomatch_core.registration.subject import Subject
 from echomatch_core.shapes.samples import Level, blend_weights
+from echomatch_core.shapes.shape import pieces_of
 from echomatch_core.shapes.surface_points import projected
 from echomatch_core.threads import side_by_side
 
@@ -133,7 +134,7 @@ class Overlay:
             pyramid.middle, (mesh.vertices - pyramid.origin) / pyramid.unit, own.subject.normals
         )
         blended = (weights[:, None] @ np.column_stack([at_samples, wider])[near])[:, 0]
-        piece = groups(len(mesh), half_edges(mesh.faces))
+        piece = pieces_of(mesh)
         of_piece = (np.bincount(piece, blended[:, 3]) / np.bincount(piece))[piece]
         near_home, home, touching = (
             echo[:, : (echo.shape[1] + 3) // 4].sum(axis=1),

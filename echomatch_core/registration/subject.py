@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from echomatch_core.arrays import Floats, Mask
-from echomatch_core.geometry.mesh import groups, half_edges, lengths, unit, vertex_areas, vertex_normals
+from echomatch_core.geometry.mesh import lengths, unit, vertex_areas, vertex_normals
 from echomatch_core.geometry.raster import facing
 from echomatch_core.shapes.floor import find_floor
 from echomatch_core.shapes.samples import Samples
-from echomatch_core.shapes.shape import Shape
+from echomatch_core.shapes.shape import Shape, pieces_of
 from echomatch_core.shapes.working import WorkingCopy
 
 _SAMPLES = 5000
@@ -66,7 +66,7 @@ def _surrounds(mesh: Shape, floor: Mask, up: Floats) -> bool:
 def _as_one_view(shape: Shape, working: WorkingCopy, floor: Mask) -> np.ndarray:
     """The working copy's faces. Mending takes a hollow piece of a view for one that is inside out; the file knows."""
     mesh = working.shape
-    piece = groups(len(mesh), half_edges(mesh.faces))
+    piece = pieces_of(mesh)
     if not piece.max():
         return mesh.faces
     areas, normals = vertex_areas(mesh) * ~floor, vertex_normals(mesh)

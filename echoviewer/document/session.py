@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from echomatch_core.geometry.axes import Axis
-from echomatch_core.matching.checkpoints import distinct_names, is_own_method
+from echomatch_core.matching.checkpoints import distinct_names, is_own_method, unique_names
 from echomatch_core.methods.settings import EchoSettings
 from echoviewer.document.figure import NUMBERS, Body, Heading, LookName, Motion, Palette, Spot, Style
 from echoviewer.document.inputs import Inputs, SideName
@@ -166,7 +166,7 @@ class FigurePair(Part):
 def pair_names(pairs: Sequence[Inputs]) -> list[str]:
     """By which a figure's settings know its pairs, wherever their files are moved to. No two are alike."""
     names = [" and ".join(Path(name).stem.removeprefix("demo:") for name in inputs.shown) for inputs in pairs]
-    return [name + f" ({names[:at].count(name) + 1})" * (name in names[:at]) for at, name in enumerate(names)]
+    return unique_names(names)
 
 
 class Figure(Part):

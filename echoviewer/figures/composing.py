@@ -7,7 +7,7 @@ import numpy as np
 
 from echomatch_core.arrays import Mask
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.mesh import lengths
+from echomatch_core.geometry.mesh import lengths, marks
 from echomatch_core.geometry.rays import Rays
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
@@ -148,7 +148,7 @@ def in_sight(subject: Subject, side: int) -> Mask:
         base, toward = form(shape), np.array(pose[2])
         rows = base.used[np.abs(base.normals[base.used] @ toward) > _SQUARELY]
         hits = Rays(Shape(base.points, base.faces)).first_hits(base.points[rows] + 0.01 * toward, toward)[0]
-        return np.isin(np.arange(len(shape)), rows[hits < 0])
+        return marks(len(shape), rows[hits < 0])
 
     return subject.cache.get(("in sight", shape, pose), find)
 

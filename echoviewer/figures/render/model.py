@@ -9,7 +9,7 @@ from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.geometry.mesh import edges_with_counts, lengths, smoothed, unit
 from echomatch_core.geometry.raster import rasterised
 from echomatch_core.geometry.rays import Rays
-from echomatch_core.geometry.seams import seam_partners
+from echomatch_core.shapes.grains import welds
 from echomatch_core.shapes.shape import Shape, per_shape
 from echoviewer.views.colours import OUTSIDE, Colour
 from echoviewer.views.painting import Painting, masked
@@ -71,7 +71,7 @@ def textured(shape: Shape, inside: Mask, places: Floats) -> Painting:
 @per_shape
 def _border(shape: Shape) -> tuple[Indices, Floats | None]:
     """Its (k, 2) edges, and the (m, 3) moves that take the teeth out of it."""
-    welded = seam_partners(shape) if not shape.is_cloud else np.arange(len(shape))
+    welded = welds(shape).astype(np.int64) if not shape.is_cloud else np.arange(len(shape))
     pairs, counts = edges_with_counts(welded[shape.faces])
     if not len(pairs := pairs[counts == 1]):
         return pairs, None
