@@ -35,7 +35,7 @@ def contrastive_loss(
     if not answers.is_floating_point():
         shares = torch.ones_like(queries[:, 0]) if weights is None else weights
         shares, scaled = shares / shares.sum().clamp(min=1), in_bits(queries, temperature)
-        return (_LogSums.apply(scaled, keys, shares) - (scaled * keys[answers]).sum(dim=1) @ shares) * math.log(2)
+        return (_LogSums.apply(scaled, keys, shares) - (scaled * keys[answers] * shares[:, None]).sum()) * math.log(2)
     each = -(answers * product(queries, keys / temperature).log_softmax(dim=-1)).sum(dim=-1)
     return each.mean() if weights is None else (each * weights).sum() / weights.sum().clamp(min=1)
 
@@ -46,15 +46,17 @@ class _LogSums(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scaled: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
         d_scaled, d_keys, totals = torch.empty_like(scaled), torch.zeros_like(keys), torch.empty_like(shares)
+        if torch.is_autocast_enabled(keys.device.type):  # once, and not for each slab
+            keys = keys.to(torch.get_autocast_dtype(keys.device.type))
         for rows in slabs(len(scaled), _SMALLER * len(keys), keys.device):
             logits = product(keys, scaled[rows])
             weights = chances(logits, peak := logits.amax(dim=0))
-            sums = weights.sum(dim=0)
+            sums = weights.sum(dim=0).to(shares.dtype)
             totals[rows], factors = peak + sums.log2(), (shares[rows] / sums)[:, None]
             d_scaled[rows] = inner(weights, keys) * factors
             d_keys += product(weights, (scaled[rows] * factors).T)
         ctx.save_for_backward(d_scaled, d_keys)
-        return totals @ shares
+        return (totals * shares).sum()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:

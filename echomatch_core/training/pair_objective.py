@@ -11,6 +11,7 @@ from torch import Tensor
 from echomatch_core.arrays import Floats
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.model.config import MAX_NEIGHBOURS
+from echomatch_core.model.devices import quick_precision
 from echomatch_core.model.echomatch import EchoMatch
 from echomatch_core.model.encoding import Geometry
 from echomatch_core.model.features.coordinates import poses
@@ -45,7 +46,7 @@ class ReadyShape:
     def surface(self, model: EchoMatch, augment: Augment) -> Surface:
         own = self.geometry
         inputs = joined_inputs(model.config, *augment(own.working.shape.vertices, own.normals, own.mass), self.given)
-        return Surface(model.extractor(torch.from_numpy(inputs).to(model.device), own.basis), own.border)
+        return Surface(model.extractor(torch.from_numpy(inputs).to(model.device), own.basis).float(), own.border)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +56,22 @@ class PairTerms:
 
 
 def pair_terms(
-    model: EchoMatch, pair: Pair, shapes: list[ReadyShape], stage: PairStage, neighbours: int, augment: Augment
+    model: EchoMatch,
+    pair: Pair,
+    shapes: list[ReadyShape],
+    stage: PairStage,
+    neighbours: int,
+    augment: Augment,
+    quick: bool = False,
 ) -> PairTerms:
-    """The losses of one sample, whose map runs from Y, which is `pair.a`, to X."""
-    device, weights = model.device, stage.losses
-    (y, x), (of_y, of_x) = (shape.surface(model, augment) for shape in shapes), (shape.geometry for shape in shapes)
+    """The losses of one sample, whose map runs from Y, which is `pair.a`, to X.
+
+    Args:
+        quick: the extractor and the contrastive loss may use bfloat16. The echo and the functional map never do.
+    """
+    device, weights, (of_y, of_x) = model.device, stage.losses, (shape.geometry for shape in shapes)
+    with quick_precision(device, wanted=quick):
+        y, x = (shape.surface(model, augment) for shape in shapes)
     on_y = torch.from_numpy(of_y.working.from_file[pair.truth.a.sources]).to(device)
     on_x = torch.from_numpy(of_x.working.from_file[pair.truth.a.targets]).to(device)
     overlap_y, overlap_x = (
@@ -85,7 +97,8 @@ def pair_terms(
         ]
         losses["overlap"] = weights.overlap * sum(terms, 0 * model.temperature.sum())
     if weights.contrastive:
-        losses["contrastive"] = weights.contrastive * pair_contrast(x.unit, y.unit, on_y, on_x)
+        with quick_precision(device, wanted=quick):
+            losses["contrastive"] = weights.contrastive * pair_contrast(x.unit, y.unit, on_y, on_x)
     return PairTerms(losses, maps)
 
 
@@ -144,4 +157,4 @@ class PairObjective:
             return augmented(points @ turn, normals @ turn, self._stage.augmentation, rng)
 
         shapes = [self._ready(sample.a, pair.a), self._ready(sample.b, pair.b)]
-        return pair_terms(model, pair, shapes, self._stage, neighbours, augment).losses
+        return pair_terms(model, pair, shapes, self._stage, neighbours, augment, quick=True).losses
