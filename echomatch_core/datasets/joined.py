@@ -6,23 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import cg
-from scipy.spatial import KDTree
 
-from echomatch_core.arrays import Floats, Indices
+from echomatch_core.arrays import Indices
 from echomatch_core.datasets.bodies import Body
+from echomatch_core.datasets.labelling import labelled
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.errors import InputError
-from echomatch_core.geometry.geodesics import geodesic_embedding
-from echomatch_core.geometry.mesh import edges, groups, half_edges
+from echomatch_core.geometry.mesh import groups, half_edges
 from echomatch_core.io.folders import entries
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.shapes.files import load_shape
 from echomatch_core.shapes.shape import Shape, submesh
 
 _CUT_NAME = re.compile(r"cuts_\d+_(.+_\d+)")
-_SMOOTHNESS = 0.02
 
 
 def body_name(cut: Path) -> str:
@@ -54,7 +50,7 @@ def labelled_bodies(samples: Sequence[Sample], progress: Progress) -> list[Body]
         truth = sample.load().truth.a
         mapped.append(np.stack([places[sample.a][truth.sources], places[sample.b][truth.targets]], axis=1))
     links = np.concatenate(mapped)
-    return _label(shapes, links[(links >= 0).all(axis=1)], progress)
+    return labelled(shapes, links[(links >= 0).all(axis=1)], progress)
 
 
 def join_cuts(cuts: Sequence[Shape]) -> tuple[Shape, list[Indices]]:
@@ -78,39 +74,3 @@ def join_cuts(cuts: Sequence[Shape]) -> tuple[Shape, list[Indices]]:
     renumbered = np.full(len(points), -1)
     renumbered[kept] = np.arange(len(kept))
     return whole, [renumbered[at] for at in places]
-
-
-def _label(shapes: list[Shape], links: Indices, progress: Progress) -> list[Body]:
-    """Embed the best-mapped body, and spread its embedding along the maps and the edges to all others."""
-    owner = np.repeat(np.arange(len(shapes)), [len(shape) for shape in shapes])
-    starts = np.searchsorted(owner, np.arange(len(shapes)))
-    template = int(np.bincount(owner[np.unique(links)]).argmax())
-    family = groups(len(shapes), owner[links])
-    members = [template] + [i for i in range(len(shapes)) if i != template and family[i] == family[template]]
-
-    mesh_edges = np.concatenate([edges(shape.faces) + at for shape, at in zip(shapes, starts, strict=True)])
-    weights = np.concatenate([np.ones(len(links)), np.full(len(mesh_edges), _SMOOTHNESS)])
-    graph = sparse.csr_matrix((weights, tuple(np.concatenate([links, mesh_edges]).T)), shape=(len(owner),) * 2)
-    laplacian = sparse.csgraph.laplacian(graph + graph.T).tocsr()
-
-    fixed, free = owner == template, np.isin(owner, members[1:])
-    embedding = np.zeros((len(owner), 12))
-    embedding[fixed] = geodesic_embedding(shapes[template], 200)
-    system, known = laplacian[free][:, free], -laplacian[free][:, fixed] @ embedding[fixed]
-    jacobi = sparse.diags(1 / system.diagonal())
-    for axis in tracked(range(12), "Labelling the bodies", progress):
-        embedding[free, axis] = cg(system, known[:, axis], rtol=1e-6, maxiter=500, M=jacobi)[0]
-    return [_body(shapes[i], embedding[owner == i], embedding[fixed]) for i in members]
-
-
-def _body(shape: Shape, embedding: Floats, template: Floats) -> Body:
-    pairs = edges(shape.faces)
-
-    def edge_lengths_around(points: Floats) -> Floats:
-        lengths = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
-        return np.bincount(pairs.ravel(), np.repeat(lengths, 2), len(shape)).astype(np.float64)
-
-    stretch = edge_lengths_around(embedding) / (edge_lengths_around(shape.vertices) + 1e-12)
-    reliable = stretch > np.median(stretch) / 5
-    labels, from_template = KDTree(template).query(embedding)[1], KDTree(embedding).query(template)[1]
-    return Body(shape, labels, reliable, from_template, family=shape.digest)

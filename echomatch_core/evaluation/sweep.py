@@ -30,7 +30,6 @@ def sweep(matcher: Matcher, pairs: Iterable[Pair], settings: EchoSettings, thres
     """Over both shapes of each pair. The features are computed once."""
     refined: dict[int, list[float]] = {size: [] for size in SIZES}
     raw: dict[int, list[Floats]] = {size: [] for size in SIZES}
-    matcher = matcher.refining(False)  # which never moves the overlap
     for pair in pairs:
         for size in reversed(SIZES):  # the widest neighbourhoods hold all the others
             match = matcher.match(pair.a, pair.b, settings.model_copy(update={"neighbours": size}))

@@ -1,15 +1,19 @@
-"""Refinement: each shape is bent as rigidly as possible onto its trusted matches, which gives a new map."""
+"""Refinement: each shape is bent as rigidly as possible onto its trusted matches, which gives a new map.
+
+Where the bent shapes lie on each other, that speaks for the overlap.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
+from scipy.special import expit, logit
 
 from echomatch_core.arrays import Floats, Indices
 from echomatch_core.geometry.mesh import edges, lengths, smoothed, vertex_normals
 from echomatch_core.maps.correspondence import Correspondence
-from echomatch_core.registration.arap import Arap, differences, factorised
+from echomatch_core.registration.arap import Arap, Membrane, differences
+from echomatch_core.registration.fitting import mutual_goals, with_normals
 from echomatch_core.registration.guidance import guided
 from echomatch_core.registration.rounding import untangled
 from echomatch_core.shapes.shape import Shape
@@ -18,12 +22,13 @@ from echomatch_core.shapes.working import WorkingCopy
 from echomatch_core.threads import side_by_side
 
 # Lengths are in the centred frame, where an edge is about 0.015 long.
-_PULL = 0.2  # of a trusted match, where an edge's stiffness is 1
-_OUTLIER = 0.06  # a match that is this far from where its neighbours put it counts a quarter
-_NORMAL = 0.02  # what a unit of difference in the normals counts as
+_PULL = 0.25  # of a trusted match, where an edge's stiffness is 1
+_OUTLIER = 0.1  # a match that is this far from where its neighbours put it counts a quarter
 _NEAR_HOME = 0.05
 _FIX_WEIGHT = 100
 _CANDIDATES = 5
+# A logistic regression for the overlap, fitted on a held-out species: on the method's own logit, and on two gaps.
+_OWN_SAY, _TOUCHING, _APART, _GAP = 0.6, 2.24, (2.0, 3.1), 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +37,13 @@ class Refinement:
 
     nearest: Indices
     points: Floats
-    overlap: Floats  # NaN where the method's own stands, as it does unless the user's pairs say otherwise
+    evidence: Floats  # what the registration adds to the logit of the overlap
+    overruled: Floats  # the overlap where the user's pairs contradict the method; NaN elsewhere
 
     def applied(self, rough: Correspondence) -> Correspondence:
-        overlap = np.where(np.isnan(self.overlap), rough.overlap, self.overlap)
+        """A probability of exactly 0 or 1 stays so."""
+        sharpened = expit(_OWN_SAY * logit(rough.overlap) + self.evidence)
+        overlap = np.where(np.isnan(self.overruled), sharpened, self.overruled)
         return replace(rough, nearest=self.nearest, points=self.points, overlap=overlap)
 
 
@@ -54,31 +62,32 @@ def refined(
         maps, overlaps = _guided_both(maps, meshes, pairs, features)
         trusts = [np.where(np.isnan(new), old, new + 1e-3) for new, old in zip(overlaps, trusts, strict=True)]
 
+    def bend(own: int) -> Shape:
+        other = 1 - own
+        goals, weights = mutual_goals(meshes[other].vertices, maps[own], maps[other], (trusts[own], trusts[other]))
+        goals[pairs[:, own]] = meshes[other].vertices[pairs[:, other]]
+        return Shape(_bent(meshes[own], goals, weights, pairs[:, own]), meshes[own].faces)
+
+    bent = side_by_side(bend, (0, 1))
+
     def one_way(own: int) -> Refinement:
         other = 1 - own
-        votes = sparse.csr_array(
-            (trusts[other], (maps[other], np.arange(len(meshes[other])))), (len(meshes[own]), len(meshes[other]))
-        )
-        weights = trusts[own] + votes.sum(axis=1)  # the map back has its say too
-        goals = (trusts[own][:, None] * meshes[other].vertices[maps[own]] + votes @ meshes[other].vertices) / weights[
-            :, None
-        ]
-        goals[pairs[:, own]] = meshes[other].vertices[pairs[:, other]]
         inside = np.where(np.isnan(overlaps[own]), rough[own].overlap, overlaps[own]) > 0.5
-        bent = _bent(meshes[own], goals, weights, pairs[:, own])
-        nearest, points = _projected(Shape(bent, meshes[own].faces), meshes[other], inside)
+        nearest, points, landing_gaps = _projected(bent[own], meshes[other], inside)
+        covering_gaps = KDTree(with_normals(bent[other])).query(with_normals(meshes[own]))[0]
+        evidence = _TOUCHING - np.tanh(np.column_stack([landing_gaps, covering_gaps]) / _GAP) @ _APART
         at, by = frames[other]
-        return Refinement(nearest, points / by + at, overlaps[own])
+        return Refinement(nearest, points / by + at, evidence, overlaps[own])
 
     return side_by_side(one_way, (0, 1))
 
 
 def _trust(own: Correspondence) -> Floats:
-    """(w,) the probability of overlap, times the echo against what is usual in the overlap. Never quite zero."""
-    trust = own.overlap
+    """(w,) the squared probability of overlap, times the echo against what is usual there. Never quite zero."""
+    trust = own.overlap**2
     if own.echo is not None and (inside := own.overlap > 0.5).any():
         trust = trust * (own.echo / (np.median(own.echo[inside]) + 1e-30)).clip(max=1.5)
-    return np.where(own.nearest >= 0, trust + 1e-3, 1e-9)
+    return np.where(own.nearest >= 0, trust + 1e-6, 1e-9)
 
 
 def _guided_both(
@@ -102,24 +111,23 @@ def _guided_both(
 
 
 def _bent(mesh: Shape, goals: Floats, weights: Floats, fixed: Indices) -> Floats:
-    """(w, 3). A membrane through the goals comes first: it tells the outliers, the size, and each part's turn."""
+    """(w, 3). A membrane through the goals comes first: it tells the outliers, the size, and each part's turn.
+
+    What is not trusted keeps its shape, and so reaches past the other's border.
+    """
     pairs = edges(mesh.faces)
-    along = differences(pairs, len(mesh))
-    points = factorised(along.T @ along + sparse.diags_array(0.3 * weights)).solve(0.3 * weights[:, None] * goals)
+    along, membrane = differences(pairs, len(mesh)), Membrane(pairs, 0.3 * weights)
+    points = membrane.through(goals)
     counted = np.minimum(*weights[pairs.T]).clip(max=1) ** 2
     scale = (counted @ lengths(along @ points)) / (counted @ lengths(along @ mesh.vertices))
-    arap = Arap(np.clip(scale, 0.1, 10) * mesh.vertices, pairs)
-    for _ in range(2):
-        pulls = _PULL * weights / (1 + (lengths(points - goals) / _OUTLIER) ** 2) ** 2
-        pulls[fixed] = _FIX_WEIGHT
-        points = arap.fitted(points, goals, pulls, rounds=1)
-    return points
+    pulls = _PULL * weights / (1 + (lengths(points - goals) / _OUTLIER) ** 2) ** 2
+    pulls[fixed] = _FIX_WEIGHT
+    return Arap(np.clip(scale, 0.1, 10) * mesh.vertices, pairs).fitted(points, goals, pulls, 2, membrane)
 
 
-def _projected(bent: Shape, target: Shape, inside: np.ndarray) -> tuple[Indices, Floats]:
-    normals = vertex_normals(target)
-    tree = KDTree(np.hstack([target.vertices, _NORMAL * normals]))
-    asked = np.hstack([bent.vertices, _NORMAL * vertex_normals(bent)])
-    candidates = tree.query(asked, list(range(1, min(_CANDIDATES, len(target)) + 1)))[1]
-    nearest = untangled(candidates, bent.faces[inside[bent.faces].all(axis=1)], target.vertices, normals)
-    return nearest, projected(bent.vertices, candidates[:, 0], target).positions(target)
+def _projected(bent: Shape, target: Shape, inside: np.ndarray) -> tuple[Indices, Floats, Floats]:
+    """For each vertex: the target's, the point on its surface, and how far that is in place and direction."""
+    ranks = list(range(1, min(_CANDIDATES, len(target)) + 1))
+    gaps, candidates = KDTree(with_normals(target)).query(with_normals(bent), ranks)
+    nearest = untangled(candidates, bent.faces[inside[bent.faces].all(axis=1)], target.vertices, vertex_normals(target))
+    return nearest, projected(bent.vertices, candidates[:, 0], target).positions(target), gaps[:, 0]
