@@ -92,7 +92,7 @@ def test_the_papers_augmentation_stays_within_its_bounds():
 
 
 def test_muon_steps_along_an_orthogonal_matrix():
-    values = torch.linalg.svdvals(orthogonalised(torch.randn(16, 48, generator=torch.Generator().manual_seed(0))))
+    values = torch.linalg.svdvals(orthogonalised(torch.randn(2, 16, 48, generator=torch.Generator().manual_seed(0))))
     assert values.min() > 0.6 and values.max() < 1.25
 
 

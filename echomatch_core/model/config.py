@@ -51,6 +51,7 @@ class ModelConfig(Schema):
     features: int = Field(default=128, ge=2, le=4096)
     pose: Literal["given", "level", "principal"] = "given"  # onto the shape's own axes: about y alone, or all
     turns: int = Field(default=1, ge=1, le=64)  # a "given" pose is seen in so many turns about y
+    mirror: bool = False  # for symmetric bodies: it learns from mirror images too, and sees each shape both ways
     compass: bool = False  # the 'anchors' stage also records which way is up, for showing shapes upright
     temperature: float = Field(default=0.1, gt=0)  # before any training
     neighbours: int = Field(default=64, ge=1, le=MAX_NEIGHBOURS)
@@ -64,6 +65,12 @@ class ModelConfig(Schema):
     def _inputs_fit_dino(self) -> Self:
         if self.dino and isinstance(self.inputs, int) and self.inputs != SETTINGS[self.dino.setting].channels:
             raise ValueError(f"that DINOv2 setting needs 'inputs: {SETTINGS[self.dino.setting].channels}'")
+        return self
+
+    @model_validator(mode="after")
+    def _inputs_can_be_mirrored(self) -> Self:
+        if self.mirror and (self.dino or isinstance(self.inputs, int)):
+            raise ValueError("'mirror' needs coordinates as the only input: features have no mirror image")
         return self
 
     @model_validator(mode="after")

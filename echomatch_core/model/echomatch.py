@@ -1,6 +1,6 @@
 """The one model: the paper's network, the faster recipes and the rival DPFM are configurations of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -39,10 +39,20 @@ class EchoMatch(nn.Module):
         self.temperature = nn.Parameter(torch.tensor([config.temperature]))
         self.compass: Tensor | None  # (c, 3) from unit features to places on the upright template
         self.register_buffer("compass", torch.zeros(config.features, 3) if config.compass else None)
+        self.mirror: Tensor | None  # (c, c) from a place's features to those of the place on the other side
+        self.register_buffer("mirror", torch.zeros(config.features, config.features) if config.mirror else None)
 
     @property
     def device(self) -> torch.device:
         return self.temperature.device
+
+    def features(self, inputs: Tensor, basis: Basis, mirrored: bool = False) -> Tensor:
+        """The extractor's. If `mirrored`, it is shown the mirror image, and the sides are then changed back."""
+        if not mirrored:
+            return self.extractor(inputs, basis)
+        assert self.mirror is not None
+        signs = inputs.new_tensor((1, 1, -1)).repeat(inputs.shape[-1] // 3)
+        return self.extractor(inputs * signs, replace(basis, dy=-basis.dy)) @ self.mirror
 
     def forward(
         self, a: Surface, b: Surface, tiling_a: Tiling, tiling_b: Tiling, temperature: float | None = None

@@ -102,6 +102,7 @@ def extract(model: EchoMatch, points: Floats, normals: Floats, mass: Floats, bas
     turns = poses(model.config, points, mass)
     inputs = np.stack([joined_inputs(model.config, points @ turn, normals @ turn, given) for turn in turns])
     batch = torch.from_numpy(inputs).to(model.device)
+    ways = (False, True) if model.config.mirror else (False,)
     if batch.is_cpu:  # one pose at a time stays in the cache
-        return torch.stack([model.extractor(x, basis) for x in batch]).mean(dim=0)
-    return model.extractor(batch, basis).mean(dim=0)
+        return torch.stack([model.features(x, basis, way) for way in ways for x in batch]).mean(dim=0)
+    return torch.cat([model.features(batch, basis, way) for way in ways]).mean(dim=0)

@@ -2,8 +2,10 @@
 
 import numpy as np
 import torch
+from scipy.linalg import polar
 from torch import Tensor
 
+from echomatch_core.datasets.symmetry import opposite_vertices
 from echomatch_core.geometry.geodesics import farthest_points
 from echomatch_core.geometry.mesh import unit
 from echomatch_core.model.basis import Basis
@@ -45,12 +47,16 @@ class AnchorObjective:
 
         def make() -> Arrays:
             arrays = anchor_arrays(template, stage.anchors, config.features)
+            arrays |= {"opposite": opposite_vertices(groups[0].bodies, context.progress)} if config.mirror else {}
             return self._turned_to_the_model(arrays) if context.preset.start_from else arrays
 
         arrays = prepared(context.scratch / "anchors.safetensors", make)
         self._codes, self._targets = (torch.tensor(arrays[n], device=self._model.device) for n in ("codes", "targets"))
+        ideal = unit(arrays["targets"] @ arrays["codes"])
+        if self._model.mirror is not None:
+            there = ideal[arrays["opposite"]]
+            self._model.mirror.copy_(torch.from_numpy(polar(ideal.T @ there + there.T @ ideal)[0]))
         if self._model.compass is not None:
-            ideal = unit(arrays["targets"] @ arrays["codes"])
             gram = ideal.T @ ideal + 1e-3 * len(ideal) * np.eye(config.features)
             self._model.compass.copy_(torch.from_numpy(np.linalg.solve(gram, ideal.T @ template.vertices)))
 

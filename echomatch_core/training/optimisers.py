@@ -1,5 +1,6 @@
 """The optimisers of a stage."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -35,22 +36,25 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
+        alike = defaultdict(list)
         for weight in group["params"]:
             if weight.grad is not None:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 0.05)
-                direction = orthogonalised(weight.grad.lerp(momentum, 0.95))
+                alike[weight.shape].append((weight, weight.grad.lerp(momentum.lerp_(weight.grad, 0.05), 0.95)))
+        for shape, pairs in alike.items():
+            weights, directions = zip(*pairs, strict=True)
+            for weight, direction in zip(weights, orthogonalised(torch.stack(directions)), strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(direction, alpha=group["lr"] * 0.2 * max(weight.shape) ** 0.5)
+                weight.sub_(direction, alpha=group["lr"] * 0.2 * max(shape) ** 0.5)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring the singular values near 1."""
-    if len(matrix) > matrix.shape[1]:  # the same result, by smaller products
-        return orthogonalised(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-12)
-    with quick_precision(matrix.device):
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Of (b, r, c): five Newton-Schulz steps, which bring the singular values near 1."""
+    if matrices.shape[1] > matrices.shape[2]:  # the same result, by smaller products
+        return orthogonalised(matrices.mT).mT
+    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    with quick_precision(matrices.device):
         for _ in range(5):
-            gram = x @ x.T
-            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.to(matrix.dtype)
+            gram = x @ x.mT
+            x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.to(matrices.dtype)

@@ -193,6 +193,8 @@ class Preset(Schema):
             raise ValueError("your own features cannot follow deformed shapes: train them with the stage 'pairs'")
         if self.anchors and self.anchors.anchors < self.model.features:
             raise ValueError("'anchors.anchors' must be at least 'model.features'")
+        if self.model.mirror and (len(self.sources) > 1 if self.anchors else not self.start_from):
+            raise ValueError("'model.mirror' is set up by the stage 'anchors', from one source of symmetric bodies")
         if self.head and not (self.model.head and self.model.head_input == "sums"):
             raise ValueError("the stage 'head' needs a 'model.head' and 'model.head_input: sums'")
         if bool(self.attention) != bool(self.model.attention) or (self.attention and self.pairs):

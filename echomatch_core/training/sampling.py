@@ -32,5 +32,5 @@ def sampled_features(
     x = torch.from_numpy(np.stack(inputs)).to(model.device)
     basis = Basis.of_samples(operators, model.device)
     with quick_precision(model.device):
-        features = model.extractor(x, basis)
+        features = model.features(x, basis, mirrored=model.config.mirror and rng.random() < 0.5)
     return torch.nn.functional.normalize(features.float(), dim=2), origins

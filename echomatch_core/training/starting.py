@@ -27,6 +27,10 @@ def starting_model(preset: Preset, resuming: bool) -> Model:
         return model
     if isinstance(model, EchoMatch):
         _take_over(model, body_model(preset.start_from), preset.start_from)
+        if model.mirror is not None and not (preset.anchors or model.mirror.any()):
+            raise InputError(
+                f"{preset.start_from}: was trained without 'model.mirror', which the stage 'anchors' sets up."
+            )
     elif isinstance(earlier := load_checkpoint(checkpoint_file(preset.start_from)).model, ScanModel):
         model.load_state_dict(earlier.state_dict())
     else:
@@ -52,3 +56,5 @@ def _take_over(model: EchoMatch, earlier: EchoMatch, name: str) -> None:
         set_weights(model.attention, earlier.attention.state_dict(), checkpoint_file(name))
     if model.compass is not None and earlier.compass is not None:
         model.compass.copy_(earlier.compass)
+    if model.mirror is not None and earlier.mirror is not None:
+        model.mirror.copy_(earlier.mirror)
