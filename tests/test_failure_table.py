@@ -16,7 +16,8 @@ from echomatch_core.evaluation.worst import worst_pairs
 from echoviewer.document.files import load_session, save_session
 from echoviewer.document.members import holds_shapes
 from echoviewer.document.session import Column, Session
-from echoviewer.figures.plots import plot_pck, plot_sweeps
+from echoviewer.figures.plots import plot_pck
+from echoviewer.figures.sweeps import write_sizes
 
 from builders import write_map
 from window_driver import MISSING, Driver, virtual_display
@@ -90,7 +91,7 @@ def test_no_curve_runs_through_its_legend(bench, tmp_path, monkeypatch, heights)
     figures, report = [], bench.failures.report
     monkeypatch.setattr(Figure, "savefig", lambda figure, path, **_: (figures.append(figure), path.touch()))
     if heights is None:
-        plot_sweeps({"own": Sweep(SIZES, (85.0,) * len(SIZES), (10.0,) * len(SIZES))}, tmp_path / "plot.pdf")
+        write_sizes({"own": Sweep(SIZES, (85.0,) * len(SIZES), (10.0,) * len(SIZES))}, tmp_path / "plot.pdf")
     else:
         row = report.rows[0]
         rising = (row.score.measured + row.score.unmeasured) * np.linspace(0, 4, 40).clip(max=1)

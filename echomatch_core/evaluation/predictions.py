@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.matching.match import Match
@@ -16,6 +18,13 @@ def by_shape_pair(samples: Sequence[Sample]) -> list[list[Sample]]:
     for sample in samples:
         groups[frozenset((sample.a, sample.b))].append(sample)
     return list(groups.values())
+
+
+def some_pairs(samples: Sequence[Sample], count: int) -> tuple[Sample, ...]:
+    """Both directions of at most `count` pairs, the same on every call. More pairs hold the fewer."""
+    groups = by_shape_pair(samples)
+    chosen = {sample for i in np.random.default_rng(0).permutation(len(groups))[:count] for sample in groups[i]}
+    return tuple(sample for sample in samples if sample in chosen)
 
 
 def predictions(

@@ -1,8 +1,9 @@
 """Scoring a method on every sample of a dataset."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from echomatch_core.datasets.samples import Sample
 from echomatch_core.datasets.truth import Pair
 from echomatch_core.errors import InputError, WriteError, explained
 from echomatch_core.evaluation.diagnosis import failure_kind
+from echomatch_core.evaluation.harms import Harm, HarmedPair
 from echomatch_core.evaluation.map_quality import map_quality, true_quality
 from echomatch_core.evaluation.metrics import Score, score
 from echomatch_core.evaluation.predictions import by_shape_pair
@@ -17,6 +19,7 @@ from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.match import Match
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.methods.settings import EchoSettings
+from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import working_copy
 
 REFERENCE = "all overlap"
@@ -45,20 +48,29 @@ class Row:
 
 
 def scored_rows(
-    samples: Sequence[Sample], methods: Mapping[str, Matcher], settings: EchoSettings | None, threshold: float = 0.5
+    samples: Sequence[Sample],
+    methods: Mapping[str, Matcher],
+    settings: EchoSettings | None,
+    threshold: float = 0.5,
+    harm: Harm | None = None,
 ) -> Iterator[list[Row]]:
-    """For each pair of shapes, the rows of its samples, for all methods and for the reference."""
+    """For each pair of shapes, the rows of its samples, for all methods and for the reference.
+
+    Under a harm, a row has only its score and its time.
+    """
     for group in by_shape_pair(samples):
-        rows, pairs = [], {}
+        rows, pairs, harmed = [], {}, None
         for sample in group:
             try:
-                pairs[sample] = sample.load()
+                pair = sample.load()
+                harmed = harmed or (harm.done_to(pair) if harm else None)
+                pairs[sample] = harmed.remaining(pair) if harmed else pair
             except InputError as error:
                 rows += [_row(name, sample, None, fault=str(error)) for name in (*methods, REFERENCE)]
         for name, method in methods.items() if pairs else ():
             first = next(iter(pairs))
             try:
-                rows += _method_rows(name, method, pairs, settings, threshold)
+                rows += _method_rows(name, partial(method.match, settings=settings), pairs, harmed, threshold)
             except WriteError:
                 raise
             except Exception as error:  # whatever one pair does to a method, the others are still to be scored
@@ -69,16 +81,22 @@ def scored_rows(
 
 
 def _method_rows(
-    name: str, method: Matcher, pairs: dict[Sample, Pair], settings: EchoSettings | None, threshold: float
+    name: str,
+    method: Callable[[Shape, Shape], Match],
+    pairs: dict[Sample, Pair],
+    harmed: HarmedPair | None,
+    threshold: float,
 ) -> list[Row]:
     """One match serves both directions, unless the method gives only one."""
     matches: dict[Sample, Match] = {}
-    started = time.perf_counter()
+    method, started = partial(harmed.matched, method) if harmed else method, time.perf_counter()
     for sample, pair in pairs.items():
         reverse = next((own for other, own in matches.items() if other.a == sample.b and own.b.has_map), None)
-        match = reverse.swapped() if reverse else method.match(pair.a, pair.b, settings)
+        match = reverse.swapped() if reverse else method(pair.a, pair.b)
         matches[sample] = replace(match, threshold=threshold)
     seconds = time.perf_counter() - started
+    if harmed:
+        return [replace(_row(name, own, score(pair, matches[own])), seconds=seconds) for own, pair in pairs.items()]
     return [_matched(name, sample, pair, matches[sample], seconds) for sample, pair in pairs.items()]
 
 

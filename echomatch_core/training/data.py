@@ -5,14 +5,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from echomatch_core.datasets.bodies import Body
 from echomatch_core.datasets.complete import complete_bodies, held_out
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.made_pairs import make_pairs
 from echomatch_core.datasets.samples import Dataset, Sample
 from echomatch_core.errors import InputError
+from echomatch_core.evaluation.predictions import some_pairs
 from echomatch_core.progress import Progress
 from echomatch_core.shapes.files import mesh_files
 from echomatch_core.training.preset import Preset, Source
@@ -76,9 +75,7 @@ def training_data(root: Path, preset: Preset) -> TrainingData:
                 raise InputError(f"{key}: no shape is named after '{name}'.{example}")
     if preset.validate_on:
         validation += _train_split(root / preset.validate_on).samples
-    return TrainingData(
-        root, samples, shapes, _some_pairs(validation, preset.validation_pairs), "; ".join(descriptions)
-    )
+    return TrainingData(root, samples, shapes, some_pairs(validation, preset.validation_pairs), "; ".join(descriptions))
 
 
 def validation_samples(data: TrainingData, preset: Preset, scratch: Path, progress: Progress) -> tuple[Sample, ...]:
@@ -131,10 +128,3 @@ def _train_split(folder: Path) -> Dataset:
 def _refuse_test_split(folder: Path) -> None:
     if _TEST_FOLDER.fullmatch(folder.name):
         raise InputError(f"{folder}: is a test split, which neither trains nor validates. Give the train split.")
-
-
-def _some_pairs(samples: list[Sample], count: int) -> tuple[Sample, ...]:
-    """Both directions of at most `count` pairs, the same on every call."""
-    pairs = list(dict.fromkeys(frozenset((sample.a, sample.b)) for sample in samples))
-    chosen = {pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))[:count]}
-    return tuple(sample for sample in samples if frozenset((sample.a, sample.b)) in chosen)

@@ -1,8 +1,10 @@
 """Progress bars and tables in the terminal."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+from typer import Exit
 
 from echomatch_core.progress import Progress
 
@@ -49,3 +51,12 @@ def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
     for first, *others in (titles, *rows):
         print("  ".join([first.ljust(widths[0]), *(cell.rjust(w) for cell, w in zip(others, widths[1:], strict=True))]))
+
+
+def exit_on_faults(of_samples: Iterable[str]) -> None:
+    """Once all else is done. An empty text is no fault."""
+    if faults := dict.fromkeys(filter(None, of_samples)):
+        lines = [f"error: {fault}" for fault in faults]
+        lines.append("A sample that a method failed on is scored as unmatched; one that cannot be read is left out.")
+        print("\n".join(lines), file=sys.stderr)
+        raise Exit(1)

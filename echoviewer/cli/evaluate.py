@@ -1,13 +1,12 @@
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.cache import Cache
 from echoviewer.cli import options
-from echoviewer.cli.console import print_table, progress_bars
+from echoviewer.cli.console import exit_on_faults, print_table, progress_bars
 
 if TYPE_CHECKING:
     from echomatch_core.evaluation.report import Report
@@ -34,7 +33,7 @@ def evaluate(
     categories: Annotated[
         Path | None, Option(help="The same, from a CSV file: a mesh or a sample, and its category.")
     ] = None,
-    fresh: Annotated[bool, Option("--fresh", help="Score again what an earlier run has scored.")] = False,
+    fresh: options.Fresh = False,
     neighbours: options.Neighbours = None,
     temperature: options.Temperature = None,
     geodesic: options.Geodesic = False,
@@ -83,14 +82,7 @@ def evaluate(
         print(f"Wrote the report to {out}")
     if sheet:
         _draw_sheet(report, columns[0], echo, threshold, sheet, force)
-    if faults := dict.fromkeys(row.fault for row in report.rows if row.fault):
-        for fault in faults:
-            print(f"error: {fault}", file=sys.stderr)
-        print(
-            "A sample that a method failed on is scored as unmatched; one that cannot be read is left out.",
-            file=sys.stderr,
-        )
-        raise Exit(1)
+    exit_on_faults(row.fault for row in report.rows)
 
 
 def _check_sheet(out: Path, force: bool) -> None:

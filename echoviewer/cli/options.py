@@ -21,7 +21,8 @@ Methods = Annotated[
     Option(
         "--method",
         metavar="M",
-        help="dpfm, fmap, assignment, icp, or your own FILE.py:FUNCTION. NAME=M labels it. Repeatable.",
+        help="dpfm, sm-comb, gc-ppsm, fmap, assignment, icp, or your own FILE.py:FUNCTION. NAME=M labels it. "
+        "Repeatable.",
     ),
 ]
 Refine = Annotated[
@@ -67,6 +68,7 @@ Temperature = Annotated[float | None, Option(help="Of the soft maps, if not the 
 Geodesic = Annotated[bool, Option("--geodesic", help="Find neighbourhoods along the surface, not through space.")]
 Threshold = Annotated[float, Option(min=0, max=1, help="The probability above which a vertex is in the overlap.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps. Without it: CUDA if it works, else MPS, else the CPU.")]
+Fresh = Annotated[bool, Option("--fresh", help="Score again what an earlier run has scored.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier export. An input is never replaced.")]
 CropA = Annotated[
     list[str] | None,

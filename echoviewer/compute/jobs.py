@@ -10,6 +10,7 @@ from echomatch_core.progress import Progress
 from echomatch_core.shapes.cache import Cache
 
 if TYPE_CHECKING:  # the window hands in its first job before it has imported these
+    from echomatch_core.evaluation.stress_plan import StressPlan
     from echoviewer.compute.gathered import CollectionRequest, Gathered
     from echoviewer.compute.solved import Request, Solved
     from echoviewer.document.session import Session
@@ -119,3 +120,19 @@ class SweepSizes:
         own = self.session
         over = (own.dataset or "") if self.over_dataset or own.inputs is None else own.inputs
         return sweep_columns(over, own.columns, own.echo, own.display.threshold, cache, progress)
+
+
+@dataclass(frozen=True)
+class Stress:
+    """Sends the points of the session's columns on its dataset, a level at a time."""
+
+    session: Session
+    plan: StressPlan
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> None:
+        from echoviewer.compute.stressing import stress_points
+
+        own = self.session
+        asked = own.dataset or "", own.columns, self.plan, own.echo, own.display.threshold
+        for points in stress_points(*asked, cache, progress):
+            send(points)

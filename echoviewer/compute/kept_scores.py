@@ -10,6 +10,7 @@ import numpy as np
 
 from echomatch_core.datasets.samples import Sample
 from echomatch_core.errors import InputError
+from echomatch_core.evaluation.harms import Harm
 from echomatch_core.evaluation.metrics import Score
 from echomatch_core.evaluation.predictions import by_shape_pair
 from echomatch_core.evaluation.rows import REFERENCE, Row, scored_rows
@@ -35,11 +36,12 @@ def kept_rows(
     threshold: float,
     progress: Progress,
     fresh: bool = False,
+    harm: Harm | None = None,
 ) -> Iterator[list[Row]]:
     """As `scored_rows`; but first all that are kept, and then those that are not. `fresh` scores all again."""
     code = state_of_the_code()
     asked = {
-        name: (code, own.method.identity, own.refine, own.method.tuning(echo) and echo, threshold)
+        name: (code, own.method.identity, own.refine, own.method.tuning(echo) and echo, threshold, harm)
         for name, own in matchers.items()
     }
     referenced: set[str] = set()
@@ -54,7 +56,7 @@ def kept_rows(
         """With no name, only what is kept. A fault is never kept: it may have been a passing one."""
 
         def score() -> Arrays:
-            rows = [] if name is None else next(scored_rows(group, {name: matchers[name]}, echo, threshold))
+            rows = [] if name is None else next(scored_rows(group, {name: matchers[name]}, echo, threshold, harm))
             if not rows or any(row.fault for row in rows):
                 raise _NotKept(rows)
             return _packed(rows)

@@ -1,6 +1,7 @@
 """A dataset's pairs, worst first, and its plots."""
 
 from pathlib import Path
+from typing import Literal
 
 import polyscope.imgui as im
 
@@ -14,6 +15,7 @@ from echoviewer.panels.chooser import Question
 from echoviewer.panels.contact_sheet import ContactSheetPane
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.score_plots import SCORES, draw_pck, draw_scores
+from echoviewer.panels.stress import StressPane
 from echoviewer.panels.theme import BAD, px
 from echoviewer.views.controls import in_window_words
 from echoviewer.views.placement import Rect
@@ -22,6 +24,7 @@ from echoviewer.workbench.export_jobs import WriteReport
 from echoviewer.workbench.failures import Entry
 from echoviewer.workbench.workbench import Workbench
 
+Pane = Literal["", "sheet", "stress"]
 _PLOTS = {
     "true_share": ("By overlap", "Each sample's score against its true overlap. Click a point to open it."),
     "confidence": ("By confidence", "Each sample's score against its confidence. Click a point to open it."),
@@ -36,20 +39,33 @@ _TABLE |= im.ImGuiTableFlags_Sortable | im.ImGuiTableFlags_SortTristate
 class DatasetPanel:
     def __init__(self, bench: Workbench, opening: Opening) -> None:
         self._bench, self._opening, self._failures = bench, opening, bench.failures
-        self._sheet = ContactSheetPane(bench, opening)
+        self._sheet, self._stress = ContactSheetPane(bench, opening), StressPane(bench, opening)
         self._plot = "true_share"
         self._scrolled_to: object = None
-        self._sheet_over: object = None  # the pair that was open when the sheet was asked for, in a list
+        self._pane: Pane = ""
+        self._pane_over: object = None  # the pair that it hides
 
     @property
-    def showing_sheet(self) -> bool:
-        """It gives way to any pair that is opened."""
-        if self._sheet_over not in ([self._bench.session.inputs], [None]) or self._failures.report is None:
-            self._sheet_over = None
-        return self._sheet_over is not None
+    def shown(self) -> Pane:
+        """What stands in place of the pair. It gives way to any pair that is opened."""
+        if self._pane_over not in (self._bench.session.inputs, None) or self._failures.report is None:
+            self._pane = ""
+        return self._pane
 
-    def draw_sheet(self, area: Rect) -> None:
-        self._sheet_over = None if self._sheet.draw(area) else [self._bench.session.inputs]
+    def draw_pane(self, area: Rect) -> None:
+        if self._pane == "stress":
+            self._stress.draw(area)
+        elif self._sheet.draw(area):
+            self._pane = ""
+        self._pane_over = self._bench.session.inputs
+
+    def _pane_button(self, pane: Pane, title: str, hint: str) -> bool:
+        """Returns whether it has just been opened."""
+        im.SameLine()
+        if ui.button(title, hint, lit=self.shown == pane, enabled=self._failures.report is not None):
+            self._pane, self._pane_over = "" if self._pane == pane else pane, self._bench.session.inputs
+            return bool(self._pane)
+        return False
 
     def draw(self) -> None:
         self._buttons()
@@ -118,8 +134,8 @@ class DatasetPanel:
             ui.note(f"{MEASURES[key][0]}: the true maps have {ui.figure(true)}, and an isometry {IDEAL[key]:g}.")
 
     def _buttons(self) -> None:
-        bench, failures, width = self._bench, self._failures, ui.share(4)
-        if ui.button("Open…##dataset", "One split of a benchmark, or a batch's output (Ctrl+D).", width):
+        bench, failures, width = self._bench, self._failures, ui.share(5)
+        if ui.button("Open…##dataset", "One split of a benchmark, or a batch's output (Ctrl+D)."):
             self._opening.dataset()
         im.SameLine()
         if failures.worker.busy:
@@ -132,16 +148,13 @@ class DatasetPanel:
             enabled=bool(bench.session.dataset),
         ):
             bench.evaluate()
-        im.SameLine()
-        report, showing = failures.report, self.showing_sheet
-        hint = "A contact sheet of the worst pairs that are listed. Click one to open it."
-        if ui.button(f"Worst {WORST}", hint, width, lit=showing, enabled=report is not None):
-            self._sheet_over = None if showing else [bench.session.inputs]
-            if not showing and bench.session.display.view != "error":
-                bench.pair.display(view="hits")
+        report, hint = failures.report, "A contact sheet of the worst pairs that are listed. Click one to open it."
+        if self._pane_button("sheet", f"Worst {WORST}", hint) and bench.session.display.view != "error":
+            bench.pair.display(view="hits")
+        self._pane_button("stress", "Stress", "How each method fares under noise, rotation, holes and other harms.")
         im.SameLine()
         whole = report is not None and len(report.rows_of(failures.method)) == len(report.dataset.samples)
-        if ui.button("Report…", "Save the tables as CSV and LaTeX, and the PCK plot as PDF.", width, enabled=whole):
+        if ui.button("Report…", "Save the tables as CSV and LaTeX, and the PCK plot as PDF.", -1, enabled=whole):
 
             def save(folder: Path) -> None:
                 bench.exporting.submit(WriteReport(report, folder))
@@ -178,7 +191,7 @@ class DatasetPanel:
         is_open, start, room = self._bench.is_open(entry), im.GetCursorPosX(), im.GetContentRegionAvail()[0]
         if im.Selectable(f"##row {index}", is_open, im.ImGuiSelectableFlags_SpanAllColumns):
             self._scrolled_to = entry.inputs
-            self._sheet_over = None
+            self._pane = ""
             self._bench.open_entry(entry)
         if is_open and self._scrolled_to != entry.inputs:
             self._scrolled_to = entry.inputs

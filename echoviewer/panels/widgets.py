@@ -122,11 +122,17 @@ def scatter(points: np.ndarray, marked: np.ndarray, names: Sequence[str]) -> int
     for rows, colour, size in ((~marked, ACCENT, 3), (marked, INK, 5)):
         ip.SetNextMarkerStyle(ip.ImPlotMarker_Circle, px(size), rgba(colour, 0.55), 1, rgba(colour))
         ip.PlotScatter(f"##{size}", doubles(points[rows, 0]), doubles(points[rows, 1]))
+    found = pointed_at(points, names)
+    return found if im.IsMouseClicked(0) else None
+
+
+def pointed_at(points: np.ndarray, names: Sequence[str]) -> int | None:
+    """Within a plot: which of the (p, 2) points is under the pointer. Its name is shown."""
     if len(points) and ip.IsPlotHovered():
         gaps = np.linalg.norm(np.array([ip.PlotToPixels(*point) for point in points]) - im.GetIO().MousePos, axis=1)
-        if gaps.min() < px(10):
-            tooltip(names[gaps.argmin()])
-            return int(gaps.argmin()) if im.IsMouseClicked(0) else None
+        if gaps[nearest := int(np.nan_to_num(gaps, nan=np.inf).argmin())] < px(10):
+            tooltip(names[nearest])
+            return nearest
     return None
 
 

@@ -177,8 +177,8 @@ class Window:
 
     def _main_area(self, area: Rect) -> None:
         bench, subject = self.bench, self.bench.pair.subject
-        if self.tab == "Dataset" and self._dataset.showing_sheet:
-            self._dataset.draw_sheet(area)
+        if self.tab == "Dataset" and self._dataset.shown:
+            self._dataset.draw_pane(area)
         elif subject is None:
             self.canvas.draw(area)
             messages.draw_welcome(bench, self._opening, area, self._recent)

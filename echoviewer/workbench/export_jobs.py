@@ -9,6 +9,7 @@ from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.gathered import CollectionRequest
 from echoviewer.compute.jobs import Send
 from echoviewer.compute.solved import Solved
+from echoviewer.document.outputs import check_outputs
 from echoviewer.document.session import Session
 
 
@@ -96,3 +97,17 @@ class WriteReport:
 
         progress("Writing the report", 0, 0)
         return write_report(self.report, self.out)
+
+
+@dataclass(frozen=True)
+class WriteStress:
+    points: tuple[Any, ...]
+    out: Path
+    force: bool = False
+
+    def run(self, progress: Progress, send: Send, cache: Cache) -> list[Path]:
+        from echoviewer.figures.sweeps import sweep_files, write_stress
+
+        progress("Writing the stress curves", 0, 0)
+        check_outputs(sweep_files(self.out), [], self.force)
+        return write_stress(self.points, self.out)

@@ -6,9 +6,16 @@ from pathlib import Path
 from echoviewer.compute.process import Worker
 from echoviewer.document.outputs import Exists
 from echoviewer.views.preview import Preview
-from echoviewer.workbench.export_jobs import DrawFigure, WriteCollection, WriteData, WriteReport, WriteTransfer
+from echoviewer.workbench.export_jobs import (
+    DrawFigure,
+    WriteCollection,
+    WriteData,
+    WriteReport,
+    WriteStress,
+    WriteTransfer,
+)
 
-Replacing = DrawFigure | WriteData | WriteTransfer | WriteCollection  # these ask before they replace a file
+Replacing = DrawFigure | WriteData | WriteTransfer | WriteCollection | WriteStress  # these ask before they replace
 Export = Replacing | WriteReport
 
 

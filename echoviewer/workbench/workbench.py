@@ -38,6 +38,7 @@ from echoviewer.workbench.failures import Entry, Failures
 from echoviewer.workbench.landmarking import Landmarking
 from echoviewer.workbench.own_methods import method_in
 from echoviewer.workbench.pair_state import PairState
+from echoviewer.workbench.stress import StressCurves
 from echoviewer.workbench.training import Training
 
 
@@ -59,6 +60,7 @@ class Workbench:
         self.landmarking = Landmarking(self.many)
         self.failures = Failures(Worker(inline))
         self.sheet = ContactSheet(Worker(inline))
+        self.stress = StressCurves(Worker(inline))
         self.exporting = Exporting(Worker(inline))
         self.training = Training()
         self.sweeper = Worker(inline)
@@ -78,7 +80,7 @@ class Workbench:
 
     @property
     def workers(self) -> tuple[Worker, ...]:
-        parts = self.pair, self.many, self.exporting, self.failures, self.sheet
+        parts = self.pair, self.many, self.exporting, self.failures, self.sheet, self.stress
         return *(part.worker for part in parts), self.sweeper
 
     @contextmanager
@@ -94,7 +96,7 @@ class Workbench:
 
     def poll(self) -> None:
         own = self._poll_failures, self._poll_exports, self._poll_sweep, self._poll_training
-        for poll in (self.pair.poll, self._poll_pair, self.many.poll, self.sheet.poll, *own):
+        for poll in (self.pair.poll, self._poll_pair, self.many.poll, self.sheet.poll, self.stress.poll, *own):
             with self.attempt():
                 poll()
 
