@@ -24,16 +24,20 @@ def measured(a, b, match):
     return map_quality(working_copy(a, "centred"), working_copy(b, "centred"), match).figures
 
 
-def test_refinement_lowers_the_error_and_the_flips_and_keeps_the_overlap(body_matcher):
+def test_refinement_lowers_the_error_and_the_flips_and_sharpens_the_overlap(body_matcher):
     pairs = [cut_pair(seed, 3000) for seed in (4, 5, 6)]
     rough, smooth = ([body_matcher.refining(on).match(pair.a, pair.b) for pair in pairs] for on in (False, True))
     before, after = (summarise(list(map(score, pairs, matches))) for matches in (rough, smooth))
-    assert after["geodesic_error"] < 0.9 * before["geodesic_error"] and after["miou"] == before["miou"]
+    assert after["geodesic_error"] < 0.9 * before["geodesic_error"] and after["miou"] > before["miou"]
     flips = [
         sum(measured(p.a, p.b, m)["flipped"] for p, m in zip(pairs, matches, strict=True))
         for matches in (rough, smooth)
     ]
     assert flips[1] < flips[0] / 2
+
+
+def test_an_overlap_that_came_from_a_registration_is_left_as_it_is(matcher, small_pair, small_match):
+    assert_array_equal(matcher.refining(False).match(small_pair.a, small_pair.b).overlap_a, small_match.overlap_a)
 
 
 def test_only_default_is_refined_unless_asked(small_pair, matcher, small_match):

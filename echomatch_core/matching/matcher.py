@@ -46,7 +46,7 @@ class Matcher:
     name: a bundled name, a method's name, a checkpoint's path, a run folder, a model or a `Method`; or the user's own
         function of two shapes, itself or as "file.py:function". None is "default".
     device: None picks CUDA if present, else MPS, else the CPU.
-    refine: whether to smooth the map. None does for "default", "bodies" and their fine-tunes, and for no other.
+    refine: whether to smooth the map and sharpen the overlap. None does for "default", "bodies" and their fine-tunes, and for no other.
     simplify: False computes on every vertex of a large mesh, which is slower and seldom better.
     cache: where it keeps what it has computed. None gives it one of its own.
     """
@@ -187,7 +187,9 @@ class Matcher:
             return refined((usual.a_to_b, usual.b_to_a), (a.working, b.working), _as_array(pairs), usual.features)
 
         of_a, of_b = self._cache.get((self._key("refined", *shapes), pairs, rank), refine)
-        return replace(result, a_to_b=of_a.applied(result.a_to_b), b_to_a=of_b.applied(result.b_to_a), refined=True)
+        sharpen = result.finding is None  # or else its overlap has come from a registration already
+        a_to_b, b_to_a = of_a.applied(result.a_to_b, sharpen), of_b.applied(result.b_to_a, sharpen)
+        return replace(result, a_to_b=a_to_b, b_to_a=b_to_a, refined=True)
 
 
 def _as_array(pairs: tuple[tuple[int, int], ...]) -> Indices:
@@ -206,7 +208,7 @@ def _refined_on_files(result: MethodResult, shapes: Shapes, hints: Hints) -> Met
     def one_way(side: int, shapes: Shapes, copies: Copies) -> Correspondence:
         if not (own := given[side]).has_map:
             return own
-        new = lifted(refinements[side].applied(rough[side]), shapes, copies, True)
+        new = lifted(refinements[side].applied(rough[side], sharpen=False), shapes, copies, True)
         is_judged_anew = pairs and given[1 - side].has_map  # by a round trip
         return replace(new, overlap=new.overlap if is_judged_anew else own.overlap, echo=own.echo)
 

@@ -28,7 +28,7 @@ _NEAR_HOME = 0.05
 _FIX_WEIGHT = 100
 _CANDIDATES = 5
 # A logistic regression for the overlap, fitted on a held-out species: on the method's own logit, and on two gaps.
-_OWN_SAY, _TOUCHING, _APART, _GAP = 0.6, 2.24, (2.0, 3.1), 0.04
+_OWN_SAY, _TOUCHING, _APART, _GAP = 0.6, 2.3, (1.7, 2.9), 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,10 @@ class Refinement:
     evidence: Floats  # what the registration adds to the logit of the overlap
     overruled: Floats  # the overlap where the user's pairs contradict the method; NaN elsewhere
 
-    def applied(self, rough: Correspondence) -> Correspondence:
-        """A probability of exactly 0 or 1 stays so."""
-        sharpened = expit(_OWN_SAY * logit(rough.overlap) + self.evidence)
-        overlap = np.where(np.isnan(self.overruled), sharpened, self.overruled)
+    def applied(self, rough: Correspondence, sharpen: bool = True) -> Correspondence:
+        """A probability of exactly 0 or 1 is not sharpened."""
+        own = expit(_OWN_SAY * logit(rough.overlap) + self.evidence) if sharpen else rough.overlap
+        overlap = np.where(np.isnan(self.overruled), own, self.overruled)
         return replace(rough, nearest=self.nearest, points=self.points, overlap=overlap)
 
 

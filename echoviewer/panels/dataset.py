@@ -52,6 +52,9 @@ class DatasetPanel:
             self._pane = ""
         return self._pane
 
+    def close_stress(self) -> None:
+        self._pane = "" if self._pane == "stress" else self._pane
+
     def draw_pane(self, area: Rect) -> None:
         if self._pane == "stress":
             self._stress.draw(area)

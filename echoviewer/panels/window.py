@@ -104,6 +104,10 @@ class Window:
         is_changing = self.canvas.is_turning or self.canvas.is_unfinished or self._smoothing.is_pending
         return not (is_changing or any(worker.busy for worker in self.bench.workers))
 
+    @property
+    def _shows_stress(self) -> bool:
+        return self.tab == "Dataset" and self._dataset.shown == "stress"
+
     def _close(self) -> None:
         self._open = False
 
@@ -143,8 +147,9 @@ class Window:
         with ui.pane("toolbar", Rect(main.x, main.y, main.width, px(_TOOLBAR))), self._guarded():
             if self.bench.many.is_shown:
                 self.collection.toolbar()
-            elif draw_toolbar(self.bench, shapes_shown=not self._match.showing_views):
+            elif draw_toolbar(self.bench, shapes_shown=not (self._match.showing_views or self._shows_stress)):
                 self._match.showing_views = False
+                self._dataset.close_stress()
         area = main.inset(top=px(_TOOLBAR))
         with self._guarded():
             self.canvas.placements = {}  # until it is drawn
