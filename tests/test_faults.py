@@ -108,6 +108,15 @@ def test_the_cache_drops_what_was_used_least_lately_and_only_its_own_files(own_c
     assert cli("cache")[0] == 2
 
 
+def test_small_entries_do_not_each_list_the_whole_cache(own_cache, monkeypatch):
+    monkeypatch.setenv("ECHOVIEWER_CACHE_GB", "0.0021")
+    trims = []
+    monkeypatch.setattr("echomatch_core.shapes.disk_cache.trim", trims.append)
+    for number in range(30):
+        cached("scores", key_of(number), lambda: {"x": np.zeros(100)})
+    assert len(trims) == 3
+
+
 def test_a_full_disk_gives_a_message_and_spoils_no_earlier_file(own_cache, cli, pair_files, tmp_path):
     assert cli("match", *pair_files, "--out", "m.npz")[0] == cli("export", *pair_files, "--out", "files")[0] == 0
     cli("cache", "clear")

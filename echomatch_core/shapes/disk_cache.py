@@ -23,6 +23,8 @@ _USUAL_LIMIT = 5.0  # gigabytes
 _FOLDERS = ("operators-1", "operators", "dino", "scores", "collections", "matches")
 _OURS = re.compile(r"([0-9a-f]{32}[-\w]*|\.[0-9a-f]{12}\.partial)\.safetensors")
 _LONGEST_WRITE = 600  # seconds; a scratch file that is older was left by a process that was killed
+_SLACK = 0.005  # of the limit; listing thousands of entries takes far longer than writing one
+_untrimmed: dict[int, int] = {}  # by limit, the bytes that this process has written since it last trimmed
 
 
 def cache_folder() -> Path:
@@ -51,9 +53,12 @@ def cached(kind: str, key: str, make: Callable[[], Arrays], fresh: bool = False)
         return found
     arrays = {name: np.ascontiguousarray(array) for name, array in make().items()}
     with suppress(InputError):
-        if sum(array.nbytes for array in arrays.values()) < limit:
+        if (size := sum(array.nbytes for array in arrays.values())) < limit:
             write_entry(path, arrays)
-        trim(limit)
+        _untrimmed[limit] = _untrimmed.get(limit, limit) + size
+        if _untrimmed[limit] >= _SLACK * limit:
+            _untrimmed[limit] = 0
+            trim(limit)
     return arrays
 
 
