@@ -1,6 +1,7 @@
 """The authors' checkpoint gives the authors' numbers."""
 
 import json
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -83,6 +84,19 @@ def test_losses_and_gradients(authors, pair, expected):
     for name, norm in expected["gradient_norms"].items():
         tolerance = 0.001 if name.startswith("feature_extractor") else 0.015
         assert weights[our_name(name)].grad.norm().item() == pytest.approx(norm, rel=tolerance), name
+
+
+def test_the_quick_precision_of_training_keeps_the_losses_and_the_gradient(authors, pair):
+    model, stage = deepcopy(authors.model), load_preset("paper").pairs
+    shapes, found = [ReadyShape.of(model, shape) for shape in (pair.a, pair.b)], []
+    for quick in (False, True):
+        losses = pair_terms(model, pair, shapes, stage, 64, lambda points, normals, _: (points, normals), quick).losses
+        gradients = torch.autograd.grad(sum(losses.values()), list(model.extractor.parameters()))
+        found.append(
+            ({name: loss.item() for name, loss in losses.items()}, torch.cat([g.flatten() for g in gradients]))
+        )
+    assert found[1][0] == pytest.approx(found[0][0], rel=0.02)
+    assert torch.cosine_similarity(found[0][1], found[1][1], dim=0) > 0.98
 
 
 def test_evaluation(authors, folder, expected):

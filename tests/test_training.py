@@ -7,9 +7,12 @@ import torch
 from safetensors.torch import load_file
 
 from echomatch_core import InputError, Matcher, Shape, load_shape, with_features
+from echomatch_core.datasets.bodies import at_unit_area
 from echomatch_core.datasets.joined import labelled_bodies
+from echomatch_core.datasets.labelling import labelled
 from echomatch_core.datasets.layouts import open_dataset
 from echomatch_core.datasets.procedural import animal
+from echomatch_core.datasets.symmetry import opposite_vertices
 from echomatch_core.evaluation.metrics import score, summarise
 from echomatch_core.evaluation.predictions import predictions
 from echomatch_core.progress import silent
@@ -106,6 +109,52 @@ def test_cuts_are_joined_and_labelled_alike(psmal_like):
 
     assert [len(body.shape) for body in bodies] == [1700] * 3
     assert (own_numbers(bodies[0])[bodies[1].labels] == own_numbers(bodies[1])).mean() > 0.95
+
+
+@pytest.fixture(scope="module")
+def labelled_by_their_fronts():
+    """Five poses, renumbered, and linked only in their front halves; and each one's true labels."""
+    body, rng = animal(0, 1700), np.random.default_rng(0)
+    orders = [rng.permutation(1700) for _ in range(5)]
+    poses = [at_unit_area(body.posed(pose)) for pose in range(5)]
+    shapes = [
+        Shape(pose.vertices[order], np.argsort(order)[pose.faces]) for pose, order in zip(poses, orders, strict=True)
+    ]
+    front = np.flatnonzero(body.skin.vertices[:, 0] > np.quantile(body.skin.vertices[:, 0], 0.35))
+    numbers = [1700 * index + np.argsort(order)[front] for index, order in enumerate(orders)]
+    links = np.concatenate([np.stack([numbers[0], own], axis=1) for own in numbers[1:]])
+    bodies = labelled(shapes, links, silent)
+    return bodies, [at_unit_area(body.skin).vertices[orders[shapes.index(own.shape)]] for own in bodies]
+
+
+def test_labels_reach_the_limbs_that_no_map_does(labelled_by_their_fronts):
+    bodies, at_rest = labelled_by_their_fronts
+    for body, true in zip(bodies[1:], at_rest[1:], strict=True):
+        misses = np.linalg.norm(at_rest[0][body.labels] - true, axis=1)
+        assert misses[true[:, 0] < np.quantile(true[:, 0], 0.35)].mean() < 0.03
+
+
+def test_left_is_told_from_right_on_a_template_in_any_pose(labelled_by_their_fronts):
+    bodies, (at_rest, *_) = labelled_by_their_fronts
+    across = at_rest[opposite_vertices(bodies, silent)]
+    assert np.linalg.norm(across * (1, 1, -1) - at_rest, axis=1).mean() < 0.025
+
+
+def test_a_model_that_mirrors_finds_the_same_match_between_two_mirror_images(small_pair):
+    matcher = Matcher("psmal-xyz")
+    images = (Shape(own.vertices * (1, 1, -1), own.faces[:, ::-1]) for own in (small_pair.a, small_pair.b))
+    own, mirrored = matcher.match(small_pair.a, small_pair.b), matcher.match(*images)
+    assert (own.nearest_a_to_b == mirrored.nearest_a_to_b).mean() > 0.9
+
+
+def test_mirror_images_are_set_up_by_the_anchors_and_handed_on(psmal_like, tmp_path):
+    train(load_preset("fast", [*TINY_FAST, "model.mirror=true", "head=null"]), psmal_like, tmp_path / "run", "cpu")
+    mirror = starting_model(load_preset("finetune", [f"start_from={tmp_path / 'run'}"]), resuming=False).mirror
+    torch.testing.assert_close(mirror @ mirror, torch.eye(len(mirror)), atol=1e-3, rtol=0)
+    with pytest.raises(InputError, match=r"trained without 'model\.mirror'"):
+        starting_model(load_preset("psmal-xyz", ["anchors=null", "start_from=psmal-xyz-echo"]), resuming=False)
+    with pytest.raises(InputError, match="is set up by the stage 'anchors'"):
+        load_preset("paper", ["model.mirror=true"])
 
 
 def test_held_out_species_never_train(psmal_like, fast):

@@ -1,7 +1,6 @@
 """Many shapes, with maps between them that agree."""
 
 import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +27,7 @@ from echomatch_core.collection.store import (
     stored_shape,
     write_manifest,
 )
-from echomatch_core.errors import InputError
+from echomatch_core.errors import InputError, a_few
 from echomatch_core.geometry.axes import best_similarity
 from echomatch_core.geometry.mesh import lengths
 from echomatch_core.io.tables import csv_text
@@ -112,14 +111,11 @@ class Collection:
         """A sentence for each shape that belongs with none, for groups that stay apart, and for each fault."""
         said = [f"{self.names[index]} belongs with none of the others." for index in self.alone]
         if len(self.groups) > 1:
-            listed = "; ".join(self._listed(group) for group in self.groups)
+            listed = "; ".join(a_few([self.names[index] for index in group]) for group in self.groups)
             said.append(
                 f"No match connects these groups: {listed}. Add a scan between them, or fix one of their pairs."
             )
         return [*said, *self.origin.faults]
-
-    def _listed(self, group: Sequence[int]) -> str:
-        return ", ".join(self.names[index] for index in group[:4]) + f" and {len(group) - 4} more" * (len(group) > 4)
 
     def index(self, given: int) -> int:
         if not -len(self) <= operator.index(given) < len(self):

@@ -46,7 +46,8 @@ class Matcher:
     name: a bundled name, a method's name, a checkpoint's path, a run folder, a model or a `Method`; or the user's own
         function of two shapes, itself or as "file.py:function". None is "default".
     device: None picks CUDA if present, else MPS, else the CPU.
-    refine: whether to smooth the map and sharpen the overlap. None does for "default", "bodies" and their fine-tunes, and for no other.
+    refine: whether to smooth the map and sharpen the overlap. None does for "default", "bodies" and their fine-tunes,
+        and for no other.
     simplify: False computes on every vertex of a large mesh, which is slower and seldom better.
     cache: where it keeps what it has computed. None gives it one of its own.
     """

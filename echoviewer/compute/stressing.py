@@ -50,6 +50,11 @@ def stress_points(
             harms = [None if level == HARMS[kind].levels[0] else Harm(kind, level, draw) for draw in range(plan.draws)]
             draws = [rows_under(harm, f"{HARMS[kind].axis}: {level:g}") for harm in harms]
             yield [
-                Point.of(kind, level, title + report.title(names[0]).removeprefix(names[0]), [rows[name] for name in names for rows in draws])
+                Point.of(
+                    kind,
+                    level,
+                    title + report.title(names[0]).removeprefix(names[0]),
+                    [rows[name] for name in names for rows in draws],
+                )
                 for title, names in groups.items()
             ]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from echomatch_core.errors import InputError
 from echoviewer.document.inputs import SideName
 from echoviewer.document.part import Part
 
@@ -38,6 +39,12 @@ class Spot(Part):
     side: SideName = "a"
     vertex: int = Field(ge=0)
     reach: float = Field(default=0.16, ge=0.02, le=0.6)  # half of the frame's side, in the shape's radii
+
+    def vertex_of(self, name: str, count: int) -> int:
+        """Of a shape that has so many."""
+        if self.vertex >= count:
+            raise InputError(f"An inset is at vertex {self.vertex:,} of {name}, which has {count:,} vertices.")
+        return self.vertex
 
 
 class Body(Part):

@@ -15,6 +15,7 @@ from echoviewer.document.inputs import Inputs, SideName
 from echoviewer.document.part import Part
 
 FORMAT = 3
+USUAL_CHECKS = 14.4  # at which the user's picture covers the target once
 MOST_COLUMNS = 8
 DEMO = ("demo:a", "demo:b")
 DEMO_VIEWS, DEMO_SPECIMENS = (tuple(f"demo:{kind} {number}" for number in range(1, 7)) for kind in ("view", "specimen"))
@@ -89,7 +90,7 @@ class Display(Part):
     measure: Measure = "geodesic_distortion"  # that the view "quality" shows
     morph: float = Field(default=1, ge=0, le=1)  # how far the view "morph" has bent the source onto the target
     palette: Palette = "spectrum"  # of the colours that a map carries
-    checks: float = Field(default=14.4, ge=2, le=80)  # a checker's squares, along the root of the target's area
+    checks: float = Field(default=USUAL_CHECKS, ge=2, le=80)  # a checker's squares, along the root of the target's area
     lines: int = Field(default=36, ge=1, le=500)  # in the view "lines"
     truth_column: bool | None = None  # None: when there are several columns
     compared: tuple[int, int] = (0, 1)  # the columns of the difference and the flip

@@ -17,6 +17,7 @@ from echoviewer.document.outputs import check_outputs
 from echoviewer.document.session import Display
 from echoviewer.exports.kinds import KINDS, lack
 from echoviewer.views.boards import shown_view
+from echoviewer.views.colours import GAMMA
 from echoviewer.views.paintings import paint
 from echoviewer.views.subject import Subject
 from echoviewer.views.wording import transform_text, verdict
@@ -131,7 +132,7 @@ def _glb(subject: Subject, result: Result, side: int, base: int) -> dict[str, by
     import trimesh
 
     shape, colours = _vertex_colours(subject, result, side)
-    middle, linear = shape.vertices.mean(axis=0), np.round(255 * colours**2.2).astype(np.uint8)
+    middle, linear = shape.vertices.mean(axis=0), np.round(255 * colours**GAMMA).astype(np.uint8)
     scene = trimesh.Scene()
     mesh: trimesh.Geometry = trimesh.PointCloud(shape.vertices - middle, linear)
     if not shape.is_cloud:

@@ -123,9 +123,8 @@ def _close_ups(cell: Cell, subject: Subject, spots: list[Spot]) -> tuple[CloseUp
     """On the other shape, a spot is where the truth puts it; with none, where that column's map does."""
     found = []
     for number, spot in enumerate(spots):
-        side, vertex = "ab".index(spot.side), spot.vertex
-        if vertex >= len(shape := subject.solved.shapes[side]):
-            raise InputError(f"An inset is at vertex {vertex:,} of {shape.name}, which has {len(shape):,} vertices.")
+        shape = subject.solved.shapes[side := "ab".index(spot.side)]
+        vertex = spot.vertex_of(shape.name, len(shape))
         if side != cell.side:
             truth, result = subject.solved.side_truth(side), cell.result or subject.solved.results[0]
             is_true = truth is not None and truth.overlap is not None and len(truth.sources) > 0

@@ -17,20 +17,11 @@ from echomatch_core.geometry.raster import facing
 from echomatch_core.io.gltf import Gltf
 from echoviewer.figures.drawing import Drawing, Moment
 from echoviewer.figures.render.camera import BORDER
-from echoviewer.figures.render.model import (
-    GAMMA,
-    GHOST,
-    GHOST_OPACITY,
-    Model,
-    albedo,
-    has_border,
-    has_texture,
-    vertex_places,
-)
+from echoviewer.figures.render.model import GHOST, GHOST_OPACITY, Model, albedo, has_border, has_texture, vertex_places
 from echoviewer.figures.render.studio import fill_bearing, floor_axes, toward
 from echoviewer.figures.styles import LOOKS, STYLES
 from echoviewer.views.boards import Cell
-from echoviewer.views.colours import MARK, Colour, rgb
+from echoviewer.views.colours import GAMMA, MARK, Colour, rgb
 from echoviewer.views.links import placed_links
 from echoviewer.views.placement import Placement
 

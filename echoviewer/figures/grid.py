@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from echomatch_core.collection.variation import Variation
-from echomatch_core.errors import InputError
 from echomatch_core.progress import Progress, silent, tracked
 from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.gathered import CollectionRequest
@@ -52,8 +51,8 @@ def _close_ups(subject: GridSubject, cell: Cell, member: int | None, spots: list
     found = []
     for number, spot in enumerate(spots):
         owner = None if member is None else subject.names.index(spot.pair or "")
-        if (vertex := spot.vertex) >= len(shape := cell.shape if owner is None else subject.gathered.shapes[owner]):
-            raise InputError(f"An inset is at vertex {vertex:,} of {shape.name}, which has {len(shape):,} vertices.")
+        shape = cell.shape if owner is None else subject.gathered.shapes[owner]
+        vertex = spot.vertex_of(shape.name, len(shape))
         if owner is not None and member is not None:
             vertex = subject.as_shown(member, cell.shape, int(subject.picked((owner, vertex)).vertices[member, 0]))
         found += [CloseUp(number, vertex, spot.reach, 0)] * (vertex >= 0)

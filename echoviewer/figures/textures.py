@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from echomatch_core.errors import InputError
 from echomatch_core.shapes.clouds import area_of
 from echoviewer.document.figure import NUMBERS, Palette
+from echoviewer.document.session import USUAL_CHECKS
 from echoviewer.figures.render.model import textured
 from echoviewer.views.attributes import attribute_values
 from echoviewer.views.boards import Cell
@@ -21,7 +22,6 @@ from echoviewer.views.surfaces import form
 
 _SQUARES, _SQUARE = 10, 160  # of the numbered grid, along a side; and the pixels of each
 _NUMBERED = 1.35  # checks across a numbered square, which must be large enough to read
-_USUAL_CHECKS = 14.4  # at which the user's picture covers the target once
 _LARGEST = 4096  # pixels
 
 
@@ -74,7 +74,7 @@ def with_texture(cell: Cell, subject: Subject, picture: np.ndarray, is_numbered:
     side = (
         _SQUARES * _NUMBERED * np.sqrt(area_of(target))
         if is_numbered
-        else _USUAL_CHECKS * (np.ptp(flat, axis=0) / aspect).max()
+        else USUAL_CHECKS * (np.ptp(flat, axis=0) / aspect).max()
     )
     places = (
         0.5 + (points @ pose.T - (flat.min(axis=0) + flat.max(axis=0)) / 2) / aspect * subject.display.checks / side

@@ -16,7 +16,7 @@ from echoviewer.panels.chooser import Question
 from echoviewer.panels.legend import swatch
 from echoviewer.panels.opening import Opening
 from echoviewer.panels.theme import MUTED, px
-from echoviewer.views.colours import CLOSE_UPS, rgb
+from echoviewer.views.colours import CLOSE_UPS, hex_code, rgb
 from echoviewer.views.preview import Preview
 from echoviewer.workbench import figure_editing as editing
 from echoviewer.workbench.workbench import Workbench
@@ -103,7 +103,7 @@ class FigureSettings:
         changed, colour = im.ColorEdit3("##back", rgb(figure.back[1:]), im.ImGuiColorEditFlags_DisplayHex)
         ui.tip("The inside of a cut shape. Click the swatch to choose.")
         if changed:
-            self.change(back="#" + bytes(round(255 * min(max(channel, 0), 1)) for channel in colour).hex())
+            self.change(back=hex_code(colour))
         self.change(shadow=ui.checkbox("Shadow", figure.shadow, "On the floor."))
         im.SameLine(im.GetWindowWidth() / 3)
         self.change(

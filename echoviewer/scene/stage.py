@@ -8,12 +8,11 @@ import polyscope as ps
 
 from echomatch_core.arrays import Floats
 from echoviewer.scene.material import STUDIO
-from echoviewer.views.colours import BACK, MARK
+from echoviewer.views.colours import BACK, GAMMA, MARK
 from echoviewer.views.placement import Placement
 from echoviewer.views.surfaces import Surface
 
 _DEEPEST = 11.0  # world units either side of the origin that the camera sees
-_GAMMA = 2.2  # a lit material takes colours as linear
 
 
 @dataclass(eq=False)
@@ -49,13 +48,13 @@ class Stage:
         ps.remove_curve_network(f"outline {index}", error_if_absent=False)
 
     def _register(self, index: int, surface: Surface) -> None:
-        name, colours = f"shape {index}", (surface.colours**_GAMMA).astype(np.float32)
+        name, colours = f"shape {index}", (surface.colours**GAMMA).astype(np.float32)
         old = self._held[index].surface if index < len(self._held) else None
         ps.remove_curve_network(f"outline {index}", error_if_absent=False)
         if old and len(old.points) == len(surface.points) and np.array_equal(old.faces, surface.faces):
             ps.get_surface_mesh(name).get_quantity_buffer("colours", "colors").update_data(colours)
         else:
-            back = tuple(np.array(BACK) ** _GAMMA)
+            back = tuple(np.array(BACK) ** GAMMA)
             options = {"smooth_shade": True, "back_face_policy": "custom", "back_face_color": back}
             mesh = ps.register_surface_mesh(name, surface.points, surface.faces, material=STUDIO, **options)
             mesh.add_color_quantity("colours", colours, enabled=True)

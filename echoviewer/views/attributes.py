@@ -5,12 +5,13 @@ import numpy as np
 from echomatch_core.arrays import Floats, Mask
 from echomatch_core.shapes.shape import Shape
 from echoviewer.compute.solved import Result
+from echoviewer.document.session import USUAL_CHECKS
 from echoviewer.views import colours
 from echoviewer.views.painting import PLAIN, Painting, masked
 from echoviewer.views.regions import bled, region_field
 from echoviewer.views.subject import Subject
 
-_SQUARES = 16 / 14.4  # along a side of the texture's picture, for each of the display's checks
+_SQUARES = 16 / USUAL_CHECKS  # along a side of the texture's picture, for each of the display's checks
 _OVERLAP = colours.rgb("c4e8d6")
 
 

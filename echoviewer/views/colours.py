@@ -8,11 +8,16 @@ from echoviewer.document.figure import Palette
 from echoviewer.views.coarse import whole
 
 Colour = tuple[float, float, float]
+GAMMA = 2.2  # a colour to this power is linear, as light is
 
 
 def rgb(code: str) -> Colour:
     red, green, blue = bytes.fromhex(code)
     return red / 255, green / 255, blue / 255
+
+
+def hex_code(colour: Colour) -> str:
+    return "#" + bytes(round(255 * min(max(channel, 0), 1)) for channel in colour).hex()
 
 
 OUTSIDE = rgb("e4e4e2")
@@ -91,7 +96,7 @@ def from_oklch(lightness: Floats, chroma: float | Floats, hue: Floats) -> Floats
     linear = cones @ np.array(
         [[4.07674, -1.26844, -0.0042], [-3.30771, 2.60976, -0.70342], [0.23097, -0.34132, 1.70761]]
     )
-    return linear.clip(0.012, 1) ** (1 / 2.2)
+    return linear.clip(0.012, 1) ** (1 / GAMMA)
 
 
 def label_colours(numbers: Indices) -> Floats:

@@ -10,11 +10,11 @@ from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.jobs import Send
 from echoviewer.compute.process import Worker
 from echoviewer.document.session import Figure, FigurePair, Session
-from echoviewer.views.colours import BACK
+from echoviewer.views.colours import BACK, hex_code
 from echoviewer.views.legends import Legend
 
 _WIDTH = 520  # pixels
-_BACK = "#" + bytes(round(255 * part) for part in BACK).hex()  # as the window's legend has it
+_BACK = hex_code(BACK)  # as the window's legend has it
 _PLAIN = Figure(layout="sheet", labels=False, scores=False, legend=False, notes=False, back=_BACK)
 
 

@@ -10,18 +10,9 @@ from echomatch_core.arrays import Floats
 from echomatch_core.geometry.mesh import lengths, unit
 from echoviewer.figures.render.kernels import shade
 from echoviewer.figures.render.light import Lattice, Stand, floor_shadow, surface_light
-from echoviewer.figures.render.model import (
-    GAMMA,
-    GHOST,
-    GHOST_OPACITY,
-    Model,
-    albedo,
-    has_texture,
-    seen_faces,
-    turned_away,
-)
+from echoviewer.figures.render.model import GHOST, GHOST_OPACITY, Model, albedo, has_texture, seen_faces, turned_away
 from echoviewer.figures.render.studio import Studio
-from echoviewer.views.colours import MARK, Colour, rgb
+from echoviewer.views.colours import GAMMA, MARK, Colour, rgb
 from echoviewer.views.placement import Placement
 
 BORDER = rgb("33302e")

@@ -11,11 +11,10 @@ from echomatch_core.geometry.raster import rasterised
 from echomatch_core.geometry.rays import Rays
 from echomatch_core.shapes.grains import welds
 from echomatch_core.shapes.shape import Shape, per_shape
-from echoviewer.views.colours import OUTSIDE, Colour
+from echoviewer.views.colours import GAMMA, OUTSIDE, Colour
 from echoviewer.views.painting import Painting, masked
 from echoviewer.views.surfaces import Surface, form, painted_surface
 
-GAMMA = 2.2
 GHOST: Colour = (0.42, 0.55, 0.74)
 GHOST_OPACITY = 0.3
 _EVENING = 0.02  # in radii: the furthest that a vertex of the border is moved
