@@ -131,6 +131,15 @@ def failures(launch: Launch) -> None:
         window.screenshot(HERE / "failures.png")
 
 
+def stress(launch: Launch) -> None:
+    with launch(dataset(), "--checkpoint", "bodies", "--checkpoint", "psmal-xyz", "--method", "dpfm") as window:
+        window.matched()
+        window.click("Stress")
+        window.click("Run##stress")
+        window.settled()
+        window.screenshot(HERE / "stress.png")
+
+
 def sheet(_: Launch) -> None:
     echoviewer("evaluate", cuts(), "--checkpoint", "psmal-xyz", "--sheet", "sheet.png")
     echoviewer("figure", "sheet.png.yaml", "--out", "small.png", "--width", 1500)
@@ -236,7 +245,7 @@ def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, virtual_display() as display:
         os.chdir(folder)
         os.environ["XDG_CONFIG_HOME"] = folder  # so that your recent files stay as they are
-        for draw in (tour, maps, failures, sheet, crop, train, collection, teaser, looks, comparison, hard):
+        for draw in (tour, maps, failures, stress, sheet, crop, train, collection, teaser, looks, comparison, hard):
             if not names or draw.__name__ in names:
                 draw(lambda *arguments: Driver(display, folder, *arguments))
 
