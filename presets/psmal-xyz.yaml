@@ -1,4 +1,4 @@
-# The recipe of the bundled `psmal-xyz`: `fast`, for longer. Its data is PSMAL's folder.
+# The recipe of the bundled `psmal-xyz`: `fast`, for longer and with mirror images. Its data is PSMAL's folder.
 model:
   frame: centred
   pose: level
@@ -7,6 +7,7 @@ model:
   eigenpairs: 64
   extractor: {width: 128, blocks: 4, normed: true, regions: 32, dropout: 0}
   features: 64
+  mirror: true
   compass: true
   temperature: 0.03
   neighbours: 128
@@ -22,19 +23,19 @@ validate_every: 2000
 
 anchors:
   steps: 20000
-  pieces: 7000
-  deformation: 1.0
+  pieces: 5500
+  deformation: 1.3
   optimiser: muon
   rate: 0.003
   weight_decay: 0.05
   augmentation: &turns {rotation: none, free_share: 0.05, tilt: 0.2, shift: 0.01, stretch: 0.1}
 
 head:
-  steps: 5000
-  pieces: 500
-  pairs: 2000
+  steps: 6000
+  pieces: 600
+  pairs: 2400
   complete: 0.08
-  deformation: 1.4
+  deformation: 1.6
   optimiser: muon
   rate: 0.004
   weight_decay: 0.05
