@@ -1,4 +1,4 @@
-# The rival DPFM, on the extractor of `psmal-xyz` and the pairs that its head learnt from. Its data is PSMAL's folder.
+# The rival DPFM, on the extractor of `psmal-xyz`. Its data is PSMAL's folder.
 start_from: psmal-xyz
 
 model:

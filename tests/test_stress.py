@@ -20,6 +20,7 @@ from echomatch_core.geometry.mesh import surface_area
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.checkpoints import checkpoint_file
 from echomatch_core.model.checkpoint import load_checkpoint, save_checkpoint
+from echomatch_core.shapes.mending import faces_to_reverse
 from echoviewer.document.session import Column, Session
 from echoviewer.workbench.export_jobs import WriteStress
 
@@ -187,3 +188,11 @@ def test_the_window_draws_and_saves_stress_curves(benchmark_folder, tmp_path):
         window.answer("curves.pdf")
         assert window.until(lambda state: state["notice"])["error"] is None
     assert [row["level"] for row in rows_of(tmp_path / "curves.csv")] == ["0", "0.1", "0.25", "0.5", "1"]
+
+
+@pytest.mark.parametrize("inside_out", [False, True])
+@pytest.mark.parametrize("level", [1, 2, 3])
+def test_noise_does_not_turn_a_shape_inside_out(small_pair, level, inside_out):
+    for draw in range(6):
+        noisy = harmed(small_pair, "noise", level, draw)
+        assert (faces_to_reverse(Shape(noisy.vertices, noisy.faces[:, :: -1 if inside_out else 1])) == inside_out).all()

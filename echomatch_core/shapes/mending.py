@@ -1,5 +1,7 @@
 """Mending a mesh's connectivity. No vertex is moved."""
 
+from functools import partial
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -14,6 +16,7 @@ from echomatch_core.geometry.mesh import (
     of_corners,
     pieces,
     side_lengths,
+    smoothed,
     spans,
     surface_area,
     tails_and_heads,
@@ -24,6 +27,8 @@ from echomatch_core.geometry.sorting import equal_neighbours
 from echomatch_core.shapes.shape import Shape, chosen, pieces_of, submesh
 
 _ON_SURFACE = 0.02  # of the root of the area
+# A piece's bulge that is under so many deviations of its terms is noise, and is measured again on smoothed places.
+_CLEAR, _SMOOTHING, _FEWEST_SMOOTHED = 3, 6, 1000  # deviations, rounds, edges
 
 
 def sound_part(shape: Shape) -> tuple[Shape, Indices]:
@@ -81,15 +86,22 @@ def faces_to_reverse(shape: Shape) -> Mask:
     ends, sides, clash = _hinges(shape)
     reverse = _consistent(shape, sides, clash) if clash.any() else np.zeros(len(shape.faces), dtype=bool)
 
-    # Bodies bulge, so outward normals diverge. Unlike a volume, that holds for a thin open strip too.
-    placed = of_corners(_normal_and_centre, shape.vertices, shape.faces)
-    placed[reverse, :3] *= -1
-    bulge = spans(shape.vertices, ends)
-    for some in blocks(len(bulge)):
-        change = np.subtract(*placed.take(sides[some].T, axis=0))
-        bulge[some] *= np.einsum("ei,ei->e", change[:, :3], unit(change[:, 3:]))
+    def bulges(points: Floats) -> Floats:
+        """(e,). Bodies bulge, so outward normals diverge. Unlike a volume, that holds for a thin open strip too."""
+        placed = of_corners(_normal_and_centre, points, shape.faces)
+        placed[reverse, :3] *= -1
+        found = spans(points, ends)
+        for some in blocks(len(found)):
+            change = np.subtract(*placed.take(sides[some].T, axis=0))
+            found[some] *= np.einsum("ei,ei->e", change[:, :3], unit(change[:, 3:]))
+        return found
+
     part = pieces_of(shape)  # pieces that hang together by a vertex turn as one
-    return reverse ^ (np.bincount(part[ends[:, 0]], bulge, len(shape)) < 0)[part[shape.faces[:, 0]]]
+    summed = partial(np.bincount, part[ends[:, 0]], minlength=part.max() + 1)
+    total = summed(bulge := bulges(shape.vertices))
+    if (is_drowned := (total**2 < _CLEAR**2 * summed(bulge**2)) & (summed() > _FEWEST_SMOOTHED)).any():
+        total = np.where(is_drowned, summed(bulges(smoothed(shape.vertices, ends, _SMOOTHING))), total)
+    return reverse ^ (total < 0)[part[shape.faces[:, 0]]]
 
 
 def _normal_and_centre(a: Floats, b: Floats, c: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Stress curves of columns on a dataset, for the window and the command alike."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from echomatch_core.errors import InputError
 from echomatch_core.evaluation.harms import Harm
@@ -10,7 +10,7 @@ from echomatch_core.evaluation.rows import Row
 from echomatch_core.evaluation.stress import Point, seed_groups
 from echomatch_core.evaluation.stress_plan import HARMS, StressPlan
 from echomatch_core.methods.settings import EchoSettings
-from echomatch_core.progress import Progress, silent, tracked
+from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
 from echoviewer.compute.kept_scores import kept_rows
 from echoviewer.compute.labels import labels
@@ -34,27 +34,27 @@ def stress_points(
     report, matchers = empty_report(folder, columns, echo, threshold, cache, progress)
     groups = seed_groups(matchers, dict(zip(labels(columns), (column.label for column in columns), strict=True)))
     pairs = by_shape_pair(some_pairs(report.dataset.samples, plan.pairs or len(report.dataset.samples)))
-    known: dict[Harm | None, dict[str, list[Row]]] = {}
+    titles = {title + report.title(names[0]).removeprefix(names[0]): names for title, names in groups.items()}
+    levels = {
+        (kind, level): [None if level == HARMS[kind].levels[0] else Harm(kind, level, n) for n in range(plan.draws)]
+        for kind in plan.kinds
+        for level in plan.levels_of(kind)
+    }
+    total = len(pairs) * len({harm for harms in levels.values() for harm in harms})
+    known: dict[Harm | None, list[Row]] = {}
 
-    def rows_under(harm: Harm | None, task: str) -> dict[str, list[Row]]:
+    def rows_of(method: str, harm: Harm | None) -> list[Row]:
         if harm not in known:
-            known[harm] = defaultdict(list)
-            for pair in tracked(pairs, task, progress):
-                for rows in kept_rows(pair, matchers, echo, threshold, silent, fresh, harm):
-                    for row in rows:
-                        known[harm][row.method].append(row)
-        return known[harm]
+            rows: list[Row] = []
+            for done, pair in enumerate(pairs, len(known) * len(pairs)):
+                progress("Matching harmed pairs", done, total)
+                rows += chain(*kept_rows(pair, matchers, echo, threshold, silent, fresh, harm))
+            known[harm] = rows
+        return [row for row in known[harm] if row.method == method]
 
-    for kind in plan.kinds:
-        for level in plan.levels_of(kind):
-            harms = [None if level == HARMS[kind].levels[0] else Harm(kind, level, draw) for draw in range(plan.draws)]
-            draws = [rows_under(harm, f"{HARMS[kind].axis}: {level:g}") for harm in harms]
-            yield [
-                Point.of(
-                    kind,
-                    level,
-                    title + report.title(names[0]).removeprefix(names[0]),
-                    [rows[name] for name in names for rows in draws],
-                )
-                for title, names in groups.items()
-            ]
+    for (kind, level), harms in levels.items():
+        yield [
+            Point.of(kind, level, title, [rows_of(name, harm) for name in names for harm in harms])
+            for title, names in titles.items()
+        ]
+    progress("Matching harmed pairs", total, total)

@@ -69,15 +69,11 @@ def one_plot(path: Path, x_label: str, y_label: str) -> Iterator[Axes]:
 def legend_below(figure: Figure, lines: Sequence[Line2D]) -> None:
     """In as many columns as fit. The figure grows, and its plots keep their size."""
 
-    def placed(across: int) -> tuple[Legend, Bbox]:
-        legend = figure.legend(lines, [" "] * len(lines), loc="outside lower center", ncols=across, columnspacing=1)
-        legend.set_in_layout(False)
-        return legend, _named(figure, legend, lines)
-
-    single, box = placed(1)
+    blanks = [" "] * len(lines)
+    single = figure.legend(lines, blanks)
+    across = max(1, int(figure.bbox.width / (1.05 * _named(figure, single, lines).width)))
     single.remove()
-    legend, box = placed(max(1, int(figure.bbox.width / (1.05 * box.width))))
-    legend.set_in_layout(True)
+    box = _named(figure, figure.legend(lines, blanks, loc="outside lower center", ncols=across, columnspacing=1), lines)
     width, height = figure.get_size_inches()
     figure.set_size_inches(max(width, box.width / figure.dpi + 0.1), height + box.height / figure.dpi)
 

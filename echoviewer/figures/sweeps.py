@@ -48,7 +48,7 @@ def write_stress(points: Sequence[Point], plot: Path) -> list[Path]:
     harms = list(dict.fromkeys(point.harm for point in points))
     across = 2 if len(harms) in (1, 4) else min(_ACROSS, len(harms))
     down = 1 if len(harms) == 1 else 2 * -(-len(harms) // across)
-    with page(plot, (across * _PANEL[0], down * _PANEL[1] + 0.3 * (down == 1))) as figure:
+    with page(plot, (6.5, 2.4) if down == 1 else (across * _PANEL[0], down * _PANEL[1])) as figure:
         firsts: dict[str, Axes] = {}
         for index, harm in enumerate(harms):
             for row, metric in enumerate(PLOTTED):
