@@ -46,8 +46,8 @@ class _LogSums(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scaled: Tensor, keys: Tensor, shares: Tensor) -> Tensor:
         d_scaled, d_keys, totals = torch.empty_like(scaled), torch.zeros_like(keys), torch.empty_like(shares)
-        if torch.is_autocast_enabled(keys.device.type):  # once, and not for each slab
-            keys = keys.to(torch.get_autocast_dtype(keys.device.type))
+        if torch.is_autocast_enabled("cpu"):  # once, and not for each slab
+            keys = keys.to(torch.get_autocast_dtype("cpu"))
         for rows in slabs(len(scaled), _SMALLER * len(keys), keys.device):
             logits = product(keys, scaled[rows])
             weights = chances(logits, peak := logits.amax(dim=0))

@@ -260,7 +260,7 @@ def close_on_escape() -> None:
 
 def choice(name: str, value: T, titles: Mapping[T, str], hint: str, width: float = -1) -> T:
     label(name, width)
-    if im.BeginCombo(f"##{name.removeprefix('##')}", titles.get(value, "")):
+    if im.BeginCombo(f"##{name.removeprefix('##')}", titles.get(value, ""), im.ImGuiComboFlags_HeightLarge):
         for option, title in titles.items():
             if im.Selectable(title, option == value):
                 value = option
