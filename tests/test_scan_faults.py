@@ -11,12 +11,14 @@ from echomatch_core import InputError, Matcher, Shape, load_shape
 from echomatch_core.benchmark.clouds import scanned_cloud
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.datasets.scanner import Camera, depth_scan
+from echomatch_core.evaluation.metrics import score
 from echomatch_core.geometry.mesh import edge_keys, half_edges, lengths, surface_area, unit, vertex_normals
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.lifting import lifted
 from echomatch_core.shapes.files import load_paint, save_off
 from echomatch_core.shapes.grains import grains
 from echomatch_core.shapes.mends import Mend
+from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import submesh
 from echomatch_core.shapes.working import CENTRED_AREA, mended, working_copy
 from echoviewer.document.session import Column, Session
@@ -98,6 +100,42 @@ def test_a_few_outliers_around_one_view_make_no_surface(body, count, margin):
     low, high = points.min(axis=0), points.max(axis=0)
     outliers = np.random.default_rng(0).uniform(low - margin * (high - low), high + margin * (high - low), (count, 3))
     assert area(copy_of(points, outliers)) == pytest.approx(area(copy_of(points)), rel=0.05)
+
+
+def noisy(shape, deviation):
+    return Shape(shape.vertices + np.random.default_rng(0).normal(0, deviation, (len(shape), 3)), shape.faces)
+
+
+@pytest.mark.parametrize("deviation", [0.01, 0.015])
+@pytest.mark.parametrize(("dense", "simplify"), [(False, True), (True, True), (True, False)])
+def test_heavy_noise_leaves_a_meshs_scale_as_it_was(body, deviation, dense, simplify):
+    scan = noisy(subdivided(body) if dense else body, deviation)
+    copy = working_copy(scan, "centred", simplify)
+    assert surface_area(scan) > 1.4 and area(copy) == pytest.approx(1, abs=0.15)
+    assert "smoothed away heavy noise" in copy.notes
+
+
+@pytest.mark.parametrize("count", [3000, 20_000])
+def test_heavy_noise_is_taken_from_a_cloud(count):
+    points = unit(np.random.default_rng(1).normal(size=(count, 3)))
+    copy = working_copy(noisy(Shape(points, []), 0.03), "centred")
+    assert (lengths(copy.shape.vertices * copy.unit + copy.origin) - 1).std() < 0.015
+    assert copy.kept.mean() > 0.97 and "smoothed away heavy noise" in copy.notes
+
+
+def test_coarse_detail_and_slight_noise_are_not_smoothed(body):
+    coarse = simplified(body, 900)
+    for shape in (coarse, noisy(body, 0.002), Shape(drawn(body, 1000), []), noisy(Shape(drawn(body, 5000), []), 0.001)):
+        copy = working_copy(shape, "centred")
+        assert_allclose(copy.shape.vertices * copy.unit + copy.origin, shape.vertices[copy.to_file], atol=0.003)
+        assert "smoothed away heavy noise" not in copy.notes
+
+
+def test_a_noisy_pair_matches_about_as_the_clean_one(small_pair):
+    matcher, size = Matcher("psmal-xyz"), small_pair.truth.b.scale
+    clean = score(small_pair, matcher.match(small_pair.a, small_pair.b))
+    harmed = score(small_pair, matcher.match(noisy(small_pair.a, 0.015 * size), noisy(small_pair.b, 0.015 * size)))
+    assert harmed.geodesic_error < clean.geodesic_error + 0.03
 
 
 @pytest.mark.parametrize(("frames", "noise"), [(3, 5e-4), (5, 1.5e-3), (12, 2e-3)])
@@ -203,6 +241,7 @@ CLEAN = {
     "spike at the origin": lambda: lathed([(0, 0)], _ARC + np.array([0, 9])),
     "hat": lambda: lathed(np.c_[np.linspace(2, 1, 9), np.zeros(9)], _ARC * (1, 0.2) + (0, 3)),
     "thin limb": lambda: of_trimesh(trimesh.creation.torus(1, 0.02, 200, 8)),
+    "washer": lambda: of_trimesh(trimesh.creation.annulus(1, 1.05, 0.2, sections=256)),
     "plate": lambda: with_back_layer(grid(25), 0.01),
     "boxes that touch": lambda: joined(
         *(mended(Shape(box().vertices + np.array([0, 0, z]), box().faces)).shape for z in (0, 0.4))

@@ -46,3 +46,11 @@ def principal_axes(points: Floats, mass: Floats) -> Floats:
     """(3, 3) a rotation whose columns are the surface's axes of spread, the longest first."""
     axes = np.linalg.eigh(np.cov(points.T, aweights=mass, ddof=0))[1][:, ::-1]
     return axes * np.sign(np.linalg.det(axes))
+
+
+def planes(patches: Floats) -> tuple[Floats, Floats, Floats]:
+    """Of (p, k, 3) points: each patch's (p, 3) middle, its (p, 3) variances from the least up, and its normal."""
+    middles = patches.mean(axis=1)
+    offsets = patches - middles[:, None]
+    variances, axes = np.linalg.eigh(offsets.mT @ offsets / patches.shape[1])
+    return middles, variances, axes[..., 0]

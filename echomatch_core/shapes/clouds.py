@@ -37,6 +37,7 @@ class CloudSurface:
     area: float  # counted once
     trusted: Trusted  # which tells the cloud's strays
     has_own_normals: bool
+    was_noisy: bool
 
 
 def as_mesh(shape: Shape) -> Shape:
@@ -54,8 +55,7 @@ def area_of(shape: Shape) -> float:
 @per_shape
 def cloud_surface(shape: Shape, simplify: bool) -> CloudSurface:
     sample = thinned(shape, simplify)
-    kept = sample.kept
-    points = shape.vertices[kept] - shape.vertices[kept].mean(axis=0)
+    kept, points = sample.kept, sample.points - sample.points.mean(axis=0)
     near = KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))[1][:, 1:]
     offsets = points[near] - points[:, None]
     offsets /= np.linalg.norm(offsets[:, _NEAREST - 1], axis=1)[:, None, None]
@@ -66,14 +66,14 @@ def cloud_surface(shape: Shape, simplify: bool) -> CloudSurface:
 
     parts = np.array_split(np.arange(len(points)), len(points) // 2000 + 1)
     faces = np.concatenate([_fans(rows, offsets[rows], frames[rows], near[rows], same_side[rows]) for rows in parts])
-    fans = Shape(shape.vertices[kept], faces, name=shape.name)
+    fans = Shape(sample.points, faces, name=shape.name)
     if not surface_area(fans) > 0:
         raise InputError(f"{shape.name}: has no faces, and its points do not lie on a surface.")
     inward = (area_vectors(fans) * normals[fans.faces].sum(axis=1)).sum(axis=1) < 0
     fans = Shape(fans.vertices, np.where(inward[:, None], fans.faces[:, ::-1], fans.faces), name=shape.name)
     mesh, used = sound_part(fans)
     area = float(face_areas(fans)[np.isin(fans.faces[:, 0], used)].sum() / 3)
-    return CloudSurface(mesh, kept[used], area, sample.trusted, given is not None)
+    return CloudSurface(mesh, kept[used], area, sample.trusted, given is not None, sample.was_noisy)
 
 
 def cloud_border(mesh: Shape) -> Mask:

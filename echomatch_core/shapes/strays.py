@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 
 from echomatch_core.arrays import Floats, Indices, Mask
+from echomatch_core.geometry.axes import planes
 from echomatch_core.geometry.mesh import unit
 
 _NEIGHBOURS, _OUTLINE = 12, 300  # points that tell a neighbourhood, and a hull
@@ -51,11 +52,9 @@ def on_surface(points: Floats, clump_width: float) -> tuple[Mask, Trusted]:
     tree = KDTree(single)
     gaps, near = tree.query(single, range(2, min(_NEIGHBOURS + 1, len(single)) + 1), workers=-1)
     spacing = gaps[:, gaps.shape[1] // 4 :].mean(axis=1)
-    middles = single[near].mean(axis=1)
-    offsets = single[near] - middles[:, None]
-    variances, axes = np.linalg.eigh(offsets.mT @ offsets / near.shape[1])
+    middles, variances, normals = planes(single[near])
     height = _HEIGHT * spacing + 2 * np.sqrt(variances[:, 0].clip(min=0))
-    is_level = np.abs(((single - middles) * axes[..., 0]).sum(axis=1)) <= height
+    is_level = np.abs(((single - middles) * normals).sum(axis=1)) <= height
     is_level &= spacing <= _SPARSER * np.quantile(spacing[near], 0.25, axis=1)
     crowding = spacing / np.sqrt(sizes.clip(max=np.median(np.repeat(sizes, sizes))))
     is_crowded = crowding <= _CROWD * np.median(np.repeat(crowding, sizes))
@@ -63,7 +62,7 @@ def on_surface(points: Floats, clump_width: float) -> tuple[Mask, Trusted]:
     stands_out = spacing < _CONTRAST * _background(tree, single[~is_crowded], near.shape[1])
     trusted = is_level & (is_crowded | is_flat | stands_out | _is_bare(tree, spacing, near, ~is_crowded))
     trusted = trusted if trusted.any() else is_crowded
-    found = Trusted(single[trusted], axes[trusted, :, 0], _REACH * spacing[trusted], height[trusted])
+    found = Trusted(single[trusted], normals[trusted], _REACH * spacing[trusted], height[trusted])
     return found.holds(points), found
 
 

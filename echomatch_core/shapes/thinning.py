@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.sorting import distinct_rows
+from echomatch_core.shapes.denoising import denoised_cloud
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.strays import Trusted, on_surface
 
@@ -23,7 +24,9 @@ _PILE = 4  # points at the origin that are no coincidence
 @dataclass(frozen=True, eq=False)
 class Thinned:
     kept: Indices  # ascending
+    points: Floats  # (k, 3) where those are, or would be without noise
     trusted: Trusted
+    was_noisy: bool
 
 
 def invalid_points(shape: Shape) -> Mask:
@@ -33,7 +36,7 @@ def invalid_points(shape: Shape) -> Mask:
 
 
 def thinned(shape: Shape, simplify: bool) -> Thinned:
-    """Without copies, strays and the clumps of merged frames; and with `simplify`, of a bounded size."""
+    """Without copies, strays, heavy noise and the clumps of merged frames; and with `simplify`, of a bounded size."""
     among: Indices = np.flatnonzero(shape.used & ~invalid_points(shape))
     if simplify and len(among) > 10 * _JUDGED:
         among = _drawn(among, 10 * _JUDGED)
@@ -43,10 +46,17 @@ def thinned(shape: Shape, simplify: bool) -> Thinned:
     width = _clump_width(shape.vertices[among])
     is_kept, trusted = on_surface(shape.vertices[among], width)
     among = among[is_kept]
-    if simplify or len(among) <= _MOST:
-        among = among[_evenly(shape.vertices[among], _SAMPLED if len(among) > _MOST else _MOST, width)]
-    _check_count(shape, among)
-    return Thinned(among, trusted)
+
+    def sample(points: Floats) -> Indices:
+        if len(points) <= _MOST:
+            return _evenly(points, _MOST, width)
+        return _evenly(points, _SAMPLED, width) if simplify else np.arange(len(points))
+
+    rows = sample(points := shape.vertices[among])
+    if was_noisy := (calm := denoised_cloud(points, rows)) is not points:
+        rows = sample(calm)
+    _check_count(shape, rows)
+    return Thinned(among[rows], calm[rows], trusted, was_noisy)
 
 
 def _drawn(among: Indices, most: int) -> Indices:

@@ -10,6 +10,7 @@ from echomatch_core.arrays import Floats, Indices, Mask
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.mesh import area_vectors, centroid, half_edges, surface_area, touching, vertex_normals
 from echomatch_core.shapes.clouds import cloud_surface
+from echomatch_core.shapes.denoising import denoised
 from echomatch_core.shapes.false_faces import false_faces
 from echomatch_core.shapes.grains import grains, welds
 from echomatch_core.shapes.hidden import hidden_surface
@@ -22,6 +23,7 @@ from echomatch_core.shapes.thinning import invalid_points
 CENTRED_AREA = 0.45  # about half of a body of unit area
 _FEWEST, _MOST, _SIMPLIFIED = 800, 6000, 3000  # vertices, in the centred frame
 _MOST_AS_IT_IS = 30_000  # the largest benchmark mesh has 26,862 vertices
+_CALMED = ("smoothed away heavy noise",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +71,8 @@ def _working_copy(shape: Shape, frame: Literal["file", "centred"], simplify: boo
     whole = _of_cloud(shape, simplify) if shape.is_cloud else mended(shape)
     copy = _outside(shape, whole)
     share = surface_area(copy.shape) / surface_area(whole.shape) if shape.is_cloud else 1.0
-    if not shape.is_cloud and (simplify or len(copy.shape) < _FEWEST):
-        copy = of_usual_size(shape, copy)
+    if not shape.is_cloud:
+        copy = of_usual_size(shape, copy, simplify)
     if shape.cropped is not None:
         copy = replace(copy, from_file=np.where(shape.cropped, -1, copy.from_file))
     if frame == "file":
@@ -99,7 +101,7 @@ def _of_cloud(shape: Shape, simplify: bool) -> WorkingCopy:
     thinned = len(surface.kept) < (shape.used & (mends == Mend.NONE)).sum()
     note = "a point cloud" + " with its own normals" * surface.has_own_normals
     note += f", matched on an even sample of {len(surface.kept):,} of its points" * bool(thinned)
-    notes = (note, *_missing_note(shape), *set_aside_notes(mends, "points"))
+    notes = (note, *_CALMED * surface.was_noisy, *_missing_note(shape), *set_aside_notes(mends, "points"))
     return WorkingCopy(surface.mesh, from_file, surface.kept, notes, of_cloud=True, mends=mends)
 
 
@@ -181,11 +183,14 @@ def mended(shape: Shape, orient: bool = True) -> WorkingCopy:
     return WorkingCopy(mesh, from_file, kept, tuple(notes), mends=mends)
 
 
-def of_usual_size(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
-    """`copy`, resampled if it has too many vertices or too few."""
-    if _FEWEST <= len(copy.shape) <= _MOST:
-        return copy
-    return resampled(shape, copy, _SIMPLIFIED if len(copy.shape) > _MOST else _FEWEST)
+def of_usual_size(shape: Shape, copy: WorkingCopy, simplify: bool = True) -> WorkingCopy:
+    """`copy` without heavy noise, and resampled if it has too many vertices or too few."""
+    if len(copy.shape) < _FEWEST:
+        return resampled(shape, copy, _FEWEST)
+    if len(copy.shape) > _MOST and simplify:
+        return resampled(shape, copy, _SIMPLIFIED)
+    calm = denoised(copy.shape)
+    return copy if calm is copy.shape else replace(copy, shape=calm, notes=copy.notes + _CALMED)
 
 
 def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
@@ -199,8 +204,11 @@ def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
         snapped = Shape(copy.shape.vertices[nearest], mesh.faces)
         folded = (area_vectors(snapped) * vertex_normals(mesh)[mesh.faces].sum(axis=1)).sum(axis=1) <= 0
         drawn = copy.to_file[nearest][mesh.faces[~folded]]  # their neighbours cover those, which would show as specks
+    notes = copy.notes
     if len(mesh) > vertices:
-        mesh = simplified(mesh, vertices)
+        calm = denoised(mesh)  # first, or the simplifier would keep its spikes
+        notes += _CALMED * (calm is not mesh)
+        mesh = simplified(calm, vertices)
         coarse = KDTree(mesh.vertices)
         from_file = grains(shape).each(lambda points: coarse.query(points, workers=-1)[1], shape.vertices)
     else:
@@ -208,7 +216,7 @@ def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
             mesh = subdivided(mesh)
     to_file = copy.to_file[tree.query(mesh.vertices)[1]]
     note = f"resampled from {len(copy.shape):,} to {len(mesh):,} vertices"
-    return replace(copy, shape=mesh, from_file=from_file, to_file=to_file, notes=(*copy.notes, note), drawn=drawn)
+    return replace(copy, shape=mesh, from_file=from_file, to_file=to_file, notes=(*notes, note), drawn=drawn)
 
 
 def centred(shape: Shape, area: float | None = None) -> Shape:
