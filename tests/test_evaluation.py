@@ -18,6 +18,7 @@ from echomatch_core.evaluation.rows import REFERENCE, Row, scored_rows
 from echomatch_core.evaluation.tables import HEADLINES, latex_table
 from echomatch_core.io.tables import csv_text
 from echomatch_core.maps.correspondence import Correspondence
+from echomatch_core.shapes.crop import crop
 
 from builders import grid, write_map
 
@@ -140,3 +141,11 @@ def test_sweep(cli, pair_files, small_pair, small_match, tmp_path):
     assert list(rows) == [2**power for power in range(11)] and (tmp_path / "s.pdf").exists()
     own = small_match.provenance["settings"]["neighbours"]
     assert float(rows[own]["miou"]) == pytest.approx(100 * score(small_pair, small_match).iou, abs=0.2)
+
+
+def test_a_crop_shrinks_the_overlap_on_the_side_that_has_no_map():
+    every = np.arange(len(SHEET))
+    sparse = SideTruth(every[Z % 2 == 0], every[Z % 2 == 0], every >= 0, 1)
+    truth = Truth(sparse, SideTruth.without_map(every >= 0, 1), "1").cropped(crop(SHEET, X < 10), crop(SHEET, X > 25))
+    for side in (truth.a, truth.b):
+        assert (side.overlap == ((X >= 10) & (X <= 25))).all()

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from echomatch_core.arrays import Indices, Mask
+from echomatch_core.geometry.mesh import marks
 from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.shapes.shape import Shape
 
@@ -48,19 +50,32 @@ class Truth:
     def swapped(self) -> "Truth":
         return Truth(self.b, self.a, self.normalisation)
 
+    @property
+    def links(self) -> tuple[Indices, Indices]:
+        """The true pairs from A to B, whichever way the map is given."""
+        return (self.a.sources, self.a.targets) if len(self.a.sources) else (self.b.targets, self.b.sources)
+
     def cropped(self, a: Shape, b: Shape) -> "Truth":
-        """A true pair is gone once either of its vertices is cropped."""
         gone_a, gone_b = (np.zeros(len(s), dtype=bool) if s.cropped is None else s.cropped for s in (a, b))
+        return self.without(a, b, gone_a, gone_b)
 
-        def side(own: SideTruth, gone: Mask, gone_there: Mask) -> SideTruth:
-            kept = ~gone[own.sources] & ~gone_there[own.targets]
-            lost = gone | np.isin(np.arange(len(gone)), own.sources[~kept])
-            # With no map from this shape, nothing tells which of its vertices lost their partners.
-            known = own.overlap is not None and (len(own.sources) or not gone_there.any())
-            overlap = own.overlap & ~lost if known and own.overlap is not None else None
-            return SideTruth(own.sources[kept], own.targets[kept], overlap, own.scale)
+    def without(self, a: Shape, b: Shape, gone_a: Mask, gone_b: Mask) -> "Truth":
+        """A true pair is gone once either of its vertices is. A vertex in no pair fares as the nearest that is."""
+        return Truth(self._left(a, gone_a, gone_b), self.swapped()._left(b, gone_b, gone_a), self.normalisation)
 
-        return Truth(side(self.a, gone_a, gone_b), side(self.b, gone_b, gone_a), self.normalisation)
+    def _left(self, shape: Shape, gone: Mask, gone_there: Mask) -> SideTruth:
+        own, (here, there) = self.a, self.links
+        kept, overlap = ~gone[own.sources] & ~gone_there[own.targets], own.overlap
+        if overlap is not None and gone_there.any():
+            overlap = overlap & ~spread(shape, here, gone_there[there]) if len(here) else None
+        return SideTruth(own.sources[kept], own.targets[kept], None if overlap is None else overlap & ~gone, own.scale)
+
+
+def spread(shape: Shape, known: Indices, values: np.ndarray) -> np.ndarray:
+    """(m,) the value at the nearest of the known vertices."""
+    found, others = np.empty(len(shape), values.dtype), ~marks(len(shape), known)
+    found[known], found[others] = values, values[KDTree(shape.vertices[known]).query(shape.vertices[others])[1]]
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.datasets.truth import Pair, SideTruth, Truth
+from echomatch_core.datasets.truth import Pair, spread
 from echomatch_core.errors import InputError
 from echomatch_core.geometry.geodesics import distance_to
 from echomatch_core.geometry.mesh import face_areas, marks, touching, unit, vertex_areas
@@ -45,9 +45,7 @@ class HarmedPair:
     def remaining(self, pair: Pair) -> Pair:
         """The clean shapes, in either order, with those true pairs of which neither vertex is cut away."""
         a, b = (self.of[shape].cover < 0 for shape in (pair.a, pair.b))
-        truth = pair.truth
-        sides = _remaining(pair.a, truth, a, b), _remaining(pair.b, truth.swapped(), b, a)
-        return replace(pair, truth=Truth(*sides, truth.normalisation))
+        return replace(pair, truth=pair.truth.without(pair.a, pair.b, a, b))
 
     def matched(self, match: Callable[[Shape, Shape], Match], a: Shape, b: Shape) -> Match:
         first, second = self.of[a], self.of[b]
@@ -75,26 +73,6 @@ def _with_features(own: Harmed, clean: Shape) -> Harmed:
     with suppress(InputError):  # a method that needs some says what is amiss
         return replace(own, shape=replace(own.shape, features=own_features(clean)[own.origin]))
     return own
-
-
-def _links(truth: Truth) -> tuple[Indices, Indices]:
-    """The true pairs from A to B, whichever way the map is given."""
-    return (truth.a.sources, truth.a.targets) if len(truth.a.sources) else (truth.b.targets, truth.b.sources)
-
-
-def _spread(shape: Shape, known: Indices, values: np.ndarray) -> np.ndarray:
-    """(m,) the value at the nearest of the known vertices."""
-    found = values[KDTree(shape.vertices[known]).query(shape.vertices)[1]]
-    found[known] = values
-    return found
-
-
-def _remaining(shape: Shape, truth: Truth, gone: Mask, gone_there: Mask) -> SideTruth:
-    own, (here, there) = truth.a, _links(truth)
-    kept = ~gone[own.sources] & ~gone_there[own.targets]
-    lost = gone | (_spread(shape, here, gone_there[there]) if len(here) else False)
-    overlap = None if own.overlap is None else own.overlap & ~lost
-    return SideTruth(own.sources[kept], own.targets[kept], overlap, own.scale)
 
 
 def _moved(shape: Shape, points: Floats, normals: Floats | None) -> Harmed:
@@ -144,12 +122,12 @@ def _holed(shape: Shape, size: float, rng: np.random.Generator, level: float) ->
 
 def _apart(pair: Pair, share: float, rng: np.random.Generator) -> list[Harmed]:
     """A loses one end of the overlap and B the other, each with all that lies beyond it."""
-    on_a, on_b = _links(pair.truth)
+    on_a, on_b = pair.truth.links
     if not len(on_a):
         return [_without(shape, np.zeros(len(shape), dtype=bool)) for shape in (pair.a, pair.b)]
     along = pair.a.vertices[on_a] @ rng.normal(size=3)
     low, high = np.quantile(along, (0.5 - share / 2, 0.5 + share / 2))
-    return [_without(pair.a, _spread(pair.a, on_a, along) > high), _without(pair.b, _spread(pair.b, on_b, along) < low)]
+    return [_without(pair.a, spread(pair.a, on_a, along) > high), _without(pair.b, spread(pair.b, on_b, along) < low)]
 
 
 def _without(shape: Shape, gone: Mask) -> Harmed:

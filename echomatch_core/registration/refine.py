@@ -69,13 +69,17 @@ def refined(
         return Shape(_bent(meshes[own], goals, weights, pairs[:, own]), meshes[own].faces)
 
     bent = side_by_side(bend, (0, 1))
+    at_rest, moved = ([with_normals(mesh) for mesh in both] for both in (meshes, bent))
 
     def one_way(own: int) -> Refinement:
         other = 1 - own
         inside = np.where(np.isnan(overlaps[own]), rough[own].overlap, overlaps[own]) > 0.5
-        nearest, points, landing_gaps = _projected(bent[own], meshes[other], inside)
-        covering_gaps = KDTree(with_normals(bent[other])).query(with_normals(meshes[own]))[0]
-        evidence = _TOUCHING - np.tanh(np.column_stack([landing_gaps, covering_gaps]) / _GAP) @ _APART
+        target, faces = meshes[other], meshes[own].faces
+        gaps, candidates = KDTree(at_rest[other]).query(moved[own], range(1, min(_CANDIDATES, len(target)) + 1))
+        nearest = untangled(candidates, faces[inside[faces].all(axis=1)], target.vertices, vertex_normals(target))
+        points = projected(bent[own].vertices, candidates[:, 0], target).positions(target)
+        covering_gaps = KDTree(moved[other]).query(at_rest[own])[0]
+        evidence = _TOUCHING - np.tanh(np.column_stack([gaps[:, 0], covering_gaps]) / _GAP) @ _APART
         at, by = frames[other]
         return Refinement(nearest, points / by + at, evidence, overlaps[own])
 
@@ -123,11 +127,3 @@ def _bent(mesh: Shape, goals: Floats, weights: Floats, fixed: Indices) -> Floats
     pulls = _PULL * weights / (1 + (lengths(points - goals) / _OUTLIER) ** 2) ** 2
     pulls[fixed] = _FIX_WEIGHT
     return Arap(np.clip(scale, 0.1, 10) * mesh.vertices, pairs).fitted(points, goals, pulls, 2, membrane)
-
-
-def _projected(bent: Shape, target: Shape, inside: np.ndarray) -> tuple[Indices, Floats, Floats]:
-    """For each vertex: the target's, the point on its surface, and how far that is in place and direction."""
-    ranks = list(range(1, min(_CANDIDATES, len(target)) + 1))
-    gaps, candidates = KDTree(with_normals(target)).query(with_normals(bent), ranks)
-    nearest = untangled(candidates, bent.faces[inside[bent.faces].all(axis=1)], target.vertices, vertex_normals(target))
-    return nearest, projected(bent.vertices, candidates[:, 0], target).positions(target), gaps[:, 0]

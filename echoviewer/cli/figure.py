@@ -50,8 +50,9 @@ def figure(
     """Draw a session's figure or video, with no display. Options replace the session's own settings."""
     from echomatch_core.schema import validated
     from echoviewer.document.files import code_in
+    from echoviewer.document.outputs import is_video
     from echoviewer.document.session import Session
-    from echoviewer.figures.export import export_figure, is_video
+    from echoviewer.figures.export import export_figure
 
     stored = checked_session(file, allow_changed, trust or bool(checkpoint or method))
     given: dict[str, object] = {"look": look}

@@ -1,9 +1,12 @@
-"""What an export may write over."""
+"""Where an export writes, and what it may write over."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from echomatch_core.errors import InputError
+
+_NUMBER = re.compile(r"%0?\d?d")
 
 
 class Exists(InputError):
@@ -21,6 +24,21 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) 
             raise InputError(f"{path}: is one of the inputs, which no export replaces. Choose another name.")
     if taken and not force:
         raise Exists(f"{taken[0]}: exists. Choose another name, or give --force to replace it.")
+
+
+def is_video(out: Path) -> bool:
+    return out.suffix.lower() == ".mp4" or names_frames(out)
+
+
+def names_frames(out: Path) -> bool:
+    """Whether it stands for PNG files: as their folder, or as their names with a %04d."""
+    return not out.suffix or (out.suffix.lower() == ".png" and bool(_NUMBER.search(out.name)))
+
+
+def numbered(out: Path, number: int) -> Path:
+    if out.suffix:
+        return out.with_name(_NUMBER.sub(lambda found: found[0] % number, out.name, count=1))
+    return out / f"{number:04d}.png"
 
 
 def free_name(path: Path) -> Path:

@@ -12,7 +12,7 @@ from echomatch_core.shapes.cache import Cache
 from echomatch_core.storage import replacing
 from echoviewer.compute.solved import Result, Solved
 from echoviewer.document.files import input_paths, save_session
-from echoviewer.document.outputs import check_outputs
+from echoviewer.document.outputs import check_outputs, is_video, names_frames, numbered
 from echoviewer.document.session import WIDEST_FIGURE, Session
 from echoviewer.figures import video
 from echoviewer.figures.arranging import EmptyGrid
@@ -63,10 +63,6 @@ def _complete(session: Session, known: Solved | None, cache: Cache, progress: Pr
     return composition
 
 
-def is_video(out: Path) -> bool:
-    return out.suffix.lower() == ".mp4" or video.is_numbered(out)
-
-
 def export_figure(
     session: Session,
     out: Path,
@@ -85,7 +81,7 @@ def export_figure(
         as_stored: whether the session is still as that file has it.
         tell: is given each match that is drawn.
     """
-    suffix, is_numbered, cache = out.suffix.lower(), video.is_numbered(out), cache or Cache()
+    suffix, is_numbered, cache = out.suffix.lower(), names_frames(out), cache or Cache()
     if suffix not in (*STILLS, *LOOPS, ".mp4", ".glb") and not is_numbered:
         raise InputError(
             f"{out}: a figure's name must end in .png or .pdf; a video's in .mp4, .gif or .webp, or be a folder for "
@@ -97,7 +93,7 @@ def export_figure(
         raise InputError(f"{source}: would no longer describe {out}, and is an input. Give the figure another name.")
     outputs, count = [out], video.frame_count(session)
     if is_numbered:
-        outputs = [*(video.numbered(out, number + 1) for number in range(count)), *video.beyond(out, count)]
+        outputs = [*(numbered(out, number + 1) for number in range(count)), *video.beyond(out, count)]
     check_outputs([*outputs, *records], input_paths(session), force)
     if suffix == ".mp4":
         video.encoder()
@@ -144,7 +140,7 @@ def _write_file(
 
 def _write_video(composition: Composition, out: Path, cache: Cache, progress: Progress) -> list[Path]:
     """Returns the numbered files, if it is those."""
-    session, film, is_numbered = composition.session, film_of(composition, cache), video.is_numbered(out)
+    session, film, is_numbered = composition.session, film_of(composition, cache), names_frames(out)
     figure = session.figure.changed(inches=None, transparent=session.figure.transparent and is_numbered)
     width, height = figure.video_size
     drawing = Drawing(film.extremes[0].board, composition.pairs, figure, width, moments=film.extremes, height=height)

@@ -18,29 +18,18 @@ from echomatch_core.errors import InputError, WriteError
 from echomatch_core.progress import Progress, tracked
 from echomatch_core.storage import move, read_bytes, write_bytes, writing
 from echoviewer.document.files import checksums
+from echoviewer.document.outputs import numbered
 from echoviewer.document.session import Session
 from echoviewer.figures.drawing import Drawing
 from echoviewer.figures.motion import Film
 
 RATE = 30  # frames a second
 _LOOP_FRAMES, _LOOP_MILLISECONDS = 48, 80
-_NUMBER = re.compile(r"%0?\d?d")
 _OURS = re.compile(r"[0-9a-f]{12}-\w+\.(png|mp4)|\.[0-9a-f]{12}\.partial\.png")
 
 
 def frame_count(session: Session) -> int:
     return round(session.figure.seconds * RATE)
-
-
-def is_numbered(out: Path) -> bool:
-    """Whether it stands for PNG files: as their folder, or as their names with a %04d."""
-    return not out.suffix or (out.suffix.lower() == ".png" and bool(_NUMBER.search(out.name)))
-
-
-def numbered(out: Path, number: int) -> Path:
-    if out.suffix:
-        return out.with_name(_NUMBER.sub(lambda found: found[0] % number, out.name, count=1))
-    return out / f"{number:04d}.png"
 
 
 def encoder() -> str:

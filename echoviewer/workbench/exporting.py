@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from echoviewer.compute.process import Worker
-from echoviewer.document.outputs import Exists
+from echoviewer.document.outputs import Exists, is_video
 from echoviewer.views.preview import Preview
 from echoviewer.workbench.export_jobs import (
     DrawFigure,
@@ -44,7 +44,7 @@ class Exporting:
     @property
     def is_filming(self) -> bool:
         job = self._running
-        return isinstance(job, DrawFigure) and job.out is not None and job.out.suffix.lower() in (".mp4", "")
+        return isinstance(job, DrawFigure) and job.out is not None and is_video(job.out)
 
     def stop(self) -> None:
         """The export that is under way. Those that wait go on."""
