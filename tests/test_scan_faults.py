@@ -241,7 +241,7 @@ CLEAN = {
     "spike at the origin": lambda: lathed([(0, 0)], _ARC + np.array([0, 9])),
     "hat": lambda: lathed(np.c_[np.linspace(2, 1, 9), np.zeros(9)], _ARC * (1, 0.2) + (0, 3)),
     "thin limb": lambda: of_trimesh(trimesh.creation.torus(1, 0.02, 200, 8)),
-    "washer": lambda: of_trimesh(trimesh.creation.annulus(1, 1.05, 0.2, sections=256)),
+    "washer": lambda: of_trimesh(trimesh.creation.annulus(1, 1.3, 0.2, sections=256)),
     "plate": lambda: with_back_layer(grid(25), 0.01),
     "boxes that touch": lambda: joined(
         *(mended(Shape(box().vertices + np.array([0, 0, z]), box().faces)).shape for z in (0, 0.4))
