@@ -11,7 +11,7 @@ model:
   compass: true
   temperature: 0.03
   neighbours: 128
-  head: {width: 48, blocks: 3, normed: true, dropout: 0}
+  head: {width: 80, blocks: 4, normed: true, dropout: 0}
   head_input: sums
   cues: [similarity, arrival, partner_arrival, border, partner_border, spread, landing]
 
@@ -31,9 +31,9 @@ anchors:
   augmentation: &turns {rotation: none, free_share: 0.05, tilt: 0.2, shift: 0.01, stretch: 0.1}
 
 head:
-  steps: 6000
+  steps: 8000
   pieces: 600
-  pairs: 2400
+  pairs: 4200
   complete: 0.08
   deformation: 1.6
   optimiser: muon

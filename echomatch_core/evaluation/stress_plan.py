@@ -15,7 +15,7 @@ class HarmKind:
 
 HARMS = {
     "noise": HarmKind(
-        "Noise (% of the body's size)", "Every coordinate gets Gaussian noise.", (0, 0.1, 0.25, 0.5, 1), 10
+        "Noise (% of the body's size)", "Every coordinate gets Gaussian noise.", (0, 0.25, 0.5, 1, 2), 10
     ),
     "rotation": HarmKind(
         "Rotation (degrees)", "Each shape turns about a random axis of its own.", (0, 20, 45, 90, 180), 180
