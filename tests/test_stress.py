@@ -187,7 +187,7 @@ def test_the_window_draws_and_saves_stress_curves(benchmark_folder, tmp_path):
         window.click("Save…##stress")
         window.answer("curves.pdf")
         assert window.until(lambda state: state["notice"])["error"] is None
-    assert [row["level"] for row in rows_of(tmp_path / "curves.csv")] == ["0", "0.1", "0.25", "0.5", "1"]
+    assert [row["level"] for row in rows_of(tmp_path / "curves.csv")] == ["0", "0.25", "0.5", "1", "2"]
 
 
 @pytest.mark.parametrize("inside_out", [False, True])
