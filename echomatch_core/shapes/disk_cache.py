@@ -44,22 +44,34 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def cached(kind: str, key: str, make: Callable[[], Arrays], fresh: bool = False) -> Arrays:
-    """What `make` gives, from disk if it is there and whole, and need not be `fresh`."""
-    path, limit = cache_folder() / kind / f"{key}.safetensors", cache_limit()
-    if not fresh and (found := read_entry(path)) is not None:
+def cached(kind: str, key: str, make: Callable[[], Arrays]) -> Arrays:
+    """What `make` gives, from disk if it is there and whole."""
+    return looked_up(kind, key) or stored(kind, key, make())
+
+
+def looked_up(kind: str, key: str) -> Arrays | None:
+    cache_limit()  # a bad one is refused before the work, and not after it
+    if found := read_entry(path := _path(kind, key)):
         with suppress(OSError):
             path.touch()
-        return found
-    arrays = {name: np.ascontiguousarray(array) for name, array in make().items()}
+    return found
+
+
+def stored(kind: str, key: str, given: Arrays) -> Arrays:
+    """The arrays, as they will be looked up."""
+    arrays, limit = {name: np.ascontiguousarray(array) for name, array in given.items()}, cache_limit()
     with suppress(InputError):
         if (size := sum(array.nbytes for array in arrays.values())) < limit:
-            write_entry(path, arrays)
+            write_entry(_path(kind, key), arrays)
         _untrimmed[limit] = _untrimmed.get(limit, limit) + size
         if _untrimmed[limit] >= _SLACK * limit:
             _untrimmed[limit] = 0
             trim(limit)
     return arrays
+
+
+def _path(kind: str, key: str) -> Path:
+    return cache_folder() / kind / f"{key}.safetensors"
 
 
 def read_entry(path: Path) -> Arrays | None:

@@ -26,7 +26,7 @@ from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.model.features.own import supplied_features
 from echomatch_core.progress import Progress, silent
 from echomatch_core.shapes.cache import Cache
-from echomatch_core.shapes.disk_cache import Arrays, cached, key_of
+from echomatch_core.shapes.disk_cache import Arrays, cached, key_of, stored
 from echomatch_core.shapes.files import load_shape, shape_files
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import WorkingCopy, working_copy
@@ -90,7 +90,7 @@ def kept(parts: Callable[[], object], make: Callable[[], T]) -> T:
                 own_key, value = unpacked(arrays)
                 if own_key == key:
                     return value
-            cached("matches", key, entry, fresh=True)
+            stored("matches", key, entry())
     return made[0]
 
 

@@ -17,16 +17,9 @@ from echomatch_core.evaluation.rows import REFERENCE, Row, scored_rows
 from echomatch_core.matching.matcher import Matcher
 from echomatch_core.methods.settings import EchoSettings
 from echomatch_core.progress import Progress, tracked
-from echomatch_core.shapes.disk_cache import Arrays, cached, key_of
+from echomatch_core.shapes.disk_cache import Arrays, key_of, looked_up, stored
 from echoviewer.compute.kept import state_of_the_code
 from echoviewer.compute.loading import truth_digest
-
-
-class _NotKept(Exception):
-    """Raised through the cache, which then stores nothing."""
-
-    def __init__(self, rows: Sequence[Row] = ()) -> None:
-        self.rows = list(rows)
 
 
 def kept_rows(
@@ -52,29 +45,23 @@ def kept_rows(
         referenced.update(row.sample for row in rows)
         return [row if row.method == REFERENCE else replace(row, method=name) for row in new]
 
-    def rows_of(group: list[Sample], key: str, name: str | None) -> list[Row]:
-        """With no name, only what is kept. A fault is never kept: it may have been a passing one."""
-
-        def score() -> Arrays:
-            rows = [] if name is None else next(scored_rows(group, {name: matchers[name]}, echo, threshold, harm))
-            if not rows or any(row.fault for row in rows):
-                raise _NotKept(rows)
-            return _packed(rows)
-
-        try:
-            return _unpacked(cached("scores", key, score, fresh))
-        except _NotKept as left:
-            return left.rows
+    def kept(key: str) -> list[Row]:
+        return _unpacked(entry) if (entry := looked_up("scores", key)) and not fresh else []
 
     missing = []
     for group in tracked(by_shape_pair(samples), "Looking for kept scores", progress):
         keys = {name: key_of(asked[name], content) for name, content in _contents(group, matchers).items()}
-        found = {name: named(rows_of(group, key, None), name) for name, key in keys.items()}
+        found = {name: named(kept(key), name) for name, key in keys.items()}
         yield [replace(row, kept=True) for rows in found.values() for row in rows]
         if wanted := {name: key for name, key in keys.items() if not found[name]}:
             missing.append((group, wanted))
     for group, wanted in tracked(missing, "Evaluating", progress):
-        yield [row for name, key in wanted.items() for row in named(rows_of(group, key, name), name)]
+        (scored,) = scored_rows(group, {name: matchers[name] for name in wanted}, echo, threshold, harm)
+        found = {name: [row for row in scored if row.method in (name, REFERENCE)] for name in wanted}
+        for name, rows in found.items():
+            if not any(row.fault for row in rows):  # a fault may have been a passing one
+                stored("scores", wanted[name], _packed(rows))
+        yield [row for name, rows in found.items() for row in named(rows, name)]
 
 
 def _contents(group: list[Sample], matchers: Mapping[str, Matcher]) -> dict[str, object]:
