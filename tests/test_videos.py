@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock, call
 
 import imageio_ffmpeg
 import numpy as np
@@ -13,6 +14,7 @@ from echomatch_core import InputError
 from echomatch_core.progress import silent
 from echomatch_core.shapes.cache import Cache
 from echomatch_core.shapes.files import save_off
+from echoviewer.compute.process import Worker
 from echoviewer.document.files import save_session
 from echoviewer.document.session import Column, Session
 from echoviewer.figures import motion, video
@@ -20,6 +22,8 @@ from echoviewer.figures.composing import compose
 from echoviewer.figures.drawing import Drawing
 from echoviewer.figures.export import export_figure
 from echoviewer.views.surfaces import form
+from echoviewer.workbench.export_jobs import DrawFigure
+from echoviewer.workbench.exporting import Exporting
 
 from builders import sphere
 
@@ -165,3 +169,13 @@ def test_a_sweep_grows_the_neighbourhood_on_one_scale(film, monkeypatch):
     cells = [own.board.cells[0, 0] for own in (first, last)]
     assert [(cell.painting.outline[form(cell.shape).used] > 0).sum() for cell in cells] == [1, 64]
     assert cells[0].result.match.a.echo.mean() < cells[1].result.match.a.echo.mean()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "frames", "f%04d.png"])
+def test_the_window_stops_a_video_and_goes_on_to_the_next_export(tmp_path, name):
+    exporting, still = Exporting(Mock(Worker)), DrawFigure(Session(), None, tmp_path / "still.png")
+    exporting.submit(DrawFigure(Session(), None, tmp_path / name))
+    exporting.submit(still)
+    assert exporting.is_filming
+    exporting.stop()
+    assert exporting.worker.mock_calls[1:] == [call.stop(), call.submit(still)] and not exporting.is_filming
