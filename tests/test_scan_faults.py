@@ -17,6 +17,7 @@ from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.maps.lifting import lifted
 from echomatch_core.shapes.files import load_paint, save_off
 from echomatch_core.shapes.grains import grains
+from echomatch_core.shapes.mending import faces_to_reverse
 from echomatch_core.shapes.mends import Mend
 from echomatch_core.shapes.remeshing import simplified, subdivided
 from echomatch_core.shapes.shape import submesh
@@ -102,8 +103,8 @@ def test_a_few_outliers_around_one_view_make_no_surface(body, count, margin):
     assert area(copy_of(points, outliers)) == pytest.approx(area(copy_of(points)), rel=0.05)
 
 
-def noisy(shape, deviation):
-    return Shape(shape.vertices + np.random.default_rng(0).normal(0, deviation, (len(shape), 3)), shape.faces)
+def noisy(shape, deviation, seed=0):
+    return Shape(shape.vertices + np.random.default_rng(seed).normal(0, deviation, (len(shape), 3)), shape.faces)
 
 
 @pytest.mark.parametrize("deviation", [0.01, 0.015])
@@ -112,7 +113,17 @@ def test_heavy_noise_leaves_a_meshs_scale_as_it_was(body, deviation, dense, simp
     scan = noisy(subdivided(body) if dense else body, deviation)
     copy = working_copy(scan, "centred", simplify)
     assert surface_area(scan) > 1.4 and area(copy) == pytest.approx(1, abs=0.15)
-    assert "smoothed away heavy noise" in copy.notes
+    assert "smoothed away heavy noise" in copy.notes and (copy.mends == Mend.SMOOTHED).all()
+
+
+def test_noise_of_many_edges_length_leaves_a_dense_meshs_scale(body):
+    scan = noisy(subdivided(subdivided(body)), 0.025)
+    assert surface_area(scan) > 50 and area(working_copy(scan, "centred")) == pytest.approx(1, abs=0.15)
+
+
+def test_noise_that_seems_to_bulge_inward_reverses_no_face(body):
+    dense = subdivided(subdivided(body))
+    assert not any(faces_to_reverse(noisy(dense, 0.02, seed)).any() for seed in (84, 109))  # each by over 3 deviations
 
 
 @pytest.mark.parametrize("count", [3000, 20_000])
@@ -120,7 +131,7 @@ def test_heavy_noise_is_taken_from_a_cloud(count):
     points = unit(np.random.default_rng(1).normal(size=(count, 3)))
     copy = working_copy(noisy(Shape(points, []), 0.03), "centred")
     assert (lengths(copy.shape.vertices * copy.unit + copy.origin) - 1).std() < 0.015
-    assert copy.kept.mean() > 0.97 and "smoothed away heavy noise" in copy.notes
+    assert (copy.mends == Mend.SMOOTHED).mean() > 0.97 and "smoothed away heavy noise" in copy.notes
 
 
 def test_coarse_detail_and_slight_noise_are_not_smoothed(body):

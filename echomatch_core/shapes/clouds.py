@@ -23,8 +23,7 @@ from echomatch_core.geometry.rays import tilted
 from echomatch_core.shapes.cloud_normals import estimated_normals, own_normals
 from echomatch_core.shapes.mending import sound_part
 from echomatch_core.shapes.shape import Shape, per_shape
-from echomatch_core.shapes.strays import Trusted
-from echomatch_core.shapes.thinning import thinned
+from echomatch_core.shapes.thinning import Thinned, thinned
 
 NEIGHBOURS, _NEAREST = 18, 12  # that a point may share triangles with; and that tell its plane and its spacing
 _LEAN = 0.35  # the mean of the directions to the neighbours of a point on a straight border is 0.64 long
@@ -35,9 +34,8 @@ class CloudSurface:
     mesh: Shape  # wound outward; its triangles overlap where neighbours disagree
     kept: Indices  # the cloud's point at each of its vertices
     area: float  # counted once
-    trusted: Trusted  # which tells the cloud's strays
+    sample: Thinned
     has_own_normals: bool
-    was_noisy: bool
 
 
 def as_mesh(shape: Shape) -> Shape:
@@ -73,7 +71,7 @@ def cloud_surface(shape: Shape, simplify: bool) -> CloudSurface:
     fans = Shape(fans.vertices, np.where(inward[:, None], fans.faces[:, ::-1], fans.faces), name=shape.name)
     mesh, used = sound_part(fans)
     area = float(face_areas(fans)[np.isin(fans.faces[:, 0], used)].sum() / 3)
-    return CloudSurface(mesh, kept[used], area, sample.trusted, given is not None, sample.was_noisy)
+    return CloudSurface(mesh, kept[used], area, sample, given is not None)
 
 
 def cloud_border(mesh: Shape) -> Mask:

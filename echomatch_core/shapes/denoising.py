@@ -14,7 +14,7 @@ from echomatch_core.geometry.axes import planes
 from echomatch_core.geometry.mesh import edges, neighbour_means, surface_area, vertex_normals
 from echomatch_core.shapes.shape import Shape
 
-_FEWEST = 800  # vertices; fewer are all detail
+_FEWEST = 800  # points of a cloud; fewer are all detail
 # The agreement of neighbours' heights that noise stays under: a third at worst, and in a cloud more as it thickens.
 _COHERENT, _COHERENT_CLOUD, _PER_THICKNESS = 0.35, 0.15, 2.5
 _WIDESPREAD = 12  # vertices, in effect, that share the roughness; fewer are tips and corners
@@ -29,8 +29,6 @@ _DENSEST = 4  # times as many points as the sample has are fitted, where there a
 
 def denoised(mesh: Shape) -> Shape:
     """The mesh itself, unless it is noisy."""
-    if len(mesh) < _FEWEST:
-        return mesh
     means = neighbour_means(len(mesh), edges(mesh.faces))
     heights = ((mesh.vertices - means @ mesh.vertices) * vertex_normals(mesh)).sum(axis=1)
     if _agree(heights, means @ heights, _COHERENT) or (heights @ heights) ** 2 < _WIDESPREAD * (heights**4).sum():

@@ -11,6 +11,7 @@ from echomatch_core.geometry.mesh import (
     groups,
     lengths,
     smoothed,
+    surface_area,
     touching,
     unit,
     vertex_areas,
@@ -123,7 +124,7 @@ class _Sight:
     def in_patches(self, preferred: Indices | None = None) -> tuple[Indices, Indices, Indices]:
         """(m,) each vertex's patch, (p,) a face of each patch, and (e, 2) the patches that adjoin."""
         mesh = self.mesh
-        patch = np.arange(len(mesh)) if len(mesh) <= 2 * _PATCHES else patches(mesh, _PATCHES)
+        patch = np.arange(len(mesh)) if len(mesh) <= 2 * _PATCHES else patches(mesh, surface_area(mesh) / _PATCHES)
         faces = np.empty(patch.max() + 1, dtype=np.int64)
         faces[patch[mesh.faces]] = np.arange(len(mesh.faces))[:, None]
         if preferred is not None:

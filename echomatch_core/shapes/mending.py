@@ -28,7 +28,8 @@ from echomatch_core.shapes.shape import Shape, chosen, pieces_of, submesh
 
 _ON_SURFACE = 0.02  # of the root of the area
 # A piece's bulge that is under so many deviations of its terms is noise, and is measured again on smoothed places.
-_CLEAR, _SMOOTHING, _FEWEST_SMOOTHED = 3, 6, 1000  # deviations, rounds, edges
+_CLEAR = 8  # deviations, taken as if edges were independent. Noise alone often gives 3
+_SMOOTHING, _FEWEST_SMOOTHED = 6, 1000  # rounds, edges
 
 
 def sound_part(shape: Shape) -> tuple[Shape, Indices]:

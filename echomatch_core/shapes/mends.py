@@ -11,11 +11,12 @@ class Mend(IntEnum):
     """From `HIDDEN` on, a vertex is set aside: no match is found on it. From `STRAY` on, it is never in an overlap."""
 
     NONE = 0
-    WELDED = 1
-    CUT = 2  # it stays, but a false face that held it does not
-    HIDDEN = 3
-    STRAY = 4
-    INVALID = 5  # a pixel with no depth, at the origin or at the camera
+    SMOOTHED = 1  # and nothing else
+    WELDED = 2
+    CUT = 3  # it stays, but a false face that held it does not
+    HIDDEN = 4
+    STRAY = 5
+    INVALID = 6  # a pixel with no depth, at the origin or at the camera
 
 
 _NOTES = {

@@ -25,7 +25,7 @@ _PILE = 4  # points at the origin that are no coincidence
 class Thinned:
     kept: Indices  # ascending
     points: Floats  # (k, 3) where those are, or would be without noise
-    trusted: Trusted
+    trusted: Trusted  # which tells the cloud's strays
     was_noisy: bool
 
 

@@ -23,7 +23,6 @@ from echomatch_core.shapes.thinning import invalid_points
 CENTRED_AREA = 0.45  # about half of a body of unit area
 _FEWEST, _MOST, _SIMPLIFIED = 800, 6000, 3000  # vertices, in the centred frame
 _MOST_AS_IT_IS = 30_000  # the largest benchmark mesh has 26,862 vertices
-_CALMED = ("smoothed away heavy noise",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ def _of_cloud(shape: Shape, simplify: bool) -> WorkingCopy:
         """A speck's points trust one another, so a point must be near the triangles too."""
         gaps, nearest = tree.query(points, workers=-1)
         is_near = gaps < 1.5 * spacing[nearest]
-        is_near[is_near] = surface.trusted.holds(points[is_near], slack=grouped.side)
+        is_near[is_near] = surface.sample.trusted.holds(points[is_near], slack=grouped.side)
         return 2 * nearest + is_near
 
     from_file, is_near = np.divmod(grouped.each(nearest_and_near, shape.vertices), 2)
@@ -101,8 +100,14 @@ def _of_cloud(shape: Shape, simplify: bool) -> WorkingCopy:
     thinned = len(surface.kept) < (shape.used & (mends == Mend.NONE)).sum()
     note = "a point cloud" + " with its own normals" * surface.has_own_normals
     note += f", matched on an even sample of {len(surface.kept):,} of its points" * bool(thinned)
-    notes = (note, *_CALMED * surface.was_noisy, *_missing_note(shape), *set_aside_notes(mends, "points"))
-    return WorkingCopy(surface.mesh, from_file, surface.kept, notes, of_cloud=True, mends=mends)
+    notes = (note, *_missing_note(shape), *set_aside_notes(mends, "points"))
+    copy = WorkingCopy(surface.mesh, from_file, surface.kept, notes, of_cloud=True, mends=mends)
+    return _noted_as_smoothed(shape, copy) if surface.sample.was_noisy else copy
+
+
+def _noted_as_smoothed(shape: Shape, copy: WorkingCopy) -> WorkingCopy:
+    mends = np.maximum(shape.used * np.uint8(Mend.SMOOTHED), Mend.NONE if copy.mends is None else copy.mends)
+    return replace(copy, notes=(*copy.notes, "smoothed away heavy noise"), mends=mends)
 
 
 def _missing_note(shape: Shape) -> tuple[str, ...]:
@@ -190,7 +195,7 @@ def of_usual_size(shape: Shape, copy: WorkingCopy, simplify: bool = True) -> Wor
     if len(copy.shape) > _MOST and simplify:
         return resampled(shape, copy, _SIMPLIFIED)
     calm = denoised(copy.shape)
-    return copy if calm is copy.shape else replace(copy, shape=calm, notes=copy.notes + _CALMED)
+    return copy if calm is copy.shape else _noted_as_smoothed(shape, replace(copy, shape=calm))
 
 
 def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
@@ -204,10 +209,9 @@ def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
         snapped = Shape(copy.shape.vertices[nearest], mesh.faces)
         folded = (area_vectors(snapped) * vertex_normals(mesh)[mesh.faces].sum(axis=1)).sum(axis=1) <= 0
         drawn = copy.to_file[nearest][mesh.faces[~folded]]  # their neighbours cover those, which would show as specks
-    notes = copy.notes
     if len(mesh) > vertices:
-        calm = denoised(mesh)  # first, or the simplifier would keep its spikes
-        notes += _CALMED * (calm is not mesh)
+        if (calm := denoised(mesh)) is not mesh:  # first, or the simplifier would keep its spikes
+            copy = _noted_as_smoothed(shape, copy)
         mesh = simplified(calm, vertices)
         coarse = KDTree(mesh.vertices)
         from_file = grains(shape).each(lambda points: coarse.query(points, workers=-1)[1], shape.vertices)
@@ -216,7 +220,7 @@ def resampled(shape: Shape, copy: WorkingCopy, vertices: int) -> WorkingCopy:
             mesh = subdivided(mesh)
     to_file = copy.to_file[tree.query(mesh.vertices)[1]]
     note = f"resampled from {len(copy.shape):,} to {len(mesh):,} vertices"
-    return replace(copy, shape=mesh, from_file=from_file, to_file=to_file, notes=(*notes, note), drawn=drawn)
+    return replace(copy, shape=mesh, from_file=from_file, to_file=to_file, notes=(*copy.notes, note), drawn=drawn)
 
 
 def centred(shape: Shape, area: float | None = None) -> Shape:

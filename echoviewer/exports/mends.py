@@ -10,6 +10,8 @@ from echomatch_core.shapes.working import working_copy
 from echoviewer.exports.carried import write_files
 from echoviewer.views.mends import mend_colours
 
+_KEY = "yellow is smoothed, green is welded, orange has cut faces, blue is hidden, red is stray and purple invalid"
+
 
 def write_mends(shape: Shape, inputs: Sequence[Path], out: Path, force: bool) -> str:
     """Says where it went, and what its colours mean."""
@@ -18,4 +20,4 @@ def write_mends(shape: Shape, inputs: Sequence[Path], out: Path, force: bool) ->
         raise InputError(f"{shape.name}: another of the files has its name. Check them into different folders.")
     content = ply_bytes(shape, mend_colours(working_copy(shape, "centred")))
     (file,) = write_files({f"{name}.mends.ply": content}, inputs, out, force)
-    return f"Wrote {file}: green is welded, orange has cut faces, blue is hidden, red is stray and purple invalid."
+    return f"Wrote {file}: {_KEY}."

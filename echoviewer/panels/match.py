@@ -80,7 +80,7 @@ class MatchPanel:
                 ui.note(f"Working copy: {'; '.join(copy.notes)}.")
         if any(map(has_mends, subject.solved.copies)):
             shown = subject.display.view == "mends"
-            if ui.button("Show mends", "Paint what was welded, cut or set aside.", lit=shown):
+            if ui.button("Show mends", "Paint what was smoothed, welded, cut or set aside.", lit=shown):
                 bench.show("colour" if shown else "mends")
 
     def _scores(self, subject: Subject) -> None:

@@ -12,6 +12,7 @@ from echoviewer.views.surfaces import form
 
 SWATCHES: dict[Mend, tuple[Colour, str]] = {
     Mend.NONE: (OUTSIDE, "as it was"),
+    Mend.SMOOTHED: (rgb("f0e442"), "smoothed"),
     Mend.WELDED: (rgb("009e73"), "welded"),
     Mend.CUT: (rgb("e69f00"), "faces cut"),
     Mend.HIDDEN: (rgb("56b4e9"), "hidden"),
