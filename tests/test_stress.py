@@ -24,6 +24,7 @@ from echomatch_core.shapes.mending import faces_to_reverse
 from echoviewer.document.session import Column, Session
 from echoviewer.workbench.export_jobs import WriteStress
 
+from builders import sphere
 from window_driver import MISSING, Driver, virtual_display
 
 NEAREST = """
@@ -60,6 +61,11 @@ def test_each_harm_is_as_large_as_its_level_says(small_pair):
     assert thrown.mean() == pytest.approx(0.1, abs=0.03)
     left = Harm("overlap", 50).done_to(small_pair).remaining(small_pair).truth.a.overlap
     assert left.sum() == pytest.approx(small_pair.truth.a.overlap.sum() / 2, rel=0.15)
+
+
+def test_a_large_mesh_is_brought_to_its_level_of_resolution(small_pair):
+    large = sphere(6)
+    assert len(harmed(replace(small_pair, a=large), "resolution", 10)) == pytest.approx(len(large) / 10, rel=0.05)
 
 
 @pytest.mark.parametrize("form", [lambda pair: pair, as_clouds])

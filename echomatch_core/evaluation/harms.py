@@ -17,7 +17,7 @@ from echomatch_core.maps.correspondence import Correspondence
 from echomatch_core.matching.match import Match
 from echomatch_core.model.features.own import own_features
 from echomatch_core.registration.fitting import with_normals
-from echomatch_core.shapes.remeshing import simplified
+from echomatch_core.shapes.remeshing import SKETCHED, clustered, simplified
 from echomatch_core.shapes.shape import Shape
 from echomatch_core.shapes.working import mended
 
@@ -106,7 +106,10 @@ def _coarser(shape: Shape, size: float, rng: np.random.Generator, level: float) 
         own = _without(shape, rng.random(len(shape)) >= level / 100)
         return replace(own, cover=KDTree(own.shape.vertices).query(shape.vertices)[1])
     copy = mended(shape)
-    coarse = simplified(copy.shape, max(_FEWEST, round(len(copy.shape) * level / 100)))
+    coarse, count = copy.shape, max(_FEWEST, round(len(copy.shape) * level / 100))
+    if len(coarse) > max(SKETCHED, 3 * count) and len(grouped := clustered(coarse, 2 * count)) > count:
+        coarse = grouped
+    coarse = simplified(coarse, count)
     fine, few = (with_normals(Shape(mesh.vertices / size, mesh.faces)) for mesh in (copy.shape, coarse))
     return Harmed(coarse, copy.to_file[KDTree(fine).query(few)[1]], KDTree(few).query(fine)[1][copy.from_file])
 
