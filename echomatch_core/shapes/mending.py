@@ -86,23 +86,25 @@ def faces_to_reverse(shape: Shape) -> Mask:
     """(f,) what makes each piece's winding consistent, and outward."""
     ends, sides, clash = _hinges(shape)
     reverse = _consistent(shape, sides, clash) if clash.any() else np.zeros(len(shape.faces), dtype=bool)
+    part = pieces_of(shape)  # pieces that hang together by a vertex turn as one
+    summed = partial(np.bincount, part[ends[:, 0]], minlength=part.max() + 1)
 
     def bulges(points: Floats) -> Floats:
-        """(e,). Bodies bulge, so outward normals diverge. Unlike a volume, that holds for a thin open strip too."""
+        """Of each piece, in deviations. Outward normals diverge: unlike a volume, that holds for an open strip too."""
         placed = of_corners(_normal_and_centre, points, shape.faces)
         placed[reverse, :3] *= -1
         found = spans(points, ends)
         for some in blocks(len(found)):
             change = np.subtract(*placed.take(sides[some].T, axis=0))
             found[some] *= np.einsum("ei,ei->e", change[:, :3], unit(change[:, 3:]))
-        return found
+        deviation = np.sqrt(summed(found**2))
+        return summed(found) / np.where(deviation > 0, deviation, 1)
 
-    part = pieces_of(shape)  # pieces that hang together by a vertex turn as one
-    summed = partial(np.bincount, part[ends[:, 0]], minlength=part.max() + 1)
-    total = summed(bulge := bulges(shape.vertices))
-    if (is_drowned := (total**2 < _CLEAR**2 * summed(bulge**2)) & (summed() > _FEWEST_SMOOTHED)).any():
-        total = np.where(is_drowned, summed(bulges(smoothed(shape.vertices, ends, _SMOOTHING))), total)
-    return reverse ^ (total < 0)[part[shape.faces[:, 0]]]
+    bulge = bulges(shape.vertices)
+    if (is_drowned := (bulge != 0) & (abs(bulge) < _CLEAR) & (summed() > _FEWEST_SMOOTHED)).any():
+        calm = bulges(smoothed(shape.vertices, ends, _SMOOTHING))
+        bulge = np.where(is_drowned & (abs(calm) > abs(bulge)), calm, bulge)
+    return reverse ^ (bulge < 0)[part[shape.faces[:, 0]]]
 
 
 def _normal_and_centre(a: Floats, b: Floats, c: Floats) -> Floats:
