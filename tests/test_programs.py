@@ -17,7 +17,7 @@ from echomatch_core.combinatorial.product_space import Complex, Product
 from echomatch_core.combinatorial.program import Clock, Program
 from echomatch_core.datasets.procedural import animal
 from echomatch_core.evaluation.metrics import score
-from echomatch_core.geometry.mesh import edges
+from echomatch_core.geometry.mesh import edges, groups
 from echomatch_core.matching.checkpoints import checkpoint_file, parts_of
 from echomatch_core.model.features.own import with_features
 from echomatch_core.shapes.crop import crop
@@ -109,8 +109,8 @@ def test_pruning_loses_no_solution():
 
 def test_collapsing_keeps_the_topology(small_pair):
     def topology(mesh):
-        own = Complex(mesh.faces, len(mesh))
-        return len(mesh) - len(edges(mesh.faces)) + len(mesh.faces), own.closed().count - own.count
+        rim = Complex(mesh.faces, len(mesh)).border
+        return len(mesh) - len(edges(mesh.faces)) + len(mesh.faces), len(np.unique(groups(len(mesh), rim)[rim]))
 
     for shape in (small_pair.a, animal(1, 1500).posed(0)):
         mesh = working_copy(shape, "centred").shape
@@ -139,6 +139,14 @@ def test_each_levels_solution_keeps_the_constraints(caps, closed, monkeypatch):
         for faces, own in zip(matching.chosen.faces, matching.shapes, strict=True):
             counts = np.bincount(faces[faces >= 0], minlength=len(own.complex.faces))
             assert counts.max() == 1 and counts.min() == closed
+
+
+@pytest.mark.parametrize("name", ["sm-comb:own@20", "gc-ppsm:own@20"])
+def test_every_piece_of_a_shape_is_matched(name, caps):
+    points = (ball := sphere(3)).vertices / ball.vertices.max()
+    halves = crop(ball, (points[:, 0] > 0.2) | (np.abs(points[:, 1]) < 0.15))
+    inside = Matcher(name).match(with_features(halves, halves.vertices), caps[0]).a_to_b >= 0
+    assert all(inside[halves.used & (side * points[:, 1] > 0)].mean() > 0.8 for side in (1, -1))
 
 
 @pytest.mark.parametrize("name", ["sm-comb:bodies", "gc-ppsm:bodies"])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from echomatch_core.arrays import Floats, Indices, Mask
-from echomatch_core.geometry.mesh import groups, half_edges
+from echomatch_core.geometry.mesh import half_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,12 @@ class Complex:
         return np.repeat(np.where(excess[:, None] > 0, ends, ends[:, ::-1]), np.abs(excess), axis=0)
 
     def closed(self) -> "Complex":
-        """With a fan on each hole. Their faces come last, and so do their middles."""
-        holes, hole = np.unique(groups(self.count, self.border)[self.border[:, 0]], return_inverse=True)
-        fans = np.column_stack([self.border[:, ::-1], self.count + hole])
-        return Complex(np.concatenate([self.faces, fans]), self.count + len(holes))
+        """With a fan on each hole. Their faces come last, and so does the middle that they share.
+
+        That joins a shape's pieces. Apart, just one of them could cover any piece of the other shape.
+        """
+        fans = np.column_stack([self.border[:, ::-1], np.full(len(self.border), self.count)])
+        return Complex(np.concatenate([self.faces, fans]), self.count + bool(len(fans)))
 
     def on_border(self, tails: Indices, heads: Indices) -> Mask:
         """Of edges, or where the two are one, of vertices."""
