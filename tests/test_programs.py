@@ -149,6 +149,15 @@ def test_every_piece_of_a_shape_is_matched(name, caps):
     assert all(inside[halves.used & (side * points[:, 1] > 0)].mean() > 0.8 for side in (1, -1))
 
 
+@pytest.mark.parametrize("name", ["sm-comb:own", "gc-ppsm:own"])
+def test_a_program_that_is_too_hard_with_all_its_variables_still_gives_a_match(name, caps, monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_PIVOTS", 1)
+    match = Matcher(name).match(*caps)
+    inside, along = match.a_to_b >= 0, caps[0].vertices[:, 0] / caps[0].vertices.max()
+    assert match.provenance["solution"]["faces"] == 100
+    assert inside[np.abs(along) < 0.2].mean() > 0.9 and inside[along < -0.8].mean() < 0.1
+
+
 @pytest.mark.parametrize("name", ["sm-comb:bodies", "gc-ppsm:bodies"])
 def test_they_find_the_overlap_of_two_cuts(name, small_pair):
     tasks = []

@@ -23,7 +23,8 @@ _UNMATCHED = 0.7  # what a face costs for its area, on a fan
 _COLLAPSED = 0.04  # and what it costs more on an edge or a vertex
 _CHARGE = 0.04  # for matching at all; or a few triangles at the border would have the least mean
 _SHRUNK = 0.75  # a level that matches so much less than the last has lacked variables
-_MOST_PIVOTS = 20_000  # a finer level that takes more has mostly lost its way, and is given up
+_MOST_PIVOTS = 20_000  # a relaxation that takes more has mostly lost its way, and is given up
+_LIKEST = 8  # vertices
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,8 @@ class Matching:
 
     shapes: tuple[Coarse, Coarse]
     chosen: Product
-    gap: float
+    cost: float = 0.0
+    gap: float = 0.0
 
     @cached_property
     def on_surfaces(self) -> Mask:
@@ -113,7 +115,9 @@ def matchings(
         distances = cdist(a.features, b.features)
         distances /= np.median(distances) + 1e-30
         if last is None:
-            found = _solved((a, b), distances, np.ones(distances.shape, dtype=bool), closed, clock, None)
+            quick = _solved((a, b), distances, _likest(distances), closed, clock, None)
+            whole = _solved((a, b), distances, np.ones(distances.shape, dtype=bool), closed, clock, _MOST_PIVOTS)
+            found = min(filter(None, (whole, quick)), key=lambda own: own.cost, default=None)
         else:
             tried = (
                 _solved((a, b), distances, last.near((a, b), widely), closed, clock, _MOST_PIVOTS)
@@ -123,6 +127,11 @@ def matchings(
         if found is None:
             return
         yield (last := found)
+
+
+def _likest(distances: Floats) -> Mask:
+    """(m, n) the pairs in which either vertex is among the other's likest. Few variables, for a first solution."""
+    return np.any([distances.argsort(axis).argsort(axis) < _LIKEST for axis in (0, 1)], axis=0)
 
 
 def _solved(
@@ -135,7 +144,7 @@ def _solved(
         allowed[-1] = allowed[:, -1] = True
     product = Product.of(a.complex, b.complex, allowed).pruned()
     sizes, program = product.per_face((a.areas, b.areas)), Program(product, closed, clock, pivots)
-    is_collapsed = (product.faces < 0).any(axis=0) & Matching(shapes, product, 0).on_surfaces
+    is_collapsed = (product.faces < 0).any(axis=0) & Matching(shapes, product).on_surfaces
     table = np.pad(distances, fans, constant_values=_UNMATCHED)
     costs = sizes * (table[tuple(product.corners)].mean(axis=1) + _COLLAPSED * is_collapsed)
     if not closed:
@@ -143,4 +152,4 @@ def _solved(
     elif found := program.cheapest(costs - _UNMATCHED * sizes):  # the same for every solution, and a far better start
         shift = _UNMATCHED * float(sizes @ found.chosen)
         found = Solution(found.chosen, found.value + shift, found.bound + shift)
-    return None if found is None else Matching(shapes, product.part(found.chosen), found.gap)
+    return None if found is None else Matching(shapes, product.part(found.chosen), found.value, found.gap)
