@@ -141,7 +141,7 @@ def test_each_levels_solution_keeps_the_constraints(caps, closed, monkeypatch):
             assert counts.max() == 1 and counts.min() == closed
 
 
-@pytest.mark.parametrize("name", ["sm-comb:own@20", "gc-ppsm:own@20"])
+@pytest.mark.parametrize("name", ["sm-comb:own", "gc-ppsm:own"])
 def test_every_piece_of_a_shape_is_matched(name, caps):
     points = (ball := sphere(3)).vertices / ball.vertices.max()
     halves = crop(ball, (points[:, 0] > 0.2) | (np.abs(points[:, 1]) < 0.15))

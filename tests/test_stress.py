@@ -90,9 +90,10 @@ def test_the_true_map_between_the_harmed_shapes_scores_as_true(small_pair, kind,
 def test_a_mask_with_no_map_loses_what_its_partners_lose(small_pair):
     masked = SideTruth.without_map(small_pair.truth.b.overlap, small_pair.truth.b.scale)
     one_way = replace(small_pair, truth=replace(small_pair.truth, b=masked))
-    both, one = (Harm("holes", 30).done_to(own).remaining(own).truth.b.overlap for own in (small_pair, one_way))
-    still_there = Harm("holes", 30).done_to(one_way).of[one_way.b].cover >= 0
-    assert (both == one).mean() > 0.97 and one.sum() < (masked.overlap & still_there).sum()
+    done = Harm("holes", 50).done_to(small_pair)
+    both, one = (done.remaining(own).truth.b.overlap for own in (small_pair, one_way))
+    assert (both == one).mean() > 0.97 and one.sum() < 0.7 * masked.overlap.sum()
+    assert one.sum() < (masked.overlap & (done.of[small_pair.b].cover >= 0)).sum()
 
 
 def test_draws_differ_and_repeat_and_levels_are_nested(small_pair):

@@ -89,7 +89,7 @@ def _time_the_model(chosen: tuple[str, ...], vertices: int, repeats: int, device
         lines += [*matching_lines(own, meter), training_line(own, meter)]
         sizes = " against ".join(f"{len(mesh):,}" for mesh in own.meshes) + " vertices"
     if "unsimplified" in chosen:
-        echo_line(_FEWEST, meter)  # or the first line would time the loading of the compiled loops
+        echo_line(_FEWEST, meter)  # or the first line would include what is done only once
         lines += [echo_line(count, meter) for count in (2500, 5000, 10_000, 25_000)] + [unsimplified_line(meter)]
     print(f"{sizes}, on {meter.device.type} with {torch.get_num_threads()} threads; medians of {repeats}.")
     print("The baseline is the paper's dense formulation. Memory is the peak beyond what was held before.")
